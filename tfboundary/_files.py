@@ -1,0 +1,38 @@
+"""Atomic writes: a reader sees the old file or the new one, never part of either."""
+
+import contextlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from tfboundary.errors import BoundaryError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextlib.contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """Yields a scratch path that replaces `path` once the block ends without an error."""
+    target = Path(os.path.realpath(path))
+    # Writers such as Keras choose the format by the ending, so the name stays last.
+    scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name[-100:]}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield scratch
+        with open(scratch, "rb+") as written:
+            os.fsync(written.fileno())
+        if target.is_file():
+            shutil.copymode(target, scratch)
+        os.replace(scratch, target)
+    except OSError as error:
+        raise BoundaryError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        with contextlib.suppress(OSError):
+            scratch.unlink()
+
+
+def write_atomically(path: PathLike, content: bytes) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(content)

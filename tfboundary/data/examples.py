@@ -1,0 +1,69 @@
+"""Labelled examples, as every source yields them."""
+
+import dataclasses
+from typing import Any, Protocol
+
+import numpy as np
+
+from tfboundary.data.spec import InputSpec
+
+
+class Rows(Protocol):
+    """An array, or a stand-in that keeps its rows on disk.
+
+    Indexing by a slice or an array of row numbers gives a NumPy array.
+    """
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: Any, /) -> Any: ...
+
+
+class RowView:
+    """Some rows of another `Rows`, without a copy."""
+
+    def __init__(self, base: Rows, rows: np.ndarray) -> None:
+        self._base, self._rows = base, rows
+        self.shape = (len(rows), *base.shape[1:])
+        self.dtype = base.dtype
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, rows: Any, /) -> np.ndarray:
+        return self._base[self._rows[rows]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Examples:
+    """Inputs with their labels and where each came from.
+
+    Attributes:
+        inputs: [n, *spec.shape], checked and of `spec.dtype`.
+        labels: [n] integers or strings, or None where the source has none.
+        spec: What one input looks like.
+        sources: [n] strings such as "cat/01.jpg" or "sales.csv:17", or None for bare arrays.
+    """
+
+    inputs: Rows
+    labels: np.ndarray | None
+    spec: InputSpec
+    sources: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def take(self, rows: np.ndarray) -> "Examples":
+        """The examples at these row numbers."""
+        return Examples(
+            RowView(self.inputs, rows),
+            None if self.labels is None else self.labels[rows],
+            self.spec,
+            None if self.sources is None else self.sources[rows],
+        )
