@@ -1,0 +1,8 @@
+"""Sources in, labelled examples out. Importing this package needs only NumPy."""
+
+from tfboundary.data.examples import Examples
+from tfboundary.data.inputs import prepare
+from tfboundary.data.sources import load, splits
+from tfboundary.data.spec import Column, InputSpec
+
+__all__ = ["Column", "Examples", "InputSpec", "load", "prepare", "splits"]

@@ -1,0 +1,150 @@
+"""The one check and conversion of inputs that a caller holds in memory."""
+
+import os
+import sys
+from typing import Any
+
+import numpy as np
+
+from tfboundary.data import checks
+from tfboundary.data.examples import Examples, Rows
+from tfboundary.data.source import Options
+from tfboundary.data.spec import InputSpec
+from tfboundary.errors import DataError
+
+
+def prepare(inputs: Any, spec: InputSpec) -> Examples:
+    """Checks inputs and brings them to the shape and type that a model takes.
+
+    Args:
+        inputs: A batch or one input, as an array, nested lists or an eager tensor; `Examples`
+            or their `inputs`; image paths; PIL images; uint8 photos of any size; or a pandas
+            DataFrame, whose columns are matched by name.
+        spec: What the model takes.
+
+    Returns:
+        Examples without labels. An array that is already right is not copied.
+
+    Raises:
+        DataError: The inputs are empty, have the wrong shape, or hold values that the model
+            cannot take.
+    """
+    if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "biuf":
+        return Examples(checks.conform(_unmasked(inputs), spec), None, spec)
+    if isinstance(inputs, Examples):
+        return _from_examples(inputs, spec)
+    if _is_a(inputs, "pandas", "DataFrame") and spec.columns:
+        from tfboundary.data import frames
+
+        return Examples(frames.encode_frame(inputs, spec), None, spec)
+    if _is_path(inputs) or _is_pil(inputs):
+        inputs = [inputs]
+    elif _is_a(inputs, "pandas", "Series") or (isinstance(inputs, np.ndarray) and inputs.ndim):
+        inputs = inputs.tolist()
+    elif isinstance(getattr(inputs, "dtype", None), np.dtype) and not hasattr(inputs, "__array__"):
+        return Examples(_checked_rows(inputs, spec), None, spec)
+    if isinstance(inputs, list | tuple) and inputs:
+        if spec.kind != "table" and all(map(_is_path, inputs)):
+            return _from_paths(inputs, spec)
+        if all(map(_is_pil, inputs)):
+            from tfboundary.data import images
+
+            images.require_photo_model(spec)
+            return Examples(np.stack([images.fit_pil(i, spec.shape) for i in inputs]), None, spec)
+        if spec.kind == "image" and _are_arrays_of_mixed_shapes(inputs):
+            return Examples(np.concatenate([checks.conform(a, spec) for a in inputs]), None, spec)
+    return Examples(checks.conform(_as_numbers(inputs, spec), spec), None, spec)
+
+
+def _is_a(value: Any, module: str, name: str) -> bool:
+    # A library that was never imported cannot have made the value.
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _is_pil(value: Any) -> bool:
+    return _is_a(value, "PIL.Image", "Image")
+
+
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _are_arrays_of_mixed_shapes(items: list[Any] | tuple[Any, ...]) -> bool:
+    return all(isinstance(a, np.ndarray) for a in items) and len({a.shape for a in items}) > 1
+
+
+def _unmasked(array: np.ndarray) -> np.ndarray:
+    if type(array) is not np.ndarray and np.ma.is_masked(array):
+        return np.ma.filled(array.astype(np.float64), np.nan)
+    return np.asarray(array)
+
+
+def _as_numbers(inputs: Any, spec: InputSpec) -> np.ndarray:
+    try:
+        array = np.asarray(inputs)
+        if array.dtype.kind == "O" and array.ndim:
+            array = array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise DataError(
+            f"The model takes rows of numbers, each of shape {spec.shape}, but this "
+            f"{type(inputs).__name__} does not make such an array: {error}"
+        ) from error
+    if array.dtype.kind in "OUS":
+        found = "text" if array.dtype.kind != "O" else f"a {type(inputs).__name__}"
+        other = "a pandas DataFrame" if spec.columns else "nested lists"
+        raise DataError(
+            f"The model takes rows of numbers, each of shape {spec.shape}, but got {found}. Pass "
+            f"an array or {other}; read a file with tfboundary.data.load(path, spec=...)."
+        )
+    return array
+
+
+def _from_examples(examples: Examples, spec: InputSpec) -> Examples:
+    if examples.spec == spec and len(examples):
+        return Examples(examples.inputs, None, spec, examples.sources)
+    if examples.spec.columns and spec.columns and examples.spec.columns != spec.columns:
+        raise DataError(
+            "These examples were loaded with other columns or vocabularies than the model's. "
+            "Load them again with load(source, spec=...), giving the model's input spec."
+        )
+    return Examples(prepare(examples.inputs, spec).inputs, None, spec, examples.sources)
+
+
+def _from_paths(paths: list[Any] | tuple[Any, ...], spec: InputSpec) -> Examples:
+    from tfboundary.data import photos
+
+    return photos.read_photos(photos.from_paths(paths), Options(spec=spec, require_labels=False))
+
+
+class _ConformedRows:
+    """Rows that are converted as they are read, so that they can stay on disk."""
+
+    def __init__(self, base: Rows, spec: InputSpec) -> None:
+        self._base, self._spec = base, spec
+        self.shape = (len(base), *spec.shape)
+        self.dtype = np.dtype(spec.dtype)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Any, /) -> np.ndarray:
+        if isinstance(rows, int | np.integer):
+            return self[np.array([rows])][0]
+        batch = np.asarray(self._base[rows])
+        if not len(batch):
+            return np.empty((0, *self._spec.shape), self.dtype)
+        return checks.conform(batch, self._spec)
+
+
+def _checked_rows(rows: Rows, spec: InputSpec) -> Rows:
+    if not len(rows):
+        raise DataError("The input is empty. Pass at least one row.")
+    is_exact = tuple(rows.shape[1:]) == spec.shape and rows.dtype == spec.dtype
+    if is_exact and rows.dtype.kind != "f":
+        return rows
+    step = checks.rows_per_chunk(rows.shape[1:])
+    for start in range(0, len(rows), step):
+        batch = np.asarray(rows[start : start + step])
+        if len(checks.conform(batch, spec, start)) != len(batch):
+            raise DataError(f"The model takes rows of shape {spec.shape}, not {rows.shape[1:]}.")
+    return rows if is_exact else _ConformedRows(rows, spec)
