@@ -1,0 +1,118 @@
+"""Users' own labels, and their places in a model's list of classes."""
+
+from typing import Any
+
+import numpy as np
+
+from tfboundary.errors import DataError
+
+Label = int | str
+
+
+def as_labels(labels: Any, count: int | None = None) -> np.ndarray:
+    """Returns one integer or string a row. One-hot rows become their column numbers."""
+    if labels is None:
+        raise DataError("The examples have no labels. Pass one label for each input.")
+    array = np.atleast_1d(_as_array(labels))
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim == 2:
+        array = _one_hot_columns(array)
+    if array.ndim != 1:
+        raise DataError(f"Expected one label or one-hot row an input, found shape {array.shape}.")
+    if count is not None and len(array) != count:
+        raise DataError(f"There are {count} inputs but {len(array)} labels.")
+    return _integers_or_strings(array)
+
+
+def one_hot_width(labels: Any) -> int | None:
+    """The number of classes that one-hot rows imply, or None for other labels."""
+    shape = np.shape(labels)
+    return shape[1] if len(shape) == 2 and shape[1] > 1 else None
+
+
+def class_indices(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each label's place in `classes`, or -1. The number 7 and the text "7" are one label."""
+    place = {str(name): index for index, name in enumerate(classes.tolist())}
+    distinct, inverse = np.unique(labels, return_inverse=True)
+    return np.array([place.get(str(name), -1) for name in distinct.tolist()], np.int32)[inverse]
+
+
+def extend_classes(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Appends the new labels, sorted, so that known classes keep their places.
+
+    A list of classes has one type, so integer classes become text when a name joins them.
+    """
+    distinct = np.unique(labels)
+    new = distinct[class_indices(distinct, classes) < 0].tolist()
+    if len(classes) and classes.dtype.kind != "U":
+        new = [int(name) if _spells_an_integer(name) else name for name in new]
+    names = classes.tolist() + new
+    if any(isinstance(name, str) for name in names):
+        return np.array([str(name) for name in names])
+    return as_labels(names)
+
+
+def _spells_an_integer(name: Label) -> bool:
+    try:
+        return str(int(name)) == name
+    except ValueError:
+        return False
+
+
+def _as_array(labels: Any) -> np.ndarray:
+    # NumPy would turn a list that mixes numbers and text into text without a word.
+    if isinstance(labels, list | tuple) and not any(np.ndim(label) for label in labels[:1]):
+        return np.array(labels, dtype=object)
+    return np.asarray(labels)
+
+
+def _one_hot_columns(rows: np.ndarray) -> np.ndarray:
+    if rows.dtype.kind not in "biuf":
+        raise DataError(f"Expected one label an input, found rows of {rows.shape[1]}.")
+    wrong = ((rows == 1).sum(axis=1) != 1) | ((rows != 0).sum(axis=1) != 1)
+    if wrong.any():
+        raise DataError(
+            f"Label row {wrong.argmax()} is not one-hot. Each example has exactly one class, so "
+            "soft and multiple labels cannot be used."
+        )
+    return rows.argmax(axis=1)
+
+
+def _integers_or_strings(array: np.ndarray) -> np.ndarray:
+    if array.dtype.kind in "OST":
+        array = _from_objects(array.tolist())
+    if array.dtype.kind == "U":
+        return array
+    if array.dtype.kind not in "biuf":
+        raise DataError(f"Labels must be integers or strings, found {array.dtype}.")
+    if array.dtype.kind == "f":
+        wrong = ~(np.abs(array) < 2.0**63) | (array != np.round(array))
+        if wrong.any():
+            raise DataError(
+                f"Labels must be integers or strings, but row {wrong.argmax()} has "
+                f"{array[wrong.argmax()]}."
+            )
+    if array.dtype == np.uint64 and array.max(initial=0) >= 2**63:
+        return array
+    return array.astype(np.int64)
+
+
+def _from_objects(values: list[Any]) -> np.ndarray:
+    try:
+        values = [value.decode() if isinstance(value, bytes) else value for value in values]
+    except UnicodeDecodeError as error:
+        raise DataError(f"The label {error.object!r} is not UTF-8 text.") from None
+    for row, value in enumerate(values):
+        usable = isinstance(value, str | int | float | np.number | np.bool_)
+        if not usable or isinstance(value, str) != isinstance(values[0], str):
+            raise DataError(
+                f"Labels must be all integers or all strings, but row {row} has {value!r}"
+                + (f" and row 0 has {values[0]!r}." if row else ".")
+            )
+    if all(isinstance(value, int) for value in values):
+        lowest, highest = min(values, default=0), max(values, default=0)
+        if highest >= 2**64 or lowest < (0 if highest >= 2**63 else -(2**63)):
+            raise DataError("Integer labels must fit in 64 bits. Pass larger ones as strings.")
+        return np.array(values, np.uint64 if highest >= 2**63 else np.int64)
+    return np.array(values)

@@ -1,0 +1,150 @@
+"""Chooses a few real rows that cover each class and classify the others well."""
+
+import numpy as np
+
+from tfboundary.errors import BoundaryError
+
+# Halving the spread left uncovered within classes is worth half this much error.
+_COVERAGE_WEIGHT = 0.1
+_EXCHANGE_PASSES = 2
+_CHUNK_DISTANCES = 1 << 17
+
+
+def choose_budget(max_examples: int | None, classes: int) -> int:
+    """The number of examples to store: as asked, or three a class and at least thirty."""
+    if max_examples is None:
+        return max(30, 3 * classes)
+    if max_examples < classes:
+        raise BoundaryError(
+            f"max_examples is {max_examples}, but each of the {classes} classes needs a stored "
+            f"example. Raise it to at least {classes}."
+        )
+    return max_examples
+
+
+def sample_by_class(classes: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
+    """About `size` sorted row numbers, in the classes' proportions, with a few of every class."""
+    if len(classes) <= size:
+        return np.arange(len(classes))
+    counts = np.bincount(classes)
+    least = np.clip(size // (2 * np.count_nonzero(counts)), 1, 16)
+    quotas = np.maximum(np.ceil(counts * size / len(classes)), least)
+    order = np.lexsort((random.random(len(classes)), classes))
+    ranks = np.arange(len(order)) - (np.cumsum(counts) - counts)[classes[order]]
+    return np.sort(order[ranks < quotas[classes[order]]])
+
+
+def select_examples(
+    embeddings: np.ndarray, classes: np.ndarray, budget: int, judges: int = 16_000
+) -> np.ndarray:
+    """Returns the sorted row numbers of min(budget, n) rows, at least one of each class.
+
+    The aim is a low nearest-example error plus a low squared distance from each row to the nearest
+    example of its own class. It starts from the classes' medoids, adds the best row until the
+    budget is spent, and then offers each example's place to a better row.
+
+    Args:
+        embeddings: [n, width].
+        classes: [n] class indices.
+        budget: At least the number of classes.
+        judges: The size of the sample on which the aim is measured.
+    """
+    if budget >= len(embeddings):
+        return np.arange(len(embeddings))
+    random = np.random.default_rng(0)
+    rows = sample_by_class(classes, max(judges, 4 * budget), random)
+    groups = np.unique(classes[rows], return_inverse=True)[1]
+    candidates = sample_by_class(groups, max(judges // 8, 4 * budget), random)
+    search = _Search(embeddings[rows], groups, candidates)
+    while len(search.chosen) < budget:
+        search.add_best()
+    for _ in range(_EXCHANGE_PASSES):
+        for _ in range(budget):
+            search.exchange_oldest()
+    return np.sort(rows[candidates[search.chosen]])
+
+
+class _Search:
+    """Keeps every candidate's gain up to date, revisiting only the rows that a change affects."""
+
+    def __init__(self, points: np.ndarray, classes: np.ndarray, candidates: np.ndarray) -> None:
+        points = points - points.mean(axis=0, dtype=np.float64)
+        self.points = (points / (np.abs(points).max() or 1)).astype(np.float32)
+        self.norms = np.square(self.points).sum(axis=1)
+        self.classes, self.candidates = classes, candidates
+        self.candidate_classes = classes[candidates]
+        self.chosen = [self._medoid(each) for each in range(classes.max() + 1)]
+        everyone = np.arange(len(points))
+        self.nearest = np.zeros(len(points), np.float32)  # Squared, as are all distances here.
+        self.nearest_own = np.zeros(len(points), np.float32)
+        self.right = np.zeros(len(points), bool)
+        self._measure(everyone)
+        self.coverage_weight = _COVERAGE_WEIGHT / max(float(self.nearest_own.mean()), 1e-12)
+        self.gains = self._gains(everyone)
+
+    def add_best(self, of_class: int | None = None) -> None:
+        gains = self.gains.copy()
+        gains[self.chosen] = -np.inf
+        if of_class is not None:
+            gains[self.candidate_classes != of_class] = -np.inf
+        best = int(gains.argmax())
+        self._change(best, [*self.chosen, best])
+
+    def exchange_oldest(self) -> None:
+        oldest, *others = self.chosen
+        its_class = self.candidate_classes[oldest]
+        self._change(oldest, others)
+        self.add_best(None if its_class in self.candidate_classes[others] else its_class)
+
+    def _change(self, candidate: int, chosen: list[int]) -> None:
+        """Takes up `chosen`, which differs from the present choice by `candidate`."""
+        point = self.candidates[candidate]
+        distances = self.norms + self.norms[point] - 2 * (self.points @ self.points[point])
+        reach = np.where(self.classes == self.classes[point], self.nearest_own, self.nearest)
+        # The slack covers rounding, which differs between a vector and a matrix product.
+        affected = np.flatnonzero(distances <= reach + 1e-5 * (self.norms + self.norms[point]))
+        self.gains -= self._gains(affected)
+        self.chosen = chosen
+        self._measure(affected)
+        self.gains += self._gains(affected)
+
+    def _measure(self, rows: np.ndarray) -> None:
+        points = self.candidates[self.chosen]
+        farthest = 4 * self.norms.max()
+        for chunk in _chunks(rows, len(points)):
+            distances = self._distances(chunk, points)
+            own = self.classes[chunk, None] == self.classes[points]
+            self.nearest[chunk] = distances.min(axis=1, initial=farthest)
+            self.nearest_own[chunk] = distances.min(axis=1, initial=farthest, where=own)
+            self.right[chunk] = own.any(axis=1) & (self.nearest_own[chunk] <= self.nearest[chunk])
+
+    def _gains(self, rows: np.ndarray) -> np.ndarray:
+        """What adding each candidate would gain on these rows."""
+        gains = np.zeros(len(self.candidates))
+        for each in np.unique(self.classes[rows]):
+            own = np.flatnonzero(self.candidate_classes == each)
+            for chunk in _chunks(rows[self.classes[rows] == each], len(self.candidates)):
+                distances = self._distances(chunk, self.candidates)
+                taken = distances < self.nearest[chunk, None]
+                change = -taken[self.right[chunk]].sum(axis=0, dtype=np.int32).astype(float)
+                closer = np.maximum(self.nearest_own[chunk, None] - distances[:, own], 0)
+                change[own] = taken[~self.right[chunk]][:, own].sum(axis=0)
+                change[own] += self.coverage_weight * closer.sum(axis=0, dtype=np.float64)
+                gains += change
+        return gains
+
+    def _medoid(self, of_class: int) -> int:
+        own = np.flatnonzero(self.candidate_classes == of_class)
+        centre = self.points[self.classes == of_class].mean(axis=0)
+        return int(own[np.square(self.points[self.candidates[own]] - centre).sum(axis=1).argmin()])
+
+    def _distances(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        distances = (-2 * self.points[rows]) @ self.points[others].T
+        distances += self.norms[others]
+        distances += self.norms[rows, None]
+        return distances
+
+
+def _chunks(rows: np.ndarray, columns: int) -> list[np.ndarray]:
+    step = max(1, _CHUNK_DISTANCES // max(columns, 1))
+    return [rows[start : start + step] for start in range(0, len(rows), step)]
