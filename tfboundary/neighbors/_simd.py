@@ -1,0 +1,150 @@
+"""Sixteen float32 lanes as one Numba value. LLVM maps them to whatever SIMD the processor has.
+
+The compiler vectorises a sum by itself only if it may reorder it, and then equal points can get
+unequal distances. Written out in lanes, every sum has one order on every processor.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+
+LANES = 16
+
+# Callers leave out an intrinsic's first argument, which type checkers cannot know.
+intrinsic: Any = extending.intrinsic
+
+_INT = ir.IntType(32)
+_LONG = ir.IntType(64)
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTS = ir.VectorType(_INT, LANES)
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="tfboundary.lanes")
+
+
+@extending.register_model(_LanesType)
+class _LanesModel(extending.models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+_lanes = _LanesType()
+
+
+def _shuffle(builder: Any, vector: Any, order: Sequence[int]) -> Any:
+    picks = ir.Constant(ir.VectorType(_INT, len(order)), list(order))
+    return builder.shuffle_vector(vector, vector, picks)
+
+
+def _repeat(builder: Any, value: Any) -> Any:
+    blank = ir.Constant(ir.VectorType(value.type, LANES), None)
+    return _shuffle(builder, builder.insert_element(blank, value, _INT(0)), [0] * LANES)
+
+
+def _fold(builder: Any, vector: Any, combine: Any) -> Any:
+    while (half := vector.type.count // 2) > 0:
+        low, high = range(half), range(half, 2 * half)
+        vector = combine(_shuffle(builder, vector, low), _shuffle(builder, vector, high))
+    return builder.extract_element(vector, _INT(0))
+
+
+def _pack(builder: Any, bits: Any, index: Any) -> Any:
+    return builder.or_(builder.shl(builder.zext(bits, _LONG), _LONG(32)), index)
+
+
+@intrinsic
+def load(typing: Any, array: Any, offset: Any) -> Any:
+    """The sixteen values from a flat offset of a C-contiguous float32 array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), _FLOATS.as_pointer())
+        return builder.load(address, align=1)
+
+    suitable = array.dtype == types.float32 and array.layout == "C"
+    return (_lanes(array, types.int64), emit) if suitable else None
+
+
+@intrinsic
+def repeat(typing: Any, value: Any) -> Any:
+    """One value in every lane."""
+    return _lanes(types.float32), lambda context, builder, _, args: _repeat(builder, args[0])
+
+
+@intrinsic
+def lane(typing: Any, vector: Any, index: Any) -> Any:
+    """The value in one lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(*args)
+
+    return types.float32(_lanes, types.int32), emit
+
+
+@intrinsic
+def squared_gap(typing: Any, left: Any, right: Any) -> Any:
+    """(left - right) ** 2 in each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        gap = builder.fsub(*args)
+        return builder.fmul(gap, gap)
+
+    return _lanes(_lanes, _lanes), emit
+
+
+@intrinsic
+def add(typing: Any, left: Any, right: Any) -> Any:
+    """left + right in each lane."""
+    return _lanes(_lanes, _lanes), lambda context, builder, _, args: builder.fadd(*args)
+
+
+@intrinsic
+def zero_first(typing: Any, vector: Any, count: Any) -> Any:
+    """The vector with its first `count` lanes set to zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        numbers = ir.Constant(_INTS, list(range(LANES)))
+        kept = builder.icmp_signed(">=", numbers, _repeat(builder, args[1]))
+        return builder.select(kept, args[0], ir.Constant(_FLOATS, None))
+
+    return _lanes(_lanes, types.int32), emit
+
+
+@intrinsic
+def total(typing: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _fold(builder, args[0], builder.fadd)
+
+    return types.float32(_lanes), emit
+
+
+@intrinsic
+def make_key(typing: Any, squared_distance: Any, index: Any) -> Any:
+    """A squared distance and an index as one key; see `_keys`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _pack(builder, builder.bitcast(args[0], _INT), args[1])
+
+    return types.int64(types.float32, types.int64), emit
+
+
+@intrinsic
+def lowest_key(typing: Any, squared_distances: Any, first_index: Any) -> Any:
+    """The lowest of the lanes' keys, where lane i has the index `first_index + i`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(args[0], _INTS)
+        lowest = _fold(
+            builder, bits, lambda a, b: builder.select(builder.icmp_signed("<", a, b), a, b)
+        )
+        matches = builder.icmp_signed("==", bits, _repeat(builder, lowest))
+        flags = builder.zext(builder.bitcast(matches, ir.IntType(LANES)), _LONG)
+        return _pack(builder, lowest, builder.add(args[1], builder.cttz(flags, ir.IntType(1)(1))))
+
+    return types.int64(_lanes, types.int64), emit
