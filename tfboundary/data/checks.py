@@ -40,10 +40,10 @@ def conform(array: np.ndarray, spec: InputSpec, first_row: int = 0) -> np.ndarra
         raise DataError(f"The input is empty (shape {array.shape}). Pass at least one row.")
     if array.dtype.kind not in "biuf":
         raise DataError(f"The model takes numbers, but the input's type is {array.dtype}.")
-    if array.dtype == np.uint8 and spec.kind == "image" and array.dtype != spec.dtype:
-        # Zeros and ones are a mask rather than pixels that still need scaling.
-        if array.max() > 1:
-            refuse_unknown_scale("a uint8 array", spec)
+    needs_scale = spec.kind == "image" and array.dtype == np.uint8 and spec.dtype != "uint8"
+    # Zeros and ones are a mask rather than pixels that still need scaling.
+    if needs_scale and array.max() > 1:
+        refuse_unknown_scale("a uint8 array", spec)
     if is_batch(array.shape, spec) or _is_one_input(array.shape, spec):
         return _convert(array.reshape(-1, *spec.shape), spec, first_row)
     return _resize(array, spec)

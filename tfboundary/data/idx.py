@@ -14,7 +14,7 @@ import numpy as np
 from tfboundary.data import limits
 from tfboundary.data.arrays import array_examples
 from tfboundary.data.examples import Examples
-from tfboundary.data.source import Options, Source, split_named
+from tfboundary.data.source import Options, Source, split_in
 from tfboundary.errors import DataError
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -62,7 +62,7 @@ def open_idx(files: list[Path]) -> Source:
     for file in sorted(files):
         if match := _NAME.fullmatch(file.name):
             prefix = match[1].lower()
-            split = next(filter(None, map(split_named, re.split(r"[\W_]+", prefix))), None)
+            split = split_in(prefix)
             if prefixes.setdefault(split, prefix) != prefix:
                 raise DataError(
                     f"{file.parent} holds two sets of IDX files, {prefixes[split]}* and "

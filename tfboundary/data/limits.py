@@ -3,6 +3,7 @@
 MAX_IMAGE_PIXELS = 120_000_000
 MAX_IMAGE_SIDE = 4096
 """Of a model's input, not of the photos that are resized to it."""
+MAX_INPUT_VALUES = 2**28
 MAX_COLUMNS = 100_000
 MAX_TABLE_CELLS = 500_000_000
 MAX_VOCABULARY = 1000
@@ -11,3 +12,4 @@ MAX_ARCHIVE_FILES = 2_000_000
 MAX_ARCHIVE_EXPANSION = 200
 """How many times its own size an archive may unpack to, beyond `FREE_ARCHIVE_BYTES`."""
 FREE_ARCHIVE_BYTES = 256 * 2**20
+MAX_MEMBER_BYTES = 512 * 2**20

@@ -1,6 +1,7 @@
 """What every kind of source has in common."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
@@ -8,6 +9,12 @@ import numpy as np
 from tfboundary.data.examples import Examples
 from tfboundary.data.spec import InputSpec
 
+DEFAULT_MAX_SIDE = 224
+# The last few cannot be decoded, but are photos: they get reported rather than passed over.
+_PHOTO_ENDINGS = (
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff",
+    ".heic", ".heif", ".avif",
+)  # fmt: skip
 SPLITS = ("train", "validation", "test")
 _SPLIT_SPELLINGS = {
     "train": ("train", "training", "trn"),
@@ -38,6 +45,16 @@ Source = Mapping[str | None, Reader]
 def split_named(word: str) -> str | None:
     """The split that a word such as "val" or "Training" stands for."""
     return _SPLIT_OF.get(word.strip().lower())
+
+
+def split_in(name: str) -> str | None:
+    """The one split that the words of a name such as "mnist_train" mention."""
+    found = set(filter(None, map(split_named, re.split(r"[\W_]+", name))))
+    return found.pop() if len(found) == 1 else None
+
+
+def is_photo_name(name: str) -> bool:
+    return name.lower().endswith(_PHOTO_ENDINGS)
 
 
 def row_sources(name: str, rows: Iterable[int]) -> np.ndarray:

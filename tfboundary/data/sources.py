@@ -1,16 +1,35 @@
 """Recognises a source and reads one of its splits."""
 
 import contextlib
+import functools
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from tfboundary._files import PathLike
 from tfboundary.data import limits
 from tfboundary.data.examples import Examples
-from tfboundary.data.source import SPLITS, Options, Source, listing, split_named
+from tfboundary.data.source import (
+    SPLITS,
+    Options,
+    Source,
+    is_photo_name,
+    listing,
+    split_in,
+    split_named,
+)
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import DataError
+
+_ARCHIVE_ENDINGS = (".zip", ".tar", ".tgz", ".tbz2", ".txz")
+_IDX_NAME = re.compile(r"[-.]idx\d-ubyte(\.gz)?$")
+_ADVICE = {
+    **dict.fromkeys([".xlsx", ".xls", ".ods", ".numbers"], "Save the sheet as CSV."),
+    **dict.fromkeys([".parquet", ".feather", ".json", ".jsonl"], "Convert it to CSV or .npz."),
+    **dict.fromkeys([".pkl", ".pickle", ".h5", ".mat", ".pt"], "Save its arrays as .npz."),
+    **dict.fromkeys([".keras", ".tflite"], "It is a model."),
+}
 
 
 def splits(source: PathLike) -> tuple[str, ...]:
@@ -18,9 +37,8 @@ def splits(source: PathLike) -> tuple[str, ...]:
 
     Empty for a source that is not divided into splits.
     """
-    with _os_errors_explained(source):
-        readers = _open(source)
-    return tuple(split for split in SPLITS if split in readers)
+    with _opened(source) as readers:
+        return tuple(split for split in SPLITS if split in readers)
 
 
 def load(
@@ -44,7 +62,7 @@ def load(
         spec: A trained model's input, which the examples are brought to. None infers it.
         label_column: The table column with the labels, if it cannot be inferred.
         image_size: The side, or (height, width), that photos are resized to when there is no
-            `spec`. By default their median size, at most 224.
+            `spec`. By default it follows the photos, and is at most 224.
         skip_unreadable: Leave out photos that cannot be decoded and table rows without a label,
             with a warning, rather than raise.
         require_labels: If false, a source without labels loads too, with `labels` None.
@@ -55,8 +73,7 @@ def load(
     """
     size = _height_and_width(image_size)
     options = Options(spec, label_column, size, skip_unreadable, require_labels, progress)
-    with _os_errors_explained(source):
-        readers = _open(source)
+    with _opened(source) as readers:
         return readers[_chosen_split(readers, split, source)](options)
 
 
@@ -83,21 +100,87 @@ def _chosen_split(readers: Source, split: str | None, source: PathLike) -> str |
 
 
 @contextlib.contextmanager
-def _os_errors_explained(source: PathLike) -> Iterator[None]:
+def _opened(source: PathLike) -> Iterator[Source]:
+    if not isinstance(source, str | os.PathLike) or source == "":
+        found = "an empty name" if isinstance(source, str) else f"a {type(source).__name__}"
+        raise DataError(f"A source is a file, a folder or tfds:NAME, but got {found}.")
     try:
-        yield
+        with contextlib.ExitStack() as stack:
+            yield _open(os.fspath(source), stack)
     except OSError as error:
         name = error.filename or source
         raise DataError(f"Cannot read {name}: {error.strerror or error}.") from error
 
 
-def _open(source: PathLike) -> Source:
-    # Readers are imported once chosen, which keeps a device's cold start short.
-    path = Path(os.fspath(source)).expanduser()
+# Below, each reader is imported once it is chosen, which keeps a device's cold start short.
+
+
+def _open(source: str, stack: contextlib.ExitStack) -> Source:
+    if source.startswith("tfds:"):
+        from tfboundary.data import tfds
+
+        return tfds.open_tfds(source)
+    path = Path(os.path.expanduser(source))
     if path.is_dir():
-        from tfboundary.data import idx
+        return _open_folder(path)
+    if not path.is_file():
+        fault = "is not a regular file" if path.exists() else "does not exist"
+        raise DataError(f"{source} {fault}. A source is a file, a folder or tfds:NAME.")
+    with open(path, "rb") as file:
+        start = file.read(512)
+    ending = path.suffix.lower()
+    if ending in _ADVICE:
+        raise DataError(f"{path.name} cannot be read as data. {_ADVICE[ending]}")
+    if is_photo_name(path.name) or start.startswith((b"\xff\xd8\xff", b"\x89PNG")):
+        return {None: functools.partial(_read_one_photo, path)}
+    if ending in (".npy", ".npz"):
+        from tfboundary.data import arrays
 
-        return idx.open_idx(list(path.iterdir()))
-    from tfboundary.data import arrays
+        return arrays.open_npy(path) if ending == ".npy" else arrays.open_npz(path)
+    if _IDX_NAME.search(path.name):
+        raise DataError(f"{path.name} is one IDX file. Pass the folder that holds it.")
+    if ending in _ARCHIVE_ENDINGS or ".tar." in path.name.lower() or start.startswith(b"PK\x03"):
+        from tfboundary.data import archives
 
-    return arrays.open_npy(path) if path.suffix == ".npy" else arrays.open_npz(path)
+        return archives.open_archive(path, stack)
+    if ending in (".gz", ".bz2", ".xz", ".7z", ".rar"):
+        raise DataError(f"{path.name} is compressed. Unpack it, and pass what it holds.")
+    return {None: functools.partial(_read_text, path)}
+
+
+def _open_folder(folder: Path) -> Source:
+    from tfboundary.data import idx
+
+    files = sorted(f for f in folder.iterdir() if not f.name.startswith(".") and f.is_file())
+    if source := idx.open_idx(files):
+        return source
+    tables: dict[str | None, Path] = {}
+    for file in files:
+        split = split_in(file.stem) if file.suffix.lower() in (".csv", ".tsv") else None
+        if split and tables.setdefault(split, file) != file:
+            raise DataError(
+                f"{folder} has two {split} tables, {tables[split].name} and {file.name}. Pass "
+                "the one that you mean."
+            )
+    if tables:
+        return {split: functools.partial(_read_text, file) for split, file in tables.items()}
+    from tfboundary.data import folders
+
+    return folders.open_folder(folder)
+
+
+def _read_one_photo(path: Path, options: Options) -> Examples:
+    from tfboundary.data import photos
+
+    if options.require_labels:
+        raise DataError(
+            f"{path.name} is one photo, with no label. Pass a folder that holds a folder for each "
+            "class, or a CSV file of path and label."
+        )
+    return photos.read_photos(photos.from_paths([path]), options)
+
+
+def _read_text(path: Path, options: Options) -> Examples:
+    from tfboundary.data import libsvm, tables
+
+    return (libsvm.read_libsvm if libsvm.is_libsvm(path) else tables.read_csv)(path, options)

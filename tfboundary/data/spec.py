@@ -1,9 +1,19 @@
 """What one input to a model looks like."""
 
 import dataclasses
+import math
 from typing import Any, Literal
 
 import numpy as np
+
+from tfboundary.data.limits import MAX_INPUT_VALUES
+from tfboundary.errors import FileFormatError
+
+_DTYPES = (
+    *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
+    *("float16", "float32", "float64", "bool"),
+)
+_MAX_AXES = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,13 +52,53 @@ class InputSpec:
         return cls("image" if is_picture else "array", tuple(int(n) for n in shape), name)
 
     def to_json(self) -> dict[str, Any]:
+        """The fields, ready for `json.dumps`."""
         return dataclasses.asdict(self)
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "InputSpec":
-        columns = tuple(
-            Column(c["name"], None if c["vocabulary"] is None else tuple(c["vocabulary"]))
-            for c in fields["columns"]
+        """The inverse of `to_json`.
+
+        Raises:
+            FileFormatError: A field is absent, malformed, or at odds with another.
+        """
+        _require(_has_fields(fields, cls), "list of fields")
+        kind, shape, dtype = fields["kind"], fields["shape"], fields["dtype"]
+        _require(kind in ("image", "table", "array"), "kind")
+        _require(dtype in _DTYPES, "dtype")
+        _require(_is_list_of(shape, int) and len(shape) <= _MAX_AXES, "shape")
+        _require(all(n > 0 for n in shape) and math.prod(shape) <= MAX_INPUT_VALUES, "shape")
+        _require(_is_list_of(fields["columns"], dict), "columns")
+        _require(isinstance(fields["label_column"], str | None), "label column")
+        columns = tuple(map(_column_from_json, fields["columns"]))
+        if kind == "image":
+            _require(len(shape) >= 2 and tuple(shape[2:]) in ((), (1,), (3,)), "image shape")
+        if kind == "table":
+            _require(len(shape) == 1 and dtype == "float32", "table shape or dtype")
+        _require(not columns or (kind == "table" and len(columns) == shape[0]), "columns")
+        return cls(kind, tuple(shape), dtype, columns, fields["label_column"])
+
+
+def _column_from_json(fields: dict[str, Any]) -> Column:
+    _require(_has_fields(fields, Column) and isinstance(fields["name"], str), "columns")
+    words = fields["vocabulary"]
+    _require(words is None or _is_list_of(words, str), "vocabulary")
+    return Column(fields["name"], None if words is None else tuple(words))
+
+
+def _has_fields(value: Any, cls: Any) -> bool:
+    return isinstance(value, dict) and all(f.name in value for f in dataclasses.fields(cls))
+
+
+def _is_list_of(value: Any, kind: type) -> bool:
+    return isinstance(value, list | tuple) and all(
+        isinstance(item, kind) and not isinstance(item, bool) for item in value
+    )
+
+
+def _require(is_sound: bool, what: str) -> None:
+    if not is_sound:
+        raise FileFormatError(
+            f"The file is damaged: the description of the model's input has a bad {what} entry. "
+            "Save or export the model again."
         )
-        shape = tuple(int(n) for n in fields["shape"])
-        return cls(fields["kind"], shape, fields["dtype"], columns, fields["label_column"])

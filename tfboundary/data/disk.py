@@ -1,0 +1,85 @@
+"""Temporary files that stand in for memory."""
+
+import io
+import math
+import os
+import tempfile
+import threading
+import weakref
+from typing import IO, Any
+
+import numpy as np
+
+from tfboundary.errors import DataError
+
+_SEEK_LOCK = threading.Lock()
+
+
+def read_at(file: IO[bytes], offset: int, size: int) -> bytes:
+    """Reads part of a file, from any thread.
+
+    A memory map would count every page that was ever touched as resident.
+    """
+    if hasattr(os, "pread"):
+        return os.pread(file.fileno(), size, offset)
+    with _SEEK_LOCK:
+        file.seek(offset)
+        return file.read(size)
+
+
+def open_part(file: IO[bytes], offset: int, size: int) -> IO[bytes]:
+    return io.BytesIO(read_at(file, offset, size))
+
+
+class Spool:
+    """A nameless temporary file, which goes when this object or its process does."""
+
+    def __init__(self) -> None:
+        self.file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self.size = 0
+        weakref.finalize(self, self.file.close)
+
+    def append(self, content: bytes) -> None:
+        rest = memoryview(content)
+        try:
+            while rest:
+                rest = rest[self.file.write(rest) :]
+        except OSError as error:
+            raise DataError(
+                f"Cannot write a temporary file in {tempfile.gettempdir()}: {error.strerror}. "
+                "Free some space there, or set TMPDIR to another folder."
+            ) from error
+        self.size += len(content)
+
+
+class DiskRows:
+    """`Rows` of uint8 pixels in a temporary file. Append them all before reading any."""
+
+    dtype = np.dtype(np.uint8)
+
+    def __init__(self, row_shape: tuple[int, ...]) -> None:
+        self._spool = Spool()
+        self._row_shape, self._row_bytes = row_shape, math.prod(row_shape)
+
+    def append(self, row: np.ndarray) -> None:
+        self._spool.append(row.tobytes())
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self), *self._row_shape)
+
+    def __len__(self) -> int:
+        return self._spool.size // self._row_bytes
+
+    def __getitem__(self, rows: Any, /) -> np.ndarray:
+        every_row = range(len(self))
+        if isinstance(rows, slice):
+            numbers = np.array(every_row[rows], np.intp)
+        else:
+            numbers = np.asarray(rows)
+            numbers = np.flatnonzero(numbers) if numbers.dtype == bool else numbers
+        batch = np.empty((numbers.size, self._row_bytes), np.uint8)
+        for row, number in zip(batch, numbers.flat, strict=True):
+            offset = every_row[number] * self._row_bytes
+            row[:] = np.frombuffer(read_at(self._spool.file, offset, self._row_bytes), np.uint8)
+        return batch.reshape(*numbers.shape, *self._row_shape)

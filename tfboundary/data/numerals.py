@@ -1,0 +1,65 @@
+"""Numbers as spreadsheets write them: 1,234.5 and 1.234,5, with currency signs or per cent."""
+
+import math
+import re
+
+_MISSING_TEXT = frozenset(
+    ["", "na", "n/a", "n.a.", "nan", "null", "?", "#n/a", "#na", "<na>", "\\n", "#null!"]
+)
+# In a column of text these may be real values.
+_MISSING_NUMBER = _MISSING_TEXT | {
+    "none", "nil", "missing", "-", "--", ".", "\u2013", "\u2014", "#div/0!", "#value!", "#num!",
+    "#ref!",
+}  # fmt: skip
+_CURRENCY = r"(?:[$€£¥₹]|USD|EUR|GBP|CHF)"
+_DRESSED = re.compile(
+    rf"'?(?P<open>\()?(?P<sign>[-+])?(?:{_CURRENCY}\s?(?P<late_sign>-)?)?"
+    r"(?P<digits>[\d.,](?:[\d.,'\s]*[\d.,])?)(?P<exponent>[eE][-+]?\d+)?"
+    rf"(?P<last_sign>-)?\s?(?:(?P<percent>%)|{_CURRENCY})?(?(open)\))"
+)
+_GROUPED = {
+    mark: re.compile(
+        rf"(?:\d*|[1-9]\d{{0,2}}(?:[{group}'\s]\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}})"
+        rf"(?:[{mark}]\d*)?"
+    )
+    for mark, group in (".,", ",.")
+}
+_LOOKALIKES = str.maketrans("\u2212\u2013\u2019", "--'")
+_MAX_LENGTH = 400
+
+
+def is_missing_text(cell: str) -> bool:
+    return cell.lower() in _MISSING_TEXT
+
+
+def parse(cell: str, decimal_mark: str) -> float | None:
+    """The cell's value, NaN if it is marked as missing, or None if it is not a number."""
+    if "_" not in cell and (decimal_mark == "." or "." not in cell):
+        try:
+            return float(cell)
+        except ValueError:
+            pass
+    if cell.lower() in _MISSING_NUMBER:
+        return math.nan
+    match = len(cell) < _MAX_LENGTH and _DRESSED.fullmatch(cell.translate(_LOOKALIKES))
+    if not match or not _GROUPED[decimal_mark].fullmatch(match["digits"]):
+        return None
+    digits = re.sub(rf"[^\d{decimal_mark}]", "", match["digits"]).replace(",", ".")
+    if digits == ".":
+        return None
+    value = float(digits + (match["exponent"] or "")) / (100 if match["percent"] else 1)
+    is_negative = "-" in match.group("sign", "late_sign", "last_sign") or match["open"]
+    return -value if is_negative else value
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number under either decimal mark. A missing one is not."""
+    return any((value := parse(cell, mark)) is not None and value == value for mark in ".,")
+
+
+def only_mark(cell: str) -> str | None:
+    """The decimal mark that this cell proves, by being a number under that one alone."""
+    if "." not in cell and "," not in cell:
+        return None
+    marks = [mark for mark in ".," if parse(cell, mark) is not None]
+    return marks[0] if len(marks) == 1 else None
