@@ -1,14 +1,18 @@
 """Answers together with the stored examples behind them."""
 
 import dataclasses
-from typing import Any
+from pathlib import Path
+from typing import Any, SupportsIndex, overload
 
 import numpy as np
 
+from tfboundary._files import PathLike, write_atomically
+from tfboundary.core import explanation_text
 from tfboundary.core.labels import Label
 from tfboundary.core.store import Store, StoredExample
 from tfboundary.core.votes import Votes
 from tfboundary.data.spec import InputSpec
+from tfboundary.errors import BoundaryError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Neighbor:
 
 @dataclasses.dataclass(frozen=True)
 class Explanation:
-    """One answer and its reasons.
+    """One answer and its reasons. It prints as text, and shows as a picture in a notebook.
 
     Attributes:
         label: The class chosen.
@@ -60,6 +64,19 @@ class Explanation:
     source: str | None
     input: np.ndarray = dataclasses.field(repr=False, compare=False)
     spec: InputSpec = dataclasses.field(repr=False, compare=False)
+    _path_examples: tuple[StoredExample, ...] = dataclasses.field(
+        default=(), repr=False, compare=False
+    )
+
+    def __str__(self) -> str:
+        return explanation_text.describe(self)
+
+    def _repr_png_(self) -> bytes | None:
+        return Explanations([self])._repr_png_()
+
+    def save(self, path: PathLike) -> None:
+        """Draws the query beside its neighbours, as a PNG file. This needs Pillow."""
+        Explanations([self]).save(path)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -74,7 +91,46 @@ class Explanation:
 
 
 class Explanations(list[Explanation]):
-    """One `Explanation` an input."""
+    """One `Explanation` an input. A long list prints and draws its first few, and says so."""
+
+    @overload
+    def __getitem__(self, index: SupportsIndex, /) -> Explanation: ...
+
+    @overload
+    def __getitem__(self, index: slice, /) -> "Explanations": ...
+
+    def __getitem__(self, index: SupportsIndex | slice, /) -> "Explanation | Explanations":
+        if isinstance(index, slice):
+            return Explanations(super().__getitem__(index))
+        return super().__getitem__(index)
+
+    def __str__(self) -> str:
+        return explanation_text.describe_all(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        # IPython would otherwise keep the repr of every item in the notebook.
+        printer.text(str(self))
+
+    def _repr_png_(self) -> bytes | None:
+        try:
+            return self._png(limit=8)
+        except BoundaryError:
+            return None  # The notebook falls back to text.
+
+    def save(self, path: PathLike) -> None:
+        """Draws the first 32 explanations, one below another, as a PNG file. This needs Pillow."""
+        if Path(path).suffix.lower() != ".png":
+            raise BoundaryError(f"The picture is a PNG, so its name must end in .png: {path}.")
+        write_atomically(path, self._png(limit=32))
+
+    def _png(self, limit: int) -> bytes:
+        if not self:
+            raise BoundaryError("There are no explanations to draw.")
+        try:
+            from tfboundary.core import explanation_picture
+        except ImportError as error:
+            raise BoundaryError("Drawing needs Pillow: pip install pillow.") from error
+        return explanation_picture.draw_png(self, limit)
 
 
 def explain_row(
@@ -100,9 +156,9 @@ def explain_row(
     )
     label = store.classes[votes.winners[row]].item()
     rivals = [neighbor for neighbor in neighbors if neighbor.label != label]
-    path = None
+    passed: tuple[StoredExample, ...] = ()
     if store.rule.index == "tree" and store.links is not None:
-        path = tuple(store.ids[store.links.path(votes.stops[row])].tolist())
+        passed = tuple(store.examples[place] for place in store.links.path(votes.stops[row]))
     return Explanation(
         label=label,
         confidence=float(votes.confidences[row]),
@@ -111,10 +167,11 @@ def explain_row(
         runner_up=max(
             rivals, key=lambda r: sum(n.weight for n in rivals if n.label == r.label), default=None
         ),
-        path=path,
+        path=tuple(example.id for example in passed) or None,
         source=source,
         input=query,
         spec=store.spec,
+        _path_examples=passed,
     )
 
 
