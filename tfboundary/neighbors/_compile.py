@@ -24,4 +24,5 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compiles a helper into the kernels that call it."""
-    return numba.njit(forceinline=True, **(_OPTIONS | {"no_cpython_wrapper": True}))(function)
+    options: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+    return numba.njit(**options)(function)
