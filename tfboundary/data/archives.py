@@ -133,7 +133,7 @@ def _decompressed(file: IO[bytes], allowance: int, stack: contextlib.ExitStack) 
     for magic, decompress in _DECOMPRESSORS.items():
         if start.startswith(magic):
             spool = disk.Spool()
-            stack.callback(lambda spool=spool: spool.file.close())  # type: ignore[misc]
+            stack.callback(spool.close)
             with decompress(file) as stream:
                 while block := stream.read(2**20):
                     _check_expansion(spool.size + len(block), allowance)

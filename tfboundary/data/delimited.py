@@ -6,14 +6,13 @@ import itertools
 import logging
 import re
 from collections.abc import Collection, Iterator
-from pathlib import Path
 from typing import TextIO
 
 from tfboundary.data import limits, numerals
 from tfboundary.data.labels import LABEL_NAMES
 from tfboundary.data.source import is_photo_name
 from tfboundary.data.table import Table
-from tfboundary.data.text import name_key, open_text, tidy
+from tfboundary.data.text import name_key, tidy
 from tfboundary.errors import DataError
 
 _log = logging.getLogger("tfboundary")
@@ -26,27 +25,29 @@ _Row = tuple[int, list[str]]
 """A line number and the cells that start there."""
 
 
-def read_table(path: Path, known_names: Collection[str] = ()) -> Table:
+def read_table(file: TextIO, name: str, known_names: Collection[str] = ()) -> Table:
     """Reads a file whose header, if it has one, may be recognised by `known_names`."""
-    with open_text(path) as file:
-        delimiter = _delimiter(file.readlines(_SAMPLE_CHARACTERS)[:_SAMPLE_ROWS])
-        file.seek(0)
-        rows = _rows(file, delimiter, path.name)
-        sample = list(itertools.islice(rows, _SAMPLE_ROWS))
-        if not sample:
-            raise DataError(f"{path.name} is empty.")
-        cells = [[tidy(cell) for cell in row] for _, row in sample]
-        known = {name_key(name) for name in known_names}
-        start = _table_start(cells)
-        if start:
-            _log.info("%s: the table starts on line %d.", path.name, sample[start][0])
-        has_header = _is_header(cells[start], cells[start + 1 :], known)
-        header = _header(cells[start], cells[start + 1 :]) if has_header else None
-        table = Table(path.name, header or [""] * len(cells[start]), delimiter)
-        body = itertools.chain(sample[start + has_header :], rows)
-        table.extend(_data_rows(body, table, sample[start][1] if has_header else None))
+    delimiter = _delimiter(file.readlines(_SAMPLE_CHARACTERS)[:_SAMPLE_ROWS])
+    file.seek(0)
+    rows = _rows(file, delimiter, name)
+    sample = list(itertools.islice(rows, _SAMPLE_ROWS))
+    if not sample:
+        raise DataError(f"{name} is empty.")
+    cells = [[tidy(cell) for cell in row] for _, row in sample]
+    start = _table_start(cells)
+    line, first_row = sample[start]
+    if start:
+        _log.warning("%s: ignored what is above line %d, where the table starts.", name, line)
+    below = [row for row in cells[start + 1 :] if row != cells[start]]
+    if _is_header(cells[start], below, set(map(name_key, known_names))):
+        table = Table(name, _header(cells[start], below), delimiter)
+        table.extend(_data_rows(itertools.chain(sample[start + 1 :], rows), table, first_row))
+    else:
+        _log.info("%s has no header: line %d is read as data.", name, line)
+        table = Table(name, [""] * len(first_row), delimiter)
+        table.extend(_data_rows(itertools.chain(sample[start:], rows), table, None))
     if not len(table):
-        raise DataError(f"{path.name} has a header but no rows of data.")
+        raise DataError(f"{name} has a header but no rows of data.")
     return table
 
 
@@ -103,44 +104,54 @@ def _table_start(rows: list[list[str]]) -> int:
         if _filled(row) < min(width, 2) or 2 * _filled(row) < width - 1:
             continue
         # A note or a row of group headings is followed by a fuller row of names.
-        is_outdone = (
-            _filled(following) > _filled(row) + (not row[0] or len(following) == len(row) + 1)
-            or (_filled(following) >= _filled(row) and row[0].startswith("#"))
-        ) and _looks_like_names(following, rows[index + 2 :])
-        if not is_outdone:
+        is_outdone = _filled(following) > _filled(row) - row[0].startswith("# ")
+        if not (is_outdone and _looks_like_names(following, rows[index + 2 :])):
             return index
     return 0
 
 
 def _looks_like_names(row: list[str], below: list[list[str]]) -> bool:
-    if any(name_key(cell) in LABEL_NAMES for cell in row):
-        return True
-    has_numbers_below = any(numerals.is_number(cell) for later in below[:20] for cell in later)
-    return has_numbers_below and not any(map(numerals.is_number, row))
+    if any(cell and (numerals.is_number(cell) or numerals.is_missing_text(cell)) for cell in row):
+        return False
+    return _names_a_label(row, below) or any(
+        numerals.is_number(cell) for later in below[:20] for cell in later
+    )
+
+
+def _column(rows: list[list[str]], index: int) -> list[str]:
+    return [row[index] for row in rows if index < len(row) and row[index]]
+
+
+def _names_a_label(row: list[str], below: list[list[str]]) -> bool:
+    return any(
+        name_key(cell) in LABEL_NAMES and cell not in _column(below, index)
+        for index, cell in enumerate(row)
+    )
 
 
 def _is_header(row: list[str], below: list[list[str]], known: set[str]) -> bool:
     if any(map(is_photo_name, row)):
         return False
-    keys = {name_key(cell) for cell in row}
+    if _names_a_label(row, below) or (known and known <= set(map(name_key, row))):
+        return True
     numbers = [cell for cell in row if numerals.is_number(cell)]
-    if not numbers or keys & LABEL_NAMES or (known and known <= keys):
+    if not numbers:
+        return not all(cell in _column(below, index) for index, cell in enumerate(row))
+    if len(set(numbers)) < len(numbers):
+        return False
+    # pandas numbers the columns that have no names.
+    is_counting = numbers == [str(n) for n in range(len(numbers))]
+    if is_counting and len(numbers) > (3 if row[0] else 1):
         return True
-    if len(numbers) > 1 and numbers == [str(n) for n in range(len(numbers))] and not row[0]:
-        return True
-    if len(numbers) > 3 and numbers == [str(n) for n in range(len(numbers))]:
-        return True  # How pandas names columns that have no names.
     # Names such as years: some other cell must then be out of place in its column.
-    for index, cell in enumerate(row):
-        column = [later[index] for later in below if index < len(later) and later[index]]
-        if not column or numerals.parse(cell, ".") is not None or numerals.is_number(cell):
-            continue
-        if all(map(numerals.is_number, column)):
-            return True
-        counts = collections.Counter(column)
-        if cell not in counts and min(counts.values()) > 2:
-            return True
-    return False
+    return any(_is_out_of_place(cell, _column(below, index)) for index, cell in enumerate(row))
+
+
+def _is_out_of_place(cell: str, column: list[str]) -> bool:
+    if not column or numerals.parse(cell, ".") is not None or numerals.is_number(cell):
+        return False
+    counts = collections.Counter(column)
+    return all(map(numerals.is_number, counts)) or (cell not in counts and min(counts.values()) > 2)
 
 
 def _header(row: list[str], below: list[list[str]]) -> list[str]:

@@ -39,6 +39,9 @@ class Spool:
         self.size = 0
         weakref.finalize(self, self.file.close)
 
+    def close(self) -> None:
+        self.file.close()
+
     def append(self, content: bytes) -> None:
         rest = memoryview(content)
         try:

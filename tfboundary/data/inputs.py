@@ -41,6 +41,8 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
         inputs = [inputs]
     elif _is_a(inputs, "pandas", "Series") or (isinstance(inputs, np.ndarray) and inputs.ndim):
         inputs = inputs.tolist()
+    elif hasattr(inputs, "toarray"):  # A SciPy sparse matrix.
+        inputs = inputs.toarray()
     elif isinstance(getattr(inputs, "dtype", None), np.dtype) and not hasattr(inputs, "__array__"):
         return Examples(_checked_rows(inputs, spec), None, spec)
     if isinstance(inputs, list | tuple) and inputs:
@@ -52,7 +54,8 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
             images.require_photo_model(spec)
             return Examples(np.stack([images.fit_pil(i, spec.shape) for i in inputs]), None, spec)
         if spec.kind == "image" and _are_arrays_of_mixed_shapes(inputs):
-            return Examples(np.concatenate([checks.conform(a, spec) for a in inputs]), None, spec)
+            batches = [checks.conform(np.atleast_3d(photo)[None], spec) for photo in inputs]
+            return Examples(np.concatenate(batches), None, spec)
     return Examples(checks.conform(_as_numbers(inputs, spec), spec), None, spec)
 
 

@@ -5,7 +5,7 @@ import logging
 import math
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from tfboundary.data.examples import Examples
 from tfboundary.data.source import Options, row_sources
 from tfboundary.data.spec import Column, InputSpec
 from tfboundary.data.table import check_table_size
-from tfboundary.data.text import open_text
 from tfboundary.errors import DataError
 
 _log = logging.getLogger("tfboundary")
@@ -26,18 +25,16 @@ def _content(line: str) -> str:
     return line.partition("#")[0].strip(" \t\r\n\x1a")
 
 
-def is_libsvm(path: Path) -> bool:
+def is_libsvm(start: str) -> bool:
     """Tells by content, since these files are published without an ending."""
-    with open_text(path) as file:
-        lines = [_content(line) for line in file.read(2**16).splitlines()]
+    lines = [_content(line) for line in start.splitlines()]
     # A row of zeros is a label alone.
     telling = [line for line in lines if re.search(r"[\s:]", line)][:_SNIFFED_LINES]
     return 2 * sum(bool(_PAIRS.match(line)) for line in telling) > len(telling)
 
 
-def read_libsvm(path: Path, options: Options) -> Examples:
-    with open_text(path) as file:
-        lines = {n: content for n, line in enumerate(file, 1) if (content := _content(line))}
+def read_libsvm(file: TextIO, path: Path, options: Options) -> Examples:
+    lines = {n: content for n, line in enumerate(file, 1) if (content := _content(line))}
     has_labels = not all(":" in line.split(maxsplit=1)[0] for line in lines.values())
     if not has_labels:
         if options.require_labels:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 _MISSING_TEXT = frozenset(
     ["", "na", "n/a", "n.a.", "nan", "null", "?", "#n/a", "#na", "<na>", "\\n", "#null!"]
@@ -41,7 +42,7 @@ def parse(cell: str, decimal_mark: str) -> float | None:
             pass
     if cell.lower() in _MISSING_NUMBER:
         return math.nan
-    match = len(cell) < _MAX_LENGTH and _DRESSED.fullmatch(cell.translate(_LOOKALIKES))
+    match = len(cell) < _MAX_LENGTH and _DRESSED.fullmatch(_plain(cell))
     if not match or not _GROUPED[decimal_mark].fullmatch(match["digits"]):
         return None
     digits = re.sub(rf"[^\d{decimal_mark}]", "", match["digits"]).replace(",", ".")
@@ -50,6 +51,10 @@ def parse(cell: str, decimal_mark: str) -> float | None:
     value = float(digits + (match["exponent"] or "")) / (100 if match["percent"] else 1)
     is_negative = "-" in match.group("sign", "late_sign", "last_sign") or match["open"]
     return -value if is_negative else value
+
+
+def _plain(cell: str) -> str:
+    return cell if cell.isascii() else unicodedata.normalize("NFKC", cell).translate(_LOOKALIKES)
 
 
 def is_number(cell: str) -> bool:

@@ -40,7 +40,8 @@ class Photo:
 
 def portable(name: str) -> str:
     """A file name as every system spells it: macOS decomposes accents, and Linux allows bytes."""
-    return unicodedata.normalize("NFC", os.fsencode(name).decode("utf-8", "backslashreplace"))
+    text = name.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+    return unicodedata.normalize("NFC", text)
 
 
 def open_file(path: PathLike) -> IO[bytes]:

@@ -110,6 +110,8 @@ def _opened(source: PathLike) -> Iterator[Source]:
     except OSError as error:
         name = error.filename or source
         raise DataError(f"Cannot read {name}: {error.strerror or error}.") from error
+    except MemoryError as error:
+        raise DataError(f"{source} does not fit in memory. Use a part of it.") from error
 
 
 # Below, each reader is imported once it is chosen, which keeps a device's cold start short.
@@ -181,6 +183,9 @@ def _read_one_photo(path: Path, options: Options) -> Examples:
 
 
 def _read_text(path: Path, options: Options) -> Examples:
-    from tfboundary.data import libsvm, tables
+    from tfboundary.data import libsvm, tables, text
 
-    return (libsvm.read_libsvm if libsvm.is_libsvm(path) else tables.read_csv)(path, options)
+    with text.open_text(path) as file:
+        read = libsvm.read_libsvm if libsvm.is_libsvm(file.read(2**16)) else tables.read_csv
+        file.seek(0)
+        return read(file, path, options)

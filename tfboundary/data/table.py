@@ -119,11 +119,13 @@ class Table:
         doubtful = next(filter(numerals.is_number, marked), None)
         if proven or not doubtful:
             return proven or "."
-        if len(self._proven_marks) == 1:
-            return next(iter(self._proven_marks))
         usual = "," if self.delimiter == ";" else "."
-        if not self._proven_marks and all(usual in value for value in marked):
+        is_usual = all(usual in value for value in marked)
+        if is_usual and self._proven_marks != {"," if usual == "." else "."}:
             return usual
+        # Among comma-separated cells, a stray "1,2" is too little to make 1.234 a thousand.
+        if len(self._proven_marks) == 1 and not (is_usual and self.delimiter == ","):
+            return next(iter(self._proven_marks))
         raise DataError(
             f"{self.where(column, cells, cells.values.index(doubtful))}, which may have a decimal "
             "mark or a thousands separator. Save the file with commas between cells, decimal "
@@ -133,7 +135,8 @@ class Table:
     @functools.cached_property
     def _proven_marks(self) -> set[str]:
         cells = {tidy(cell) for row in self._head for cell in row}
-        return set(filter(None, map(numerals.only_mark, cells)))
+        # The mark itself must be there, or an address such as 192.168.100.200 would count.
+        return {mark for cell in cells if (mark := numerals.only_mark(cell)) and mark in cell}
 
 
 class NameFinder:

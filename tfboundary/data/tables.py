@@ -6,6 +6,7 @@ import logging
 import math
 import os
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
@@ -21,10 +22,10 @@ from tfboundary.errors import DataError
 _log = logging.getLogger("tfboundary")
 
 
-def read_csv(path: Path, options: Options) -> Examples:
+def read_csv(file: TextIO, path: Path, options: Options) -> Examples:
     spec = options.spec
     known = [column.name for column in spec.columns] if spec else []
-    table = read_table(path, known or ([options.label_column] if options.label_column else []))
+    table = read_table(file, path.name, known)
     if not known and (found := _photo_column(table, path)):
         return _read_photo_list(table, *found, options)
     if spec is None:

@@ -16,7 +16,7 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a"))
+_INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\ufeff\u200b\u200e\u200f\x1a")
 
 
 def tidy(cell: str) -> str:
@@ -50,10 +50,10 @@ def _encoding(path: Path) -> str:
     for encoding in candidates:
         if _decodes(path, encoding):
             if encoding == "cp1252":
-                _log.info("%s is not UTF-8, so it is read as Windows-1252.", path.name)
+                _log.warning("%s is not UTF-8, so it is read as Windows-1252.", path.name)
             return encoding
     raise DataError(
-        f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252, nor any other kind of source. "
+        f"{path.name} has NUL bytes, or is not text in UTF-8, UTF-16 or Windows-1252. "
         "Save a table as CSV in UTF-8, and arrays as .npz."
     )
 
