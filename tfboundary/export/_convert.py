@@ -1,0 +1,135 @@
+"""TensorFlow's converter, applied to the encoder alone."""
+
+import contextlib
+import io
+import logging
+import re
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfboundary.data.spec import InputSpec
+from tfboundary.errors import BoundaryError
+from tfboundary.export import _rewrite
+from tfboundary.runtime import _quiet
+from tfboundary.runtime._flatbuffer import unpack
+
+_LOG = logging.getLogger("tfboundary")
+_UNCONVERTED = re.compile(
+    r"'(?:tf|tfl)\.(\w+)' op|tf\.(\w+)\(tensor|failed to legalize \w+ 'tf\.(\w+)'"
+)
+
+
+def convert(
+    encoder: keras.Layer,
+    embed: Callable[[Any], Any],
+    spec: InputSpec,
+    quantize: str = "none",
+    samples: np.ndarray | None = None,
+    static: bool = False,
+) -> bytes:
+    """Returns a LiteRT model of `embed`, in builtin operators.
+
+    Args:
+        encoder: Owns the weights that `embed` uses.
+        embed: From a batch of inputs to their embeddings.
+        spec: What one input looks like.
+        quantize: "none", "float16", "dynamic" or "int8".
+        samples: For int8, the inputs that set each tensor's range.
+        static: Whether the batch is always one.
+
+    Raises:
+        BoundaryError: The encoder uses an operator that LiteRT lacks.
+    """
+    inputs = tf.TensorSpec((1 if static else None, *spec.shape), spec.dtype, "inputs")
+    with _silence(), tempfile.TemporaryDirectory() as folder:
+        try:
+            archive = keras.export.ExportArchive()
+            archive.track(encoder)
+            archive.add_endpoint("serving_default", lambda inputs: embed(inputs), [inputs])
+            archive.write_out(folder, verbose=False)
+            converter = tf.lite.TFLiteConverter.from_saved_model(folder)
+            if quantize != "none":
+                converter.optimizations = [tf.lite.Optimize.DEFAULT]
+            if quantize == "float16":
+                converter.target_spec.supported_types = [tf.float16]
+            if quantize == "int8":
+                assert samples is not None
+                return _convert_to_int8(converter, samples)
+            return converter.convert()
+        except MemoryError:
+            raise
+        except Exception as error:  # The converter's own error type is private.
+            raise BoundaryError(_explain(error)) from error
+
+
+def _convert_to_int8(converter: Any, samples: np.ndarray) -> bytes:
+    """Quantises all but the encoder's preprocessing, which meets unscaled values and NaN."""
+    rows = _without_gaps(samples)
+    converter.representative_dataset = lambda: ([row[None]] for row in rows)
+    # This is the one public way to leave some operators in float.
+    debugger = tf.lite.experimental.QuantizationDebugger(converter=converter)
+    debugger.options.denylisted_nodes = _rewrite.preprocessing(unpack(debugger.calibrated_model))
+    return debugger.get_nondebug_quantized_model()
+
+
+def _without_gaps(samples: np.ndarray) -> np.ndarray:
+    """The calibrator refuses NaN, so each column's median stands in for its missing values."""
+    if samples.dtype.kind != "f" or not np.isnan(samples).any():
+        return samples
+    medians = np.nan_to_num(np.nanquantile(samples, 0.5, axis=0, method="lower"))
+    return np.where(np.isnan(samples), medians, samples).astype(samples.dtype)
+
+
+def _explain(error: Exception) -> str:
+    names = sorted({"".join(groups) for groups in _UNCONVERTED.findall(str(error))})
+    if names:
+        return (
+            f"The encoder cannot be exported: LiteRT has no builtin operator for "
+            f"{', '.join(names)} as it is used here. Replace the layer that needs it."
+            + (
+                " A recurrent layer converts with unroll=True."
+                if "TensorList" in str(names)
+                else ""
+            )
+        )
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [repr(error)]
+    return f"The encoder cannot be exported: {lines[0][:400]}"
+
+
+@contextlib.contextmanager
+def _silence() -> Iterator[None]:
+    """Moves all that the converter prints, from Python and from C++, to the debug log."""
+    native: list[bytes] = []
+    printed = io.StringIO()
+    try:
+        with (
+            _quiet.diverted(1, native.append),
+            _quiet.diverted(2, native.append),
+            contextlib.redirect_stdout(printed),
+            contextlib.redirect_stderr(printed),
+            warnings.catch_warnings(action="ignore"),
+            _muted("absl"),
+            _muted("tensorflow"),
+        ):
+            yield
+    finally:
+        text = printed.getvalue() + b"".join(native).decode(errors="replace")
+        _LOG.debug("The converter said:\n%s", text)
+
+
+@contextlib.contextmanager
+def _muted(name: str) -> Iterator[None]:
+    def drop(record: logging.LogRecord) -> bool:
+        return False
+
+    logging.getLogger(name).addFilter(drop)
+    try:
+        yield
+    finally:
+        logging.getLogger(name).removeFilter(drop)

@@ -1,0 +1,200 @@
+"""From a trained model to a checked `.tflite` file."""
+
+import dataclasses
+import hashlib
+import logging
+import numbers
+import os
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tfboundary._files import PathLike, write_atomically
+from tfboundary.core import calibration
+from tfboundary.core.labels import as_labels, class_indices
+from tfboundary.core.store import Store, StoredExample
+from tfboundary.data import Examples, prepare
+from tfboundary.data.examples import Rows
+from tfboundary.errors import BoundaryError, StoreError
+from tfboundary.export import _convert, _rewrite, _verify
+from tfboundary.export._report import ExportReport
+from tfboundary.runtime import _assembly
+from tfboundary.runtime._metadata import QUANTIZATIONS, Layout
+from tfboundary.runtime._session import Session
+
+if TYPE_CHECKING:
+    from tfboundary.training.model import BoundaryModel
+
+_LOG = logging.getLogger("tfboundary")
+_THUMBNAIL_SIDE = 64
+_RANGE_ROWS = 500
+_RANDOM_ROWS = 16
+_MAX_CAPACITY = 1 << 20
+
+
+def export_tflite(
+    model: "BoundaryModel",
+    path: PathLike,
+    *,
+    quantize: str | None = "none",
+    data: Any = None,
+    capacity: int | None = None,
+    static: bool = False,
+    private: bool = False,
+) -> ExportReport:
+    """Writes the encoder and the stored examples as one file, once it has been run and checked.
+
+    Args:
+        model: A `BoundaryModel` that has stored examples.
+        path: Where to write. If anything fails, a file already there is left as it was.
+        quantize: "none", "float16", "dynamic" or "int8". This applies to the encoder alone, which
+            then embeds the stored examples again.
+        data: Held-out rows, as `tfboundary.data.Examples`, a tuple `(x, y)` or bare inputs. They
+            set the ranges of int8 and are used to compare the file with the model. If labelled,
+            they also set a quantised file's unknown threshold, which is otherwise unset. By
+            default, the stored examples' raw inputs are used for ranges and comparison.
+        capacity: Makes room for this many examples in all, and adds signatures with which an app
+            can enroll and forget. For a set only.
+        static: Writes one signature with a batch of one, for microcontrollers. For a set only.
+        private: Keeps raw inputs, thumbnails and source names out of the file, now and after
+            later enrolments.
+
+    Returns:
+        The file's size, latency, agreement with the model, and threshold.
+
+    Raises:
+        BoundaryError: The options do not suit the model, the encoder cannot be converted, or a
+            float file does not answer as the model does.
+    """
+    quantize = "none" if quantize is None else quantize
+    if not hasattr(model, "_embed_tensor"):
+        raise BoundaryError(f"Only a BoundaryModel can be exported, not a {type(model).__name__}.")
+    with model._using_store() as original:
+        _check_options(original, quantize, capacity, static)
+        raw = None if quantize == "none" else original.raw_inputs("Quantising")
+        inputs, labels, compared_on = _rows_to_compare(original, data)
+        expected = model._vote_rows(inputs)
+
+        samples = None
+        if raw is not None and quantize == "int8":
+            samples = np.concatenate([_sample(raw), _sample(inputs)]) if data is not None else raw
+        converted = _convert.convert(
+            model.encoder, model._embed_tensor, original.spec, quantize, samples, static
+        )
+        encoder = _rewrite.prepare(converted, static)
+        layout = Layout(
+            _assembly.extent_of(encoder),
+            original.fingerprint,
+            quantize,
+            None if capacity is None else int(capacity),
+            bool(static),
+            bool(private),
+        )
+        store = original.replace(examples=tuple(_slimmed(e, original) for e in original.examples))
+
+        def load(store: Store) -> Session:
+            fitting = dataclasses.replace(layout, encoder_fingerprint=store.fingerprint)
+            return Session(_assembly.assemble(encoder, fitting, store))
+
+        session = load(store)
+        if raw is not None:
+            fingerprint = hashlib.blake2b(converted, digest_size=16).hexdigest()
+            store = store.reembedded(_finite(_verify.embed(session, raw)), fingerprint)
+            session = load(store)
+        found = _verify.vote(session, inputs)
+        if raw is None:
+            _verify.check_float(model, session, inputs, expected, found)
+        elif labels is not None:
+            session = load(
+                calibration.calibrated(store, found, class_indices(labels, store.classes))
+            )
+        else:
+            _LOG.warning(
+                "Quantising moves the embeddings, so the file's unknown threshold is unset. To set "
+                "it, export with labelled held-out data."
+            )
+
+    latency = _verify.latency_us(session, inputs[:1])
+    write_atomically(path, session.content)
+    threshold = session.store.rule.threshold
+    return ExportReport(
+        path=os.fspath(path),
+        bytes=len(session.content),
+        quantization=quantize,
+        stored_examples=len(store),
+        latency_us=latency,
+        agreement=float(np.mean(found.winners == expected.winners)),
+        compared_rows=len(inputs),
+        compared_on=compared_on,
+        threshold=threshold,
+        threshold_state="unset" if threshold is None else "kept" if raw is None else "recalibrated",
+    )
+
+
+def _check_options(store: Store, quantize: str, capacity: int | None, static: bool) -> None:
+    if quantize not in QUANTIZATIONS:
+        raise BoundaryError(f"quantize is one of {', '.join(QUANTIZATIONS)}, found {quantize!r}.")
+    if (static or capacity is not None) and store.rule.index != "set":
+        raise BoundaryError(
+            f"capacity and static are for the set index, and this model's is a {store.rule.index}."
+        )
+    if static and capacity is not None:
+        raise BoundaryError("A static file has one signature, so it cannot also have a capacity.")
+    if static and quantize in ("float16", "dynamic"):
+        raise BoundaryError(
+            f"Microcontrollers cannot run {quantize} weights. With static, use int8 or none."
+        )
+    if capacity is None:
+        return
+    if not isinstance(capacity, numbers.Integral) or not 0 < capacity <= _MAX_CAPACITY:
+        raise BoundaryError(f"capacity is a number from 1 to {_MAX_CAPACITY}, found {capacity!r}.")
+    if capacity < len(store):
+        raise StoreError(
+            f"The model stores {len(store)} examples, which a capacity of {capacity} cannot hold. "
+            "Give a larger one."
+        )
+
+
+def _rows_to_compare(store: Store, data: Any) -> tuple[Rows, np.ndarray | None, str]:
+    """Inputs, their labels if they are fit to calibrate on, and what to call them."""
+    if data is not None:
+        labels = data.labels if isinstance(data, Examples) else None
+        if isinstance(data, tuple) and len(data) == 2:
+            data, labels = data
+        inputs = prepare(data, store.spec).inputs
+        return inputs, None if labels is None else as_labels(labels, len(inputs)), "data"
+    if kept := [example.input for example in store.examples if example.input is not None]:
+        return np.array(kept), None, "stored examples"
+    # Zero and one are valid as pixels, numbers, category codes and token ids alike.
+    bits = np.random.default_rng(0).integers(0, 2, (_RANDOM_ROWS, *store.spec.shape))
+    return bits.astype(store.spec.dtype), None, "random inputs"
+
+
+def _sample(inputs: Rows) -> np.ndarray:
+    return inputs[np.sort(np.random.default_rng(0).permutation(len(inputs))[:_RANGE_ROWS])]
+
+
+def _finite(embeddings: np.ndarray) -> np.ndarray:
+    if not np.isfinite(embeddings).all():
+        raise BoundaryError(
+            "The quantised encoder gives NaN or infinity, so nothing was written. Try another "
+            "setting of quantize."
+        )
+    return embeddings
+
+
+def _slimmed(example: StoredExample, store: Store) -> StoredExample:
+    """A selected example keeps only a thumbnail of a large picture."""
+    picture = example.input
+    if picture is None or example.enrolled or store.spec.kind != "image":
+        return example
+    if max(picture.shape[:2]) <= _THUMBNAIL_SIDE:
+        return example
+    from tfboundary.data import images
+
+    if picture.dtype != np.uint8:
+        low, span = picture.min(), np.ptp(picture)
+        picture = np.rint((picture - low) / (span or 1) * 255).astype(np.uint8)
+    zoom = _THUMBNAIL_SIDE / max(picture.shape[:2])
+    shape = (*(max(1, round(side * zoom)) for side in picture.shape[:2]), *picture.shape[2:])
+    return dataclasses.replace(example, input=None, thumbnail=images.fit_array(picture, shape))

@@ -1,0 +1,51 @@
+"""What an export measured."""
+
+import dataclasses
+from typing import Any
+
+
+@dataclasses.dataclass(frozen=True)
+class ExportReport:
+    """Describes a file that `export_tflite` has written and run.
+
+    Attributes:
+        path: Where it is.
+        bytes: Its size.
+        quantization: "none", "float16", "dynamic" or "int8".
+        stored_examples: How many examples it holds.
+        latency_us: The median microseconds to classify one input, here and on one thread.
+        agreement: The share of the rows compared whose label is the Keras model's.
+        compared_rows: How many rows were compared.
+        compared_on: Which rows those were: "data", "stored examples" or "random inputs".
+        threshold: The distance beyond which an input is unknown, or None if it is unset.
+        threshold_state: "kept" from the model, "recalibrated" on `data`, or "unset".
+    """
+
+    path: str
+    bytes: int
+    quantization: str
+    stored_examples: int
+    latency_us: float
+    agreement: float
+    compared_rows: int
+    compared_on: str
+    threshold: float | None
+    threshold_state: str
+
+    def __str__(self) -> str:
+        precision = "float32" if self.quantization == "none" else self.quantization
+        rows = "rows" if self.compared_on == "data" else self.compared_on
+        threshold = "unset, so nothing is unknown"
+        if self.threshold is not None:
+            threshold = f"{self.threshold:.4g} ({self.threshold_state})"
+        return (
+            f"Wrote {self.path}: {self.bytes:,} bytes, {precision}, "
+            f"{self.stored_examples:,} stored examples\n"
+            f"Latency: {self.latency_us:,.1f} microseconds for one input\n"
+            f"Agreement: {self.agreement:.2%} of labels equal the Keras model's, "
+            f"on {self.compared_rows:,} {rows}\n"
+            f"Unknown threshold: {threshold}"
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)

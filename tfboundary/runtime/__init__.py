@@ -1,0 +1,5 @@
+"""Runs and edits an exported `.tflite` file with NumPy and ai-edge-litert alone."""
+
+from tfboundary.runtime._classifier import Classifier
+
+__all__ = ["Classifier"]

@@ -1,0 +1,81 @@
+"""Joins an encoder, a head and the metadata into a file, and takes the encoder out again."""
+
+from ai_edge_litert import schema_py_generated as schema
+
+from tfboundary.core.store import Store
+from tfboundary.errors import StoreError
+from tfboundary.runtime import _metadata, _trees, _voting
+from tfboundary.runtime._flatbuffer import ModelBuilder, unpack
+from tfboundary.runtime._graph import BATCH, Graph
+from tfboundary.runtime._metadata import Extent, Layout
+from tfboundary.runtime._slots import Slots
+
+
+def extent_of(encoder: schema.ModelT) -> Extent:
+    main = encoder.subgraphs[0]
+    return Extent(
+        subgraphs=len(encoder.subgraphs),
+        buffers=len(encoder.buffers),
+        operator_codes=len(encoder.operatorCodes or ()),
+        tensors=len(main.tensors),
+        operators=len(main.operators or ()),
+        output=int(main.outputs[0]),
+    )
+
+
+def encoder_of(content: bytes, extent: Extent) -> schema.ModelT:
+    """The file less its head and metadata, so that no byte of the old store is carried on."""
+    model = unpack(content)
+    main = model.subgraphs[0]
+    del model.subgraphs[extent.subgraphs :], model.buffers[extent.buffers :]
+    del model.operatorCodes[extent.operator_codes :]
+    del main.tensors[extent.tensors :], main.operators[extent.operators :]
+    main.outputs = [extent.output]
+    return model
+
+
+def assemble(encoder: schema.ModelT, layout: Layout, store: Store) -> bytes:
+    """Returns the bytes of a whole file.
+
+    Raises:
+        StoreError: The store does not fit, or was embedded by another encoder.
+    """
+    check_capacity(layout.capacity, store)
+    if store.fingerprint != layout.encoder_fingerprint:
+        raise StoreError("These examples were embedded by another encoder. Enroll their inputs.")
+    # Digests of inputs serve only to train again, and would be a trace of what was forgotten.
+    store = store.replace(forgotten_inputs=frozenset(), numbered_data={})
+    if layout.private:
+        store = store.stripped()
+
+    model, width = ModelBuilder(encoder), store.embeddings.shape[1]
+    graph = Graph(model, "classify")
+    inputs, embeddings = graph.encode(encoder, width, 1 if layout.static else BATCH)
+    slots = None if layout.capacity is None else Slots(model, store, layout.capacity)
+    if slots:
+        outputs = slots.head(graph, embeddings)
+    elif store.links is None:
+        outputs = _voting.set_head(graph, embeddings, store, layout.static)
+    elif store.rule.index == "tree":
+        outputs = _trees.tree_head(graph, embeddings, store, store.links)
+    else:
+        outputs = _trees.forest_head(graph, embeddings, store, store.links)
+
+    if layout.static:
+        graph.sign({"inputs": inputs}, {**outputs, "embeddings": embeddings})
+    else:
+        graph.sign({"inputs": inputs}, outputs)
+        graph = Graph(model, "embed")
+        inputs, embeddings = graph.encode(encoder, width, BATCH)
+        graph.sign({"inputs": inputs}, {"embeddings": embeddings})
+    if slots:
+        slots.add_signatures(encoder)
+    return _metadata.seal(model.pack(_metadata.entries(layout, store)))
+
+
+def check_capacity(capacity: int | None, store: Store) -> None:
+    if capacity is not None and len(store) > capacity:
+        raise StoreError(
+            f"The store is full: its capacity is {capacity}, and this needs {len(store)}. Nothing "
+            "was changed. Forget some examples, or export with a larger capacity."
+        )

@@ -1,0 +1,113 @@
+"""An exported file behind the same methods as the Keras model."""
+
+import contextlib
+import numbers
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfboundary import data
+from tfboundary._files import PathLike, write_atomically
+from tfboundary.core.classifier import ExampleClassifier, check_finite, chunks
+from tfboundary.core.store import Store
+from tfboundary.core.votes import Votes
+from tfboundary.errors import BoundaryError, FileFormatError
+from tfboundary.runtime._session import Session
+
+
+class Classifier(ExampleClassifier):
+    """Runs and edits a file written by `export_tflite`, without TensorFlow.
+
+    Edits such as `enroll` and `forget` take effect at once, and reach the disk with `save`.
+    Threads may share a classifier: their calls take turns.
+
+    Args:
+        path: The `.tflite` file.
+        threads: How many threads LiteRT may use for one call. By default, one.
+
+    Raises:
+        FileFormatError: The file is truncated, foreign, damaged or from a newer release.
+    """
+
+    def __init__(self, path: PathLike, *, threads: int | None = None) -> None:
+        if threads is not None and not (isinstance(threads, numbers.Integral) and threads > 0):
+            raise BoundaryError(f"threads must be a whole number above 0, found {threads!r}.")
+        self._threads = None if threads is None else int(threads)
+        self._lock = threading.RLock()
+        try:
+            self._session = Session(Path(path).read_bytes(), self._threads)
+        except OSError as error:
+            raise BoundaryError(f"Cannot read {path}: {error.strerror or error}.") from error
+        except FileFormatError as error:
+            raise FileFormatError(f"Cannot use {path}. {error}") from None
+
+    @property
+    def quantization(self) -> str:
+        """How the encoder was quantised: "none", "float16", "dynamic" or "int8"."""
+        return self._session.layout.quantization
+
+    @property
+    def capacity(self) -> int | None:
+        """The most examples that the file holds, or None if it was exported without a limit."""
+        return self._session.layout.capacity
+
+    def predict(self, x: Any) -> np.ndarray:
+        """Returns [n, classes] probabilities, in the order of `classes`.
+
+        Args:
+            x: Inputs, in any form that `explain` takes.
+        """
+        parts: list[np.ndarray] = []
+        with self._lock:
+            for inputs in chunks(data.prepare(x, self._session.store.spec).inputs):
+                outputs = self._session.answer(inputs)
+                check_finite(outputs["neighbor_distances"][:, :1], sum(map(len, parts)))
+                parts.append(outputs["probabilities"])
+        return np.concatenate(parts)
+
+    def save(self, path: PathLike) -> None:
+        """Writes a self-contained `.tflite` file with every edit so far, atomically."""
+        with self._lock:
+            write_atomically(path, self._session.content)
+
+    def summary(self) -> str:
+        """Returns a few lines that describe the file."""
+        session = self._session
+        layout, store = session.layout, session.store
+        enrolled = sum(example.enrolled for example in store.examples)
+        limit = "" if layout.capacity is None else f", with room for {layout.capacity} in all"
+        traits = [trait for trait in ("static", "private") if getattr(layout, trait)]
+        threshold = store.rule.threshold
+        lines = {
+            "Input": f"{store.spec.kind}, {store.spec.dtype} of shape {store.spec.shape}",
+            "Embedding": f"{store.embeddings.shape[1]} wide",
+            "Classes": len(store.classes),
+            "Stored examples": f"{len(store)} in a {store.rule.index}, {enrolled} enrolled{limit}",
+            "Unknown": "never (no threshold)" if threshold is None else f"beyond {threshold:.4g}",
+            "Quantisation": layout.quantization,
+            "File": ", ".join([f"{len(session.content)} bytes", *traits]),
+        }
+        return "\n".join(f"{name}: {value}" for name, value in lines.items())
+
+    @contextlib.contextmanager
+    def _using_store(self) -> Iterator[Store]:
+        with self._lock:
+            yield self._session.store
+
+    def _install_store(self, store: Store) -> None:
+        # This loads LiteRT's schema module, which a process that only classifies can do without.
+        from tfboundary.runtime import _assembly
+
+        with self._lock:
+            layout = self._session.layout
+            encoder = _assembly.encoder_of(self._session.content, layout.encoder)
+            self._session = Session(_assembly.assemble(encoder, layout, store), self._threads)
+
+    def _embed_batch(self, inputs: np.ndarray) -> np.ndarray:
+        return self._session.embed(inputs)
+
+    def _vote_batch(self, inputs: np.ndarray) -> Votes:
+        return self._session.vote(inputs)
