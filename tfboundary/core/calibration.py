@@ -18,6 +18,7 @@ def calibrated(
     truth: np.ndarray,
     accept: float | None = None,
     precision: float | None = None,
+    warn: bool = True,
 ) -> Store:
     """Returns `store` with its rule fitted to the votes of held-out rows.
 
@@ -27,6 +28,7 @@ def calibrated(
         truth: Each row's class index, or -1 for a class that the store does not have.
         accept: The share of known rows to accept.
         precision: Or the share of accepted rows, known or not, that must be right.
+        warn: Whether to say when the rows are too few for the share to accept.
     """
     check_target(accept, precision)
     known = truth >= 0
@@ -35,7 +37,7 @@ def calibrated(
     right, nearest = votes.winners == truth, votes.nearest_distances
     if precision is None:
         accept = store.rule.accept if accept is None else accept
-        threshold = _threshold_to_accept(nearest[known], accept)
+        threshold = _threshold_to_accept(nearest[known], accept, warn)
     else:
         threshold = _threshold_for_precision(nearest, right, precision)
         accept = max(float(np.mean(nearest[known] <= threshold)), 1 / len(truth))
@@ -73,10 +75,10 @@ def _temperature(distances: np.ndarray, right: np.ndarray) -> float:
     return math.exp(best)
 
 
-def _threshold_to_accept(distances: np.ndarray, accept: float) -> float:
+def _threshold_to_accept(distances: np.ndarray, accept: float, warn: bool) -> float:
     # The conformal rank: a new known input falls within it with at least this probability.
     rank = math.ceil(round((len(distances) + 1) * accept, 9))
-    if rank > len(distances):
+    if warn and rank > len(distances):
         _LOG.warning(
             "%d held-out rows are too few to promise that %.4g%% of known inputs are accepted. "
             "The threshold accepts all of these rows.",

@@ -73,7 +73,7 @@ class ExampleClassifier:
             sources = [None] * len(queries) if queries.sources is None else queries.sources.tolist()
             for inputs in chunks(queries.inputs):
                 votes, done = self._vote_batch(inputs), len(explanations)
-                _check_finite(votes.distances[:, :1], done)
+                check_finite(votes.distances[:, :1], done)
                 answers = [
                     explain_row(store, votes, row, query, sources[done + row])
                     for row, query in enumerate(inputs)
@@ -204,18 +204,22 @@ class ExampleClassifier:
 
     def _vote_rows(self, inputs: Rows) -> Votes:
         votes = Votes.concatenate([self._vote_batch(chunk) for chunk in chunks(inputs)])
-        _check_finite(votes.distances[:, :1])
+        check_finite(votes.distances[:, :1])
         return votes
 
     def _embed_rows(self, inputs: Rows) -> np.ndarray:
         embeddings = np.concatenate([self._embed_batch(chunk) for chunk in chunks(inputs)])
-        _check_finite(embeddings)
+        check_finite(embeddings)
         return embeddings
 
 
+def chunk_rows(shape: tuple[int, ...]) -> int:
+    """A batch size at which an encoder's activations stay in modest memory."""
+    return int(np.clip(_CHUNK_VALUES // np.prod(shape), 1, 512))
+
+
 def chunks(inputs: Rows) -> Iterator[np.ndarray]:
-    """Batches small enough that an encoder's activations stay in modest memory."""
-    step = int(np.clip(_CHUNK_VALUES // np.prod(inputs.shape[1:]), 1, 512))
+    step = chunk_rows(inputs.shape[1:])
     for start in range(0, len(inputs), step):
         yield inputs[start : start + step]
 
@@ -249,7 +253,7 @@ def _listed(values: Any) -> Any:
     return list(values) if isinstance(values, set | frozenset | range) else values
 
 
-def _check_finite(values: np.ndarray, first_row: int = 0) -> None:
+def check_finite(values: np.ndarray, first_row: int = 0) -> None:
     finite = np.isfinite(values).all(axis=1)
     if not finite.all():
         raise DataError(

@@ -1,0 +1,49 @@
+"""Euclidean distances between rows, with gradients that stay finite."""
+
+from typing import Any
+
+from keras import ops
+
+Tensor = Any
+
+_LARGEST_EXPONENT = 20.0
+_SMALLEST_SQUARE = 1e-12
+_CHUNK_VALUES = 1 << 22
+
+
+def bounded(embeddings: Tensor) -> Tensor:
+    """In float32, and shrunk by a power of two if squaring could otherwise overflow.
+
+    Beyond 2**20 a softmax over distances is saturated, so only their order still matters.
+    """
+    embeddings = ops.cast(embeddings, "float32")
+    largest = ops.maximum(ops.max(ops.abs(ops.stop_gradient(embeddings))), 1.0)
+    excess = ops.maximum(ops.ceil(ops.log2(largest)) - _LARGEST_EXPONENT, 0.0)
+    return embeddings * ops.exp2(-excess)
+
+
+def squared_distances(rows: Tensor, others: Tensor) -> Tensor:
+    """[n, m] by one matrix product: fast, but rounded."""
+    # Far from the origin, the product would lose the differences to cancellation.
+    centre = ops.stop_gradient(ops.mean(others, axis=0))
+    rows, others = rows - centre, others - centre
+    norms = ops.sum(rows * rows, axis=1)[:, None] + ops.sum(others * others, axis=1)[None, :]
+    return ops.relu(norms - 2.0 * ops.matmul(rows, ops.transpose(others)))
+
+
+def exact_squared_distances(rows: Tensor, count: int) -> Tensor:
+    """[n, n] among at most `count` rows, from differences, so that equal distances tie."""
+    columns = ops.transpose(rows)
+    step = max(1, _CHUNK_VALUES // count**2)
+    parts = [columns[start : start + step] for start in range(0, rows.shape[1], step)]
+    return sum(ops.sum(ops.square(part[:, :, None] - part[:, None, :]), axis=0) for part in parts)
+
+
+def safe_sqrt(squares: Tensor) -> Tensor:
+    """A square root whose gradient at zero is zero rather than infinite."""
+    return ops.sqrt(ops.maximum(squares, _SMALLEST_SQUARE))
+
+
+def masked_log_softmax(logits: Tensor, mask: Tensor) -> Tensor:
+    """Log-softmax over each row's masked-in entries. The others come out hugely negative."""
+    return ops.log_softmax(ops.where(mask, logits, -1e30), axis=1)

@@ -1,0 +1,1 @@
+"""The Keras model, and what trains it."""

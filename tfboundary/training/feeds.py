@@ -1,0 +1,123 @@
+"""Whatever a caller passes for data, as checked batches."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfboundary import data
+from tfboundary.data import Examples, InputSpec
+from tfboundary.errors import BoundaryError, DataError
+from tfboundary.training import stages
+
+
+class Batch(NamedTuple):
+    """The parts of one element of a dataset. All but `inputs` may be None."""
+
+    inputs: Any
+    labels: Any
+    weights: Any
+    ids: Any
+
+
+def is_stream(x: Any) -> bool:
+    return isinstance(x, tf.data.Dataset | keras.utils.PyDataset | Iterator)
+
+
+def unpack(element: Any) -> Batch:
+    """Reads `inputs`, `(inputs, labels)` or `(inputs, labels, weights)`.
+
+    In place of the inputs there may be `{"inputs": ..., "ids": ...}`.
+    """
+    inputs, labels, weights = keras.utils.unpack_x_y_sample_weight(element)
+    if not isinstance(inputs, Mapping):
+        return Batch(inputs, labels, weights, None)
+    if set(inputs) - {"ids"} != {"inputs"}:
+        raise DataError(
+            f"The dataset yields a dictionary of {sorted(inputs)}. Map it to (inputs, labels), or "
+            'to ({"inputs": ..., "ids": ...}, labels).'
+        )
+    return Batch(inputs["inputs"], labels, weights, inputs.get("ids"))
+
+
+def stream_batches(stream: Any, steps: int | None, steps_name: str) -> Iterator[Batch]:
+    """One pass over a dataset, a PyDataset or a generator, in NumPy."""
+    if isinstance(stream, tf.data.Dataset):
+        if steps is None and stream.cardinality() == tf.data.INFINITE_CARDINALITY:
+            raise DataError(f"The dataset repeats for ever. Pass {steps_name}, or drop .repeat().")
+        stream = stream.as_numpy_iterator()
+    elif isinstance(stream, keras.utils.PyDataset):
+        stream = map(stream.__getitem__, range(stream.num_batches or steps or 0))
+    return map(unpack, itertools.islice(stream, steps))
+
+
+def spec_for(inputs: Any, encoder: keras.Layer) -> InputSpec:
+    """Describes the inputs of a first `fit`, trusting the encoder where it declares a shape."""
+    if isinstance(inputs, Examples):
+        spec = inputs.spec
+    else:
+        if not isinstance(getattr(inputs, "dtype", None), np.dtype):
+            inputs = _as_array(inputs)
+        if inputs.dtype.kind not in "biuf" or len(inputs.shape) < 2 or not inputs.shape[0]:
+            raise DataError(
+                "Expected inputs to be a batch of numbers, [rows, ...] with at least one row, found "
+                f"{inputs.dtype} of shape {inputs.shape}. Read files with tfboundary.data.load."
+            )
+        wants_integers = "int" in stages.input_dtype(encoder)
+        dtype = "uint8" if inputs.dtype == np.uint8 else "float32"
+        spec = InputSpec.of(
+            inputs.shape[1:], stages.input_dtype(encoder) if wants_integers else dtype
+        )
+    declared = stages.input_tensor(encoder)
+    if declared is None or None in declared.shape[1:] or declared.shape[1:] == spec.shape:
+        return spec
+    return InputSpec.of(declared.shape[1:], spec.dtype)
+
+
+def checked(x: Any, y: Any, spec: InputSpec) -> tuple[Examples, Any]:
+    """The inputs brought to `spec`, and the labels from `y` or else from `x`."""
+    return data.prepare(x, spec), x.labels if y is None and isinstance(x, Examples) else y
+
+
+def as_weights(weights: Any, count: int) -> np.ndarray | None:
+    if weights is None:
+        return None
+    weights = np.asarray(weights, np.float32).reshape(-1)
+    if len(weights) != count:
+        raise DataError(f"There are {count} inputs but {len(weights)} sample weights.")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise DataError("Sample and class weights must be finite and not negative.")
+    return weights
+
+
+class Feed:
+    """A dataset over a Python generator, whose own errors TensorFlow would bury in a traceback."""
+
+    def __init__(self, batches: Callable[[], Iterator[Any]], signature: Any) -> None:
+        self._error: BoundaryError | None = None
+
+        def guarded() -> Iterator[Any]:
+            try:
+                yield from batches()
+            except BoundaryError as error:
+                self._error = error
+
+        self.dataset = tf.data.Dataset.from_generator(guarded, output_signature=signature)
+
+    def run(self, consume: Callable[[tf.data.Dataset], Any]) -> Any:
+        """Returns `consume(dataset)`, or raises the error that cut the dataset short."""
+        try:
+            return consume(self.dataset.prefetch(1))
+        finally:
+            if self._error is not None:
+                raise self._error from None
+
+
+def _as_array(inputs: Any) -> np.ndarray:
+    try:
+        return np.asarray(inputs)
+    except ValueError:
+        raise DataError("The inputs differ in shape. Bring them all to one shape first.") from None

@@ -1,0 +1,54 @@
+"""Opens `.keras` files, with errors that say what is wrong with them."""
+
+import os
+import zipfile
+from typing import Any
+
+import keras
+
+from tfboundary._files import PathLike
+from tfboundary.errors import BoundaryError, FileFormatError
+from tfboundary.layers import table_features  # noqa: F401  Registers the layer.
+from tfboundary.training.model import BoundaryModel
+
+
+def load_model(path: PathLike, custom_objects: dict[str, Any] | None = None) -> BoundaryModel:
+    """Loads a `BoundaryModel` with its stored examples, ready to predict or to train on.
+
+    Keras's safe mode is on, so a file that holds Python code is refused.
+
+    Args:
+        path: A `.keras` file.
+        custom_objects: Your own layers, unless they are registered with Keras.
+
+    Raises:
+        FileFormatError: The file is damaged, or holds some other model.
+    """
+    model = load_keras_file(path, custom_objects)
+    if not isinstance(model, BoundaryModel):
+        raise FileFormatError(
+            f"{path} holds a {type(model).__name__}, not a BoundaryModel. It can serve as the "
+            "encoder of one."
+        )
+    return model
+
+
+def load_keras_file(path: PathLike, custom_objects: dict[str, Any] | None = None) -> keras.Model:
+    """Loads any Keras model in safe mode."""
+    if not os.path.exists(path):
+        raise BoundaryError(f"There is no file {path}.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            damaged = archive.testzip()
+            archive.getinfo("config.json")
+    except Exception as error:
+        raise FileFormatError(f"{path} is not a .keras file, or is cut short: {error}") from None
+    if damaged:
+        raise FileFormatError(f"{path} is damaged: {damaged} fails its checksum.")
+    try:
+        return keras.saving.load_model(path, custom_objects, safe_mode=True)
+    except Exception as error:
+        # Keras gathers the layers' errors into one, and quotes whole configurations in it.
+        reason = str(error).strip().split("\n\nList of objects")[0]
+        reason = reason if len(reason) < 700 else f"{reason[:250]} ... {reason[-400:]}"
+        raise FileFormatError(f"Cannot load {path}: {reason}") from error

@@ -1,0 +1,62 @@
+"""The loss of one training batch, and the rate at which it is applied."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfboundary.layers.boundary_set import BatchVote, DifferentiableBoundarySet
+from tfboundary.layers.relevance import relevance_losses
+from tfboundary.training.options import Options
+
+DEFAULT_BOUNDARY_SIZE = 100
+
+
+class Objective:
+    """The DBS loss plus the relevance term."""
+
+    def __init__(self, options: Options, batch_size: int | None = None) -> None:
+        half = DEFAULT_BOUNDARY_SIZE if batch_size is None else max(1, batch_size // 2)
+        self.layer = DifferentiableBoundarySet(
+            options.boundary_size or half, options.sigma, options.squared, options.query_all
+        )
+        self._relevance = options.relevance
+
+    def __call__(
+        self, embeddings: tf.Tensor, features: tf.Tensor, labels: tf.Tensor, weights: Any
+    ) -> tuple[tf.Tensor, BatchVote]:
+        vote = self.layer.vote(embeddings, labels)
+        losses = vote.losses
+        if self._relevance:
+            losses += self._relevance * relevance_losses(vote, features)
+        return vote.mean(losses, weights), vote
+
+
+class CosineDecay:
+    """Takes the learning rate to zero over one fit.
+
+    The rate is scaled only during an update, so that a saved optimiser has its full rate and can
+    train on, which one with a Keras schedule cannot.
+    """
+
+    def __init__(self, optimizer: Any, total_steps: int) -> None:
+        self._optimizer, self._total_steps = optimizer, total_steps
+        self._step = tf.Variable(
+            0, trainable=False, aggregation=tf.VariableAggregation.ONLY_FIRST_REPLICA
+        )
+
+    def resume_at(self, step: int) -> None:
+        self._step.assign(step)
+
+    @contextlib.contextmanager
+    def applied(self) -> Iterator[None]:
+        rate = self._optimizer.learning_rate
+        full = tf.identity(keras.ops.convert_to_tensor(rate))
+        progress = tf.minimum(tf.cast(self._step, full.dtype) / self._total_steps, 1.0)
+        rate.assign(full * (1 + tf.cos(math.pi * progress)) / 2)
+        yield
+        rate.assign(full)
+        self._step.assign_add(1)

@@ -1,0 +1,52 @@
+"""A `BoundaryModel`'s settings, checked once."""
+
+import dataclasses
+import math
+import numbers
+
+from tfboundary.core.store import INDEXES, Index
+from tfboundary.errors import BoundaryError
+
+SELECTIONS = ("budget", "online")
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """See `BoundaryModel` for their meaning."""
+
+    max_examples: int | None
+    selection: str
+    index: Index
+    trees: int
+    neighbors: int
+    boundary_size: int | None
+    sigma: float
+    squared: bool
+    query_all: bool
+    relevance: float
+    seed: int
+
+    def __post_init__(self) -> None:
+        for name, allowed in (("selection", SELECTIONS), ("index", INDEXES)):
+            self._require(getattr(self, name) in allowed, name, f"one of {', '.join(allowed)}")
+        for name in ("max_examples", "boundary_size", "trees", "neighbors", "seed"):
+            value, least = getattr(self, name), 0 if name == "seed" else 1
+            if value is not None or name in ("trees", "neighbors"):
+                is_count = isinstance(value, numbers.Integral) and int(value) >= least
+                self._require(is_count, name, f"an integer of at least {least}")
+                object.__setattr__(self, name, int(value))
+        self._require(0 < self.sigma < math.inf, "sigma", "a positive number")
+        self._require(0 <= self.relevance < math.inf, "relevance", "zero or a positive number")
+        if self.selection == "online" and self.max_examples is not None:
+            raise BoundaryError(
+                "The online rule keeps every row that it gets wrong, so it cannot keep to "
+                "max_examples. Drop one of the two."
+            )
+
+    @property
+    def tree_count(self) -> int:
+        return self.trees if self.index == "forest" else 1
+
+    def _require(self, holds: bool, name: str, expected: str) -> None:
+        if not holds:
+            raise BoundaryError(f"{name} must be {expected}, found {getattr(self, name)!r}.")

@@ -1,0 +1,165 @@
+"""One call of `fit`: its data, its batches and what it checks between epochs."""
+
+import logging
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfboundary.core.labels import as_labels, class_indices
+from tfboundary.data import InputSpec
+from tfboundary.errors import BoundaryError, DataError
+from tfboundary.training import feeds, sampler, stream_data
+from tfboundary.training.array_data import ArrayData
+from tfboundary.training.objective import CosineDecay, Objective
+from tfboundary.training.options import Options
+from tfboundary.training.parts import Part
+from tfboundary.training.stream_data import StreamData
+
+_LOG = logging.getLogger("tfboundary")
+
+Data = ArrayData | StreamData
+
+
+def read_data(
+    parts: feeds.Batch,
+    spec: InputSpec | Callable[[Any], InputSpec],
+    batch_size: int | None = None,
+    steps: int | None = None,
+    steps_name: str = "steps",
+) -> Data:
+    """Checks what a caller passed. `spec` may be a function that infers it from some inputs."""
+    x, y, weights, ids = parts
+    if not feeds.is_stream(x):
+        return ArrayData(x, y, weights, ids, spec(x) if callable(spec) else spec)
+    if not (y is None and weights is None and ids is None):
+        raise DataError("With a dataset, labels, sample weights and ids come from its elements.")
+    dataset = stream_data.as_dataset(x, batch_size)
+    spec = spec(stream_data.first_inputs(dataset)) if callable(spec) else spec
+    return StreamData(dataset, steps, steps_name, spec)
+
+
+class Run(keras.callbacks.Callback):
+    """Feeds `keras.Model.fit`, and is its first callback, so that the others see what it logs.
+
+    Attributes:
+        dataset: The training batches.
+        steps: How many of them make an epoch.
+        objective: The loss for batches of that size.
+        decay: The learning rate's schedule, if the model sets one.
+        validation: The validation batches, if there are any.
+    """
+
+    def __init__(
+        self,
+        data: Data,
+        classes: np.ndarray,
+        options: Options,
+        count_stored: Callable[[], int],
+        *,
+        batch_size: int | None,
+        shuffle: bool,
+        class_weight: Mapping[Any, float] | None,
+        steps_per_epoch: int | None,
+    ) -> None:
+        super().__init__()
+        if len(np.unique(data.pool.labels)) < 2:
+            raise DataError(
+                f"Every training row has the label {data.pool.labels[0].item()!r}. Training needs "
+                "at least two classes."
+            )
+        self.classes, self._count_stored, self._epoch = classes, count_stored, 0
+        self.decay: CosineDecay | None = None
+        self.validation: tf.data.Dataset | None = None
+        weights = _class_weights(class_weight, classes)
+        if isinstance(data, StreamData):
+            self.objective = Objective(options, data.batch_size)
+            self.dataset, self.steps = data.training_batches(classes, weights), data.steps
+            batch_size, by_class = data.batch_size, False
+        else:
+            indices = class_indices(data.pool.labels, classes)
+            batch_size = _batch_size(batch_size, indices, options)
+            self.objective = Objective(options, batch_size)
+            by_class = sampler.needs_class_groups(indices, self.objective.layer.boundary_size)
+            order = sampler.Sampler(
+                indices, batch_size, options.seed, shuffle, by_class, steps_per_epoch
+            )
+            self.dataset = data.training_batches(classes, weights, order, lambda: self._epoch)
+            self.steps = len(order)
+        if batch_size < 2:
+            raise DataError("A batch needs at least two rows, and does best with 64 or more.")
+        _LOG.info(
+            "An epoch is %d batches of %d rows%s; the first %d are boundary rows.",
+            self.steps,
+            batch_size,
+            ", sampled by class" if by_class else "",
+            self.objective.layer.boundary_size,
+        )
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._epoch = epoch
+        if self.decay is not None:
+            self.decay.resume_at(epoch * self.steps)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if not math.isfinite(logs["loss"]):
+            raise BoundaryError(
+                f"Training diverged in epoch {epoch + 1}: the loss is {logs['loss']}. Start from a "
+                "new encoder, with a lower learning rate or scaled inputs."
+            )
+        logs["stored_examples"] = self._count_stored()
+
+
+def test_batches(data: Data, classes: np.ndarray, batch_size: int) -> tf.data.Dataset:
+    """Every row in order, as (inputs, class indices[, weights]). An unseen class's index is -1."""
+    unseen = class_indices(np.unique(data.pool.labels), classes) < 0
+    names = np.unique(data.pool.labels)[unseen][:5].tolist()
+    if unseen.all():
+        raise DataError(
+            f"None of the labels, such as {names}, is among the model's classes, such as "
+            f"{classes[:5].tolist()}."
+        )
+    if names:
+        _LOG.warning("Rows of classes that the model lacks, such as %s, count as errors.", names)
+
+    def element(part: Part) -> tuple[Any, ...]:
+        weighted = () if part.weights is None else (part.weights,)
+        return part.as_fed(part.fed[:]), class_indices(part.labels, classes), *weighted
+
+    def batches() -> Iterator[tuple[Any, ...]]:
+        for part in data.parts():
+            for start in range(0, len(part), batch_size):
+                yield element(part.take(np.arange(start, min(start + batch_size, len(part)))))
+
+    signature = keras.tree.map_structure(
+        lambda array: tf.TensorSpec((None, *array.shape[1:]), array.dtype),
+        element(data.pool.take(np.arange(1))),
+    )
+    dataset = tf.data.Dataset.from_generator(batches, output_signature=signature)
+    if isinstance(data, ArrayData):
+        steps = -(-len(data.pool) // batch_size)
+        dataset = dataset.apply(tf.data.experimental.assert_cardinality(steps))
+    return dataset.prefetch(1)
+
+
+def _batch_size(asked: int | None, classes: np.ndarray, options: Options) -> int:
+    if asked is None and options.boundary_size:
+        asked = 2 * options.boundary_size
+    if asked is None:
+        asked = sampler.default_batch_size(len(classes), len(np.unique(classes)))
+    return min(asked, len(classes))
+
+
+def _class_weights(by_label: Mapping[Any, float] | None, classes: np.ndarray) -> np.ndarray | None:
+    if not by_label:
+        return None
+    places = class_indices(as_labels(list(by_label)), classes)
+    if (places < 0).any():
+        stray = list(by_label)[places.argmin()]
+        raise DataError(f"class_weight has the key {stray!r}, which is not one of the labels.")
+    weights = np.ones(len(classes), np.float32)
+    weights[places] = list(by_label.values())
+    return feeds.as_weights(weights, len(classes))

@@ -1,0 +1,189 @@
+"""The half of `BoundaryModel` that Keras compiles: its training and test steps."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfboundary.errors import BoundaryError
+from tfboundary.training import stages
+from tfboundary.training.objective import Objective
+from tfboundary.training.options import Options
+from tfboundary.training.run import Run
+from tfboundary.training.stored_model import StoredModel
+
+_STEPS_PER_EXECUTION = 32
+# In a shorter run, compiling with XLA takes longer than it saves.
+_STEPS_WORTH_XLA = 2_000
+_RATE_CALLBACKS = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
+_BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
+
+
+class StepsModel(StoredModel):
+    """Adds `compile`, `train_step` and `test_step` to a model with a store."""
+
+    def __init__(self, encoder: keras.Layer, options: Options, **kwargs: Any) -> None:
+        super().__init__(encoder, **kwargs)
+        self._options = options
+        self._objective = Objective(options)
+        self._run: Run | None = None
+        self._one_hot_targets: bool | None = None
+
+    def compile(
+        self,
+        optimizer: Any = "adam",
+        loss: Any = None,
+        *,
+        metrics: Any = None,
+        weighted_metrics: Any = None,
+        cosine_decay: bool | None = None,
+        steps_per_execution: int | None = None,
+        jit_compile: Any = "auto",
+        **kwargs: Any,
+    ) -> None:
+        """As in Keras, with no loss to choose.
+
+        Args:
+            optimizer: Any Keras optimiser, or its name.
+            loss: Leave it out. The loss is always a cross-entropy, so naming that is harmless.
+            metrics: In training they score each batch's own boundary set; in validation and
+                `evaluate`, the stored examples.
+            weighted_metrics: The same, with sample weights.
+            cosine_decay: Whether each `fit` takes the learning rate down to zero. By default it
+                does if the optimiser is given by name and no callback sets the rate.
+            steps_per_execution: By default many, where steps are short and no callback needs each.
+            jit_compile: "auto" follows Keras on a GPU. On a CPU it uses XLA for long runs of
+                dense layers, the only case in which that is faster.
+            **kwargs: Keras's `run_eagerly` and `auto_scale_loss`.
+        """
+        if loss is not None and "categorical_crossentropy" not in _loss_name(loss):
+            raise BoundaryError("A BoundaryModel has its own loss. Call compile() without one.")
+        super().compile(
+            optimizer,
+            metrics=metrics,
+            weighted_metrics=weighted_metrics,
+            steps_per_execution=steps_per_execution or 1,
+            jit_compile=jit_compile,
+            **kwargs,
+        )
+        if cosine_decay and not hasattr(self.optimizer.learning_rate, "assign"):
+            raise BoundaryError("The optimiser has a schedule already. Drop it, or cosine_decay.")
+        self._cosine_decay, self._named_optimizer = cosine_decay, isinstance(optimizer, str)
+        self._steps_asked, self._jit_asked = steps_per_execution, jit_compile
+        self._one_hot_targets = None
+
+    def get_compile_config(self) -> dict[str, Any]:
+        if not self.compiled:
+            return {}
+        config = super().get_compile_config()
+        return {
+            **{key: config[key] for key in ("optimizer", "metrics", "weighted_metrics")},
+            "run_eagerly": config["run_eagerly"],
+            "cosine_decay": self._cosine_decay,
+            "named_optimizer": self._named_optimizer,
+            "steps_per_execution": self._steps_asked,
+            "jit_compile": self._jit_asked,
+        }
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        arguments = keras.saving.deserialize_keras_object(config)
+        named_optimizer = arguments.pop("named_optimizer")
+        self.compile(**arguments)
+        self._named_optimizer = named_optimizer
+        if self.built:
+            self.optimizer.build(self.trainable_variables)
+
+    def train_step(self, data: Any) -> dict[str, tf.Tensor]:
+        """Takes one step on a batch of (inputs, integer labels[, weights])."""
+        x, labels, weights = keras.utils.unpack_x_y_sample_weight(data)
+        run = self._run
+        objective = self._objective if run is None else run.objective
+        with tf.GradientTape() as tape:
+            embeddings, features = stages.encode(self.encoder, x, training=True)
+            loss, vote = objective(embeddings, features, labels, weights)
+            loss += self._penalties()
+            scaled = self.optimizer.scale_loss(loss / self.distribute_strategy.num_replicas_in_sync)
+        if variables := self.trainable_variables:
+            gradients = tape.gradient(scaled, variables)
+            with run.decay.applied() if run and run.decay else contextlib.nullcontext():
+                self.optimizer.apply_gradients(zip(gradients, variables, strict=True))
+        self._track_loss(loss, embeddings)
+        if run is None:
+            # Outside `fit` the classes are not known, so only the loss can be scored.
+            return {"loss": self.metrics[0].result()}
+        ballots = tf.one_hot(labels[: tf.shape(vote.weights)[1]], len(run.classes))
+        return self._score(labels, tf.matmul(vote.weights, ballots), weights)
+
+    def test_step(self, data: Any) -> dict[str, tf.Tensor]:
+        """Scores a batch of (inputs, class indices[, weights]) by the stored examples."""
+        x, labels, weights = keras.utils.unpack_x_y_sample_weight(data)
+        assert self._head is not None
+        probabilities = self._head(self._embed_tensor(x)).probabilities
+        on_truth = tf.reduce_sum(probabilities * tf.one_hot(labels, probabilities.shape[1]), axis=1)
+        losses = -tf.math.log(tf.maximum(on_truth, keras.config.epsilon()))
+        loss = tf.reduce_mean(losses if weights is None else losses * weights)
+        self._track_loss(loss + self._penalties(), probabilities)
+        return self._score(labels, probabilities, weights)
+
+    def _penalties(self) -> tf.Tensor | float:
+        """What the encoder's regularisers and `add_loss` calls add."""
+        return sum(tf.reduce_sum(tf.cast(loss, tf.float32)) for loss in self.encoder.losses)
+
+    def _track_loss(self, loss: tf.Tensor, rows: tf.Tensor) -> None:
+        self.metrics[0].update_state(loss, sample_weight=tf.shape(rows)[0])
+
+    def _score(self, labels: tf.Tensor, probabilities: tf.Tensor, weights: Any) -> dict[str, Any]:
+        targets = tf.one_hot(labels, probabilities.shape[1]) if self._one_hot_targets else labels
+        return self.compute_metrics(None, targets, probabilities, weights)
+
+    def _note_label_form(self, one_hot: bool) -> None:
+        """Metrics are built for the first labels that they see, one-hot or not."""
+        if self._one_hot_targets is None:
+            self._one_hot_targets = one_hot
+
+    def _decays(self, callbacks: list[Any]) -> bool:
+        if self._cosine_decay is not None:
+            return self._cosine_decay
+        return self._named_optimizer and not any(isinstance(c, _RATE_CALLBACKS) for c in callbacks)
+
+    @contextlib.contextmanager
+    def _running(
+        self, run: Run, one_hot: bool, epochs: int, callbacks: list[Any], step_limit: int | None
+    ) -> Iterator[None]:
+        """Sets up the training function for one `fit`."""
+        self._note_label_form(one_hot)
+        steps, jit_compile = self.steps_per_execution, self.jit_compile
+        short_steps = stages.trains_only_dense_layers(self.encoder) and not self.run_eagerly
+        # Keras would run past a limit that is not a multiple of the steps per execution.
+        if short_steps and not (
+            self._steps_asked or step_limit or any(map(_wants_each, callbacks))
+        ):
+            self.steps_per_execution = _STEPS_PER_EXECUTION
+        on_one_cpu = not jit_compile and self.distribute_strategy.num_replicas_in_sync == 1
+        if self._jit_asked == "auto" and short_steps and on_one_cpu:
+            self.jit_compile = epochs * run.steps >= _STEPS_WORTH_XLA
+        self._run = run
+        try:
+            self.make_train_function(force=True)
+            self.jit_compile, self.test_function = jit_compile, None
+            yield
+        finally:
+            self._run = self.train_function = self.test_function = None
+            self.steps_per_execution, self.jit_compile = steps, jit_compile
+
+
+def _wants_each(callback: Any) -> bool:
+    """Whether a callback acts on single batches, other than to show progress."""
+    if isinstance(callback, keras.callbacks.ModelCheckpoint | keras.callbacks.BackupAndRestore):
+        return callback.save_freq != "epoch"
+    return not getattr(callback, "counts_steps_in_bulk", False) and any(
+        getattr(getattr(callback, hook), "__func__", None)
+        is not getattr(keras.callbacks.Callback, hook)
+        for hook in _BATCH_HOOKS
+    )
+
+
+def _loss_name(loss: Any) -> str:
+    return str(getattr(loss, "name", getattr(loss, "__name__", loss)))
