@@ -26,6 +26,8 @@ from tfboundary.neighbors import (
     BoundaryForestRetriever,
     BoundarySetClassifier,
     BoundaryTreeClassifier,
+    _set,
+    _tree_kernels,
 )
 
 ROOT = Path(__file__).parents[2]
@@ -116,6 +118,28 @@ def test_removing_the_root_keeps_the_rest(estimator):
     distances, ids = estimator.kneighbors(X[:20])
     assert 0 not in ids
     np.testing.assert_allclose(distances, np.linalg.norm(X[ids] - X[:20, None], axis=2))
+
+
+def test_an_interrupted_stream_leaves_a_sound_index(estimator, monkeypatch, tmp_path):
+    def interrupted(grow):
+        def run(*arguments):
+            grow(*arguments)
+            raise KeyboardInterrupt
+
+        return run
+
+    estimator.fit(X[:20], Y[:20])
+    monkeypatch.setattr(_set, "_grow", interrupted(_set._grow))
+    monkeypatch.setattr(_tree_kernels, "grow", interrupted(_tree_kernels.grow))
+    with pytest.raises(KeyboardInterrupt):
+        estimator.partial_fit(X[20:], Y[20:])
+    distances, ids = estimator.kneighbors(X[:99], 1)
+    if hasattr(estimator, "predict_proba"):
+        likeliest = estimator.classes_[estimator.predict_proba(X).argmax(axis=1)]
+        np.testing.assert_array_equal(estimator.predict(X), likeliest)
+    np.testing.assert_allclose(distances, np.linalg.norm(X[ids] - X[:99, None], axis=2))
+    estimator.save(tmp_path / "index")
+    np.testing.assert_array_equal(neighbors.load_index(tmp_path / "index").ids_, estimator.ids_)
 
 
 def test_a_very_deep_tree():

@@ -12,13 +12,13 @@ from tfboundary.neighbors._compile import inlined, kernel
 from tfboundary.neighbors._keys import INDEX_BITS, NO_KEY, offer
 from tfboundary.neighbors._simd import (
     LANES,
-    add,
+    add_square,
     lane,
     load,
     lowest_key,
     make_key,
     repeat,
-    squared_gap,
+    subtract,
 )
 from tfboundary.neighbors._table import Table
 
@@ -49,15 +49,19 @@ class ExampleSet:
         table, labels = self.table, targets[:, 0].astype(np.int32)
         self._labels[: table.size] = table.targets[: table.size, 0]  # New classes renumber them.
         kept = np.empty(len(points), np.int64)
-        done = 0
+        done, store_all = 0, tolerance < 0
         while done < len(points):
             if table.size == len(self._labels):
                 self._lay_out(2 * table.size + 1)
-            done, count = _grow(
-                self._blocks, self._labels, table.size, points, labels, done, tolerance < 0, kept
-            )
-            rows = kept[:count]
-            table.append(points[rows], targets[rows], ids[rows])
+            try:
+                done, count = _grow(
+                    self._blocks, self._labels, table.size, points, labels, done, store_all, kept
+                )
+                rows = kept[:count]
+                table.append(points[rows], targets[rows], ids[rows])
+            except BaseException:  # An interrupt must not leave the blocks ahead of the table.
+                self._lay_out(table.size)
+                raise
 
     def without(self, doomed: np.ndarray, n_jobs: int | None) -> "ExampleSet":
         return ExampleSet(self.table.without(doomed))
@@ -99,10 +103,10 @@ def _tile_distances(blocks: np.ndarray, block: int, queries: np.ndarray, first: 
     a = b = c = d = repeat(np.float32(0))
     for column in range(width):
         values = load(blocks, (block * width + column) * LANES)
-        a = add(a, squared_gap(values, repeat(queries[np.uint64(first), column])))
-        b = add(b, squared_gap(values, repeat(queries[np.uint64(second), column])))
-        c = add(c, squared_gap(values, repeat(queries[np.uint64(third), column])))
-        d = add(d, squared_gap(values, repeat(queries[np.uint64(fourth), column])))
+        a = add_square(a, subtract(values, repeat(queries[np.uint64(first), column])))
+        b = add_square(b, subtract(values, repeat(queries[np.uint64(second), column])))
+        c = add_square(c, subtract(values, repeat(queries[np.uint64(third), column])))
+        d = add_square(d, subtract(values, repeat(queries[np.uint64(fourth), column])))
     return a, b, c, d
 
 

@@ -1,7 +1,7 @@
 """Sixteen float32 lanes as one Numba value. LLVM maps them to whatever SIMD the processor has.
 
 The compiler vectorises a sum by itself only if it may reorder it, and then equal points can get
-unequal distances. Written out in lanes, every sum has one order on every processor.
+unequal distances. Written out in lanes, a sum has the same order in every kernel.
 """
 
 from collections.abc import Sequence
@@ -86,20 +86,21 @@ def lane(typing: Any, vector: Any, index: Any) -> Any:
 
 
 @intrinsic
-def squared_gap(typing: Any, left: Any, right: Any) -> Any:
-    """(left - right) ** 2 in each lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        gap = builder.fsub(*args)
-        return builder.fmul(gap, gap)
-
-    return _lanes(_lanes, _lanes), emit
+def subtract(typing: Any, left: Any, right: Any) -> Any:
+    """left - right in each lane."""
+    return _lanes(_lanes, _lanes), lambda context, builder, _, args: builder.fsub(*args)
 
 
 @intrinsic
-def add(typing: Any, left: Any, right: Any) -> Any:
-    """left + right in each lane."""
-    return _lanes(_lanes, _lanes), lambda context, builder, _, args: builder.fadd(*args)
+def add_square(typing: Any, sums: Any, gaps: Any) -> Any:
+    """sums + gaps ** 2 in each lane, fused where the processor can."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        function_type = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
+        fused = builder.module.declare_intrinsic(f"llvm.fmuladd.v{LANES}f32", fnty=function_type)
+        return builder.call(fused, [args[1], args[1], args[0]])
+
+    return _lanes(_lanes, _lanes), emit
 
 
 @intrinsic

@@ -10,7 +10,16 @@ import numpy as np
 
 from tfboundary.neighbors._compile import inlined, kernel
 from tfboundary.neighbors._keys import INDEX_BITS, NO_KEY, offer
-from tfboundary.neighbors._simd import LANES, add, load, make_key, squared_gap, total, zero_first
+from tfboundary.neighbors._simd import (
+    LANES,
+    add_square,
+    load,
+    make_key,
+    repeat,
+    subtract,
+    total,
+    zero_first,
+)
 
 ROW, PARENT, START, COUNT = range(4)
 # A list of children moves to twice the room when it is full, so c children take under 4 c slots.
@@ -22,13 +31,13 @@ def _squared_distance(points: np.ndarray, row: int, queries: np.ndarray, query: 
     """Needs rows at least `LANES` wide: the last load overlaps the one before it."""
     width = points.shape[1]
     left, right = row * width, query * width
-    sums = squared_gap(load(points, left), load(queries, right))
+    sums = add_square(repeat(np.float32(0)), subtract(load(points, left), load(queries, right)))
     done, last = LANES, width - LANES
     while done < last:
-        sums = add(sums, squared_gap(load(points, left + done), load(queries, right + done)))
+        sums = add_square(sums, subtract(load(points, left + done), load(queries, right + done)))
         done += LANES
-    tail = squared_gap(load(points, left + last), load(queries, right + last))
-    return total(add(sums, zero_first(tail, done - last)))
+    tail = subtract(load(points, left + last), load(queries, right + last))
+    return total(add_square(sums, zero_first(tail, done - last)))
 
 
 @inlined
