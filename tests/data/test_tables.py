@@ -113,6 +113,7 @@ def test_header_and_label_are_inferred(read, text, label, rows):
         ("a,b,c\n1,x,y\n", "label_column"),
         ("age,sex,survived\n1.5,m,0\n2.5,f,1\n", "label_column"),
         ("a,class,target\n1,2,3\n", "several columns"),
+        ("a,target\n" + "".join(f"1,{n}.5\n" for n in range(30)), "measurements"),
         ("a,a,label\n1,2,x\n", "'a' over columns 1, 2"),
         ("a;label\n1.234;x\n2.500;y\n", "line 2.*'1.234'.*thousands"),
         ('a,label\n"1,234",x\n', "thousands"),

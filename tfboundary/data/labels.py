@@ -88,7 +88,7 @@ def _evident_label(table: Table, free: list[int], is_rest_taken: bool) -> int:
 
 
 def _is_measurement(cells: Cells) -> bool:
-    if cells.is_word.any() or len(cells.values) <= min(_FEW_CLASSES, len(cells.codes) / 2):
+    if cells.is_word.any() or len(cells.values) <= len(cells.codes) / 2:
         return False
     values = (numerals.parse(v, numerals.only_mark(v) or ".") for v in cells.values)
     return any(value is not None and value % 1 > 0 for value in values)
@@ -99,6 +99,9 @@ def read_labels(table: Table, column: int | None, options: Options) -> np.ndarra
     if column is None:
         return None
     cells = table.cells(column)
+    is_inferred = options.spec is None and options.label_column is None and options.require_labels
+    if is_inferred and len(cells.values) > _FEW_CLASSES and _is_measurement(cells):
+        raise _choose(table, f"has measurements rather than classes in {table.names[column]!r}")
     labels = np.array(cells.values)[cells.codes]
     blank = [table.lines[row] for row in np.flatnonzero(labels == "")]
     if blank and not options.require_labels:

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 import math
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -15,6 +16,7 @@ from tfboundary.errors import DataError
 
 _CHUNK_CELLS = 2**18
 _EVIDENCE_ROWS = 200
+_PLAIN_CHARACTERS = re.compile(r"[-+.0-9eE]*")
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
@@ -36,12 +38,26 @@ class Cells:
         return np.bincount(self.codes, minlength=len(self.values))
 
     @functools.cached_property
+    def plain(self) -> np.ndarray | None:
+        """The values, if all are empty or as a program prints numbers: the usual, quick case."""
+        if not _PLAIN_CHARACTERS.fullmatch("".join(self.values)):
+            return None
+        try:
+            return np.array([float(value or "nan") for value in self.values])
+        except ValueError:
+            return None
+
+    @functools.cached_property
     def is_number(self) -> np.ndarray:
+        if self.plain is not None:
+            return ~np.isnan(self.plain)
         return np.array([numerals.is_number(value) for value in self.values])
 
     @functools.cached_property
     def is_word(self) -> np.ndarray:
         """For each value, whether it is neither a number nor a mark for a missing one."""
+        if self.plain is not None:
+            return np.zeros(len(self.values), bool)
         pairs = zip(self.values, self.is_number, strict=True)
         return np.array([not n and numerals.parse(value, ".") is None for value, n in pairs])
 
@@ -96,6 +112,8 @@ class Table:
     def numbers(self, column: int, cells: Cells) -> np.ndarray:
         """The column as float32, with NaN for missing."""
         mark = self._decimal_mark(column, cells)
+        if mark == "." and cells.plain is not None and not (abs(cells.plain) > _FLOAT32_MAX).any():
+            return cells.plain.astype(np.float32)[cells.codes]
         parsed = [numerals.parse(value, mark) for value in cells.values]
         for code, value in enumerate(parsed):
             if value is None:
