@@ -14,6 +14,7 @@ from tfboundary.core.labels import as_labels, class_indices
 from tfboundary.core.store import Store, StoredExample
 from tfboundary.core.votes import Votes
 from tfboundary.data.examples import Examples, Rows
+from tfboundary.data.spec import InputSpec
 from tfboundary.errors import BoundaryError, DataError, StoreError
 from tfboundary.neighbors.selection import choose_budget, select_examples
 
@@ -43,6 +44,12 @@ class ExampleClassifier:
         """The labels, integers or strings, in the order of `predict`'s columns."""
         with self._using_store() as store:
             return store.classes.copy()
+
+    @property
+    def spec(self) -> InputSpec:
+        """What one input looks like. Pass it to `tfboundary.data.load` to read files alike."""
+        with self._using_store() as store:
+            return store.spec
 
     @property
     def examples(self) -> tuple[StoredExample, ...]:
@@ -103,7 +110,8 @@ class ExampleClassifier:
             ids: Ids of your own for them. By default they get the next unused ones.
             replace: Whether they take the place of all that is stored, classes included. This
                 unsets the threshold until `calibrate` is called.
-            max_examples: Stores only the best selection of this many. By default, all.
+            max_examples: Stores only the best selection of this many. By default all are stored,
+                or with `replace` three a class and at least 30.
 
         Returns:
             The ids of the examples stored.
@@ -113,7 +121,7 @@ class ExampleClassifier:
             new_ids = store.new_ids(len(new), ids)
             embeddings = self._embed_rows(new.inputs)
             rows = np.arange(len(new))
-            if max_examples is not None:
+            if replace or max_examples is not None:
                 names, groups = np.unique(labels, return_inverse=True)
                 rows = select_examples(embeddings, groups, choose_budget(max_examples, len(names)))
             arrivals = stored_examples(new, rows, labels, new_ids, embeddings[rows], enrolled=True)
@@ -196,6 +204,10 @@ class ExampleClassifier:
         """
         with self._using_store() as store:
             self._install_store(store.stripped())
+
+    def _file_facts(self) -> dict[str, Any]:
+        """What there is to say of the model beyond its store."""
+        return {}
 
     def _poll(self, x: Any) -> tuple[Store, Votes]:
         """The votes on the inputs, with the store that cast them."""

@@ -146,7 +146,7 @@ def _read_links(fields: Any, arrays: bytes, stored: int, rule: Rule) -> Links | 
         return None
     examples, parents = (_read_array(fields[k], arrays, "int32") for k in ("examples", "parents"))
     _require(examples.shape == parents.shape == (parents.size,), "the links are ragged")
-    _require(0 <= examples.min() and examples.max() < stored, "a node has no example")
+    _require(examples.min() >= 0 and examples.max() < stored, "a node has no example")
     _require(((parents >= -1) & (parents < np.arange(len(parents)))).all(), "links form a cycle")
     widest = np.bincount(parents + 1).max()
     _require(len(parents) * widest <= _MAX_FAMILY_TABLE, "the trees are too large")

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tfboundary.core.classifier import ExampleClassifier
 from tfboundary.core.store import Store
 from tfboundary.core.store_format import FORMAT_VERSION
 
@@ -11,8 +12,13 @@ _LISTED_CLASSES = 30
 _LISTED_IDS = 8
 
 
-def facts(store: Store) -> dict[str, Any]:
-    """The store without its arrays, ready for JSON."""
+def facts(classifier: ExampleClassifier) -> dict[str, Any]:
+    """What a model holds, without the arrays, ready for JSON."""
+    with classifier._using_store() as store:
+        return classifier._file_facts() | _store_facts(store)
+
+
+def _store_facts(store: Store) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "input": store.spec.to_json(),

@@ -23,7 +23,8 @@ class BatchVote(NamedTuple):
     Attributes:
         members: [m] whether each candidate is in the boundary set.
         logits: [n, m] minus the distance over sigma, from each row to each candidate.
-        classmates: [n, m] whether a candidate is another row of the same class.
+        others: [n, m] whether a candidate is another row.
+        classmates: [n, m] whether it is another row of the same class.
         weights: [n, m] each member's share of the vote on a row, never on itself.
         counted: [n] 1.0 for a query whose class has a member, and otherwise 0.0.
         losses: [n] the cross-entropy of each counted query, and otherwise 0.0.
@@ -31,6 +32,7 @@ class BatchVote(NamedTuple):
 
     members: Tensor
     logits: Tensor
+    others: Tensor
     classmates: Tensor
     weights: Tensor
     counted: Tensor
@@ -119,7 +121,8 @@ class DifferentiableBoundarySet(keras.layers.Layer):
         on_own_class = ops.logsumexp(ops.where(classmates, log_weights, -1e30), axis=1)
         losses = ops.where(counted, -on_own_class, 0.0)
         counted = ops.cast(counted, "float32")
-        return BatchVote(members, logits, classmates, ops.exp(log_weights), counted, losses)
+        weights = ops.exp(log_weights)
+        return BatchVote(members, logits, others, classmates, weights, counted, losses)
 
     def _candidate_count(self, batch: int | Tensor) -> int | Tensor:
         if isinstance(batch, int):

@@ -17,6 +17,7 @@ from tfboundary.data import InputSpec
 from tfboundary.data.split import stratified_split
 from tfboundary.errors import BoundaryError
 from tfboundary.training import feeds
+from tfboundary.training.generated import Generated
 from tfboundary.training.parts import Part
 from tfboundary.training.sampler import Sampler
 
@@ -113,8 +114,7 @@ class ArrayData:
         signature = tuple(
             tf.TensorSpec((None, sampler.batch_size, *c.shape[1:]), c.dtype) for c in columns
         )
-        dataset = tf.data.Dataset.from_generator(gather, output_signature=signature)
-        dataset = dataset.prefetch(1).unbatch()
+        dataset = Generated(gather, signature).dataset.prefetch(1).unbatch()
         if pool.features is not None:
             dataset = dataset.map(lambda fed, *rest: (pool.as_fed(fed), *rest))
         return dataset.apply(tf.data.experimental.assert_cardinality(len(sampler)))

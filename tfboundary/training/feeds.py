@@ -1,7 +1,7 @@
 """Whatever a caller passes for data, as checked batches."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import keras
@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tfboundary import data
 from tfboundary.data import Examples, InputSpec
-from tfboundary.errors import BoundaryError, DataError
+from tfboundary.errors import DataError
 from tfboundary.training import stages
 
 
@@ -63,8 +63,9 @@ def spec_for(inputs: Any, encoder: keras.Layer) -> InputSpec:
             inputs = _as_array(inputs)
         if inputs.dtype.kind not in "biuf" or len(inputs.shape) < 2 or not inputs.shape[0]:
             raise DataError(
-                "Expected inputs to be a batch of numbers, [rows, ...] with at least one row, found "
-                f"{inputs.dtype} of shape {inputs.shape}. Read files with tfboundary.data.load."
+                "Expected inputs to be a batch of numbers, [rows, ...] with at least one row, "
+                f"found {inputs.dtype} of shape {inputs.shape}. Read files with "
+                "tfboundary.data.load."
             )
         wants_integers = "int" in stages.input_dtype(encoder)
         dtype = "uint8" if inputs.dtype == np.uint8 else "float32"
@@ -91,29 +92,6 @@ def as_weights(weights: Any, count: int) -> np.ndarray | None:
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise DataError("Sample and class weights must be finite and not negative.")
     return weights
-
-
-class Feed:
-    """A dataset over a Python generator, whose own errors TensorFlow would bury in a traceback."""
-
-    def __init__(self, batches: Callable[[], Iterator[Any]], signature: Any) -> None:
-        self._error: BoundaryError | None = None
-
-        def guarded() -> Iterator[Any]:
-            try:
-                yield from batches()
-            except BoundaryError as error:
-                self._error = error
-
-        self.dataset = tf.data.Dataset.from_generator(guarded, output_signature=signature)
-
-    def run(self, consume: Callable[[tf.data.Dataset], Any]) -> Any:
-        """Returns `consume(dataset)`, or raises the error that cut the dataset short."""
-        try:
-            return consume(self.dataset.prefetch(1))
-        finally:
-            if self._error is not None:
-                raise self._error from None
 
 
 def _as_array(inputs: Any) -> np.ndarray:

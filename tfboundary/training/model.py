@@ -9,7 +9,6 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from tfboundary.core import calibration
 from tfboundary.core.classifier import check_finite, chunk_rows

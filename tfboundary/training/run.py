@@ -14,6 +14,7 @@ from tfboundary.data import InputSpec
 from tfboundary.errors import BoundaryError, DataError
 from tfboundary.training import feeds, sampler, stream_data
 from tfboundary.training.array_data import ArrayData
+from tfboundary.training.generated import Generated
 from tfboundary.training.objective import CosineDecay, Objective
 from tfboundary.training.options import Options
 from tfboundary.training.parts import Part
@@ -138,7 +139,7 @@ def test_batches(data: Data, classes: np.ndarray, batch_size: int) -> tf.data.Da
         lambda array: tf.TensorSpec((None, *array.shape[1:]), array.dtype),
         element(data.pool.take(np.arange(1))),
     )
-    dataset = tf.data.Dataset.from_generator(batches, output_signature=signature)
+    dataset = Generated(batches, signature).dataset
     if isinstance(data, ArrayData):
         steps = -(-len(data.pool) // batch_size)
         dataset = dataset.apply(tf.data.experimental.assert_cardinality(steps))

@@ -8,13 +8,14 @@ import keras
 import tensorflow as tf
 
 from tfboundary.errors import BoundaryError
+from tfboundary.layers.distances import masked_log_softmax
 from tfboundary.training import stages
 from tfboundary.training.objective import Objective
 from tfboundary.training.options import Options
 from tfboundary.training.run import Run
 from tfboundary.training.stored_model import StoredModel
 
-_STEPS_PER_EXECUTION = 32
+_MOST_STEPS_AT_ONCE = 64
 # In a shorter run, compiling with XLA takes longer than it saves.
 _STEPS_WORTH_XLA = 2_000
 _RATE_CALLBACKS = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
@@ -48,7 +49,7 @@ class StepsModel(StoredModel):
         Args:
             optimizer: Any Keras optimiser, or its name.
             loss: Leave it out. The loss is always a cross-entropy, so naming that is harmless.
-            metrics: In training they score each batch's own boundary set; in validation and
+            metrics: In training they score a vote within each batch; in validation and
                 `evaluate`, the stored examples.
             weighted_metrics: The same, with sample weights.
             cosine_decay: Whether each `fit` takes the learning rate down to zero. By default it
@@ -113,8 +114,10 @@ class StepsModel(StoredModel):
         if run is None:
             # Outside `fit` the classes are not known, so only the loss can be scored.
             return {"loss": self.metrics[0].result()}
-        ballots = tf.one_hot(labels[: tf.shape(vote.weights)[1]], len(run.classes))
-        return self._score(labels, tf.matmul(vote.weights, ballots), weights)
+        # A boundary set is made of a batch's oddest rows, so all candidates forecast better.
+        shares = tf.exp(masked_log_softmax(vote.logits, vote.others))
+        ballots = tf.one_hot(labels[: tf.shape(shares)[1]], len(run.classes))
+        return self._score(labels, tf.matmul(shares, ballots), weights)
 
     def test_step(self, data: Any) -> dict[str, tf.Tensor]:
         """Scores a batch of (inputs, class indices[, weights]) by the stored examples."""
@@ -160,7 +163,7 @@ class StepsModel(StoredModel):
         if short_steps and not (
             self._steps_asked or step_limit or any(map(_wants_each, callbacks))
         ):
-            self.steps_per_execution = _STEPS_PER_EXECUTION
+            self.steps_per_execution = _steps_at_once(run.steps)
         on_one_cpu = not jit_compile and self.distribute_strategy.num_replicas_in_sync == 1
         if self._jit_asked == "auto" and short_steps and on_one_cpu:
             self.jit_compile = epochs * run.steps >= _STEPS_WORTH_XLA
@@ -174,11 +177,17 @@ class StepsModel(StoredModel):
             self.steps_per_execution, self.jit_compile = steps, jit_compile
 
 
+def _steps_at_once(steps: int) -> int:
+    """Many, dividing the epoch as evenly as can be so that progress bars do not overshoot."""
+    most = min(steps, _MOST_STEPS_AT_ONCE)
+    return min(range(most, most // 4, -1), key=lambda count: -steps % count)
+
+
 def _wants_each(callback: Any) -> bool:
     """Whether a callback acts on single batches, other than to show progress."""
     if isinstance(callback, keras.callbacks.ModelCheckpoint | keras.callbacks.BackupAndRestore):
         return callback.save_freq != "epoch"
-    return not getattr(callback, "counts_steps_in_bulk", False) and any(
+    return not isinstance(callback, keras.callbacks.ProgbarLogger) and any(
         getattr(getattr(callback, hook), "__func__", None)
         is not getattr(keras.callbacks.Callback, hook)
         for hook in _BATCH_HOOKS

@@ -98,7 +98,9 @@ class StoreBuilder:
         return self._first_id + part.rows if part.ids is None else part.ids
 
     def _eligible(self, part: Part) -> Part:
-        allowed = ~np.isin(self._ids(part), list(self._blank.forgotten_ids))
+        allowed = ~np.isin(
+            self._ids(part), [*self._blank.forgotten_ids, *(e.id for e in self._kept)]
+        )
         if part.weights is not None:
             allowed &= part.weights > 0
         if forgotten := self._blank.forgotten_inputs:

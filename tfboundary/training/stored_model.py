@@ -19,6 +19,7 @@ from tfboundary.core.summary import describe
 from tfboundary.core.votes import Votes
 from tfboundary.errors import BoundaryError, StoreError
 from tfboundary.training import feeds, stages
+from tfboundary.training.generated import Generated
 from tfboundary.training.head import Head
 from tfboundary.training.traced import Traced
 
@@ -82,7 +83,7 @@ class StoredModel(ExampleClassifier, keras.Model):
             else:
                 parts = [data.prepare(x, store.spec).inputs]
                 steps = min(steps or len(parts[0]), -(-len(parts[0]) // size))
-            feed = feeds.Feed(
+            feed = Generated(
                 lambda: (p[at : at + size] for p in parts for at in range(0, len(p), size)),
                 tf.TensorSpec((None, *store.spec.shape), store.spec.dtype),
             )
@@ -154,8 +155,8 @@ class StoredModel(ExampleClassifier, keras.Model):
             self._bring_in_step()
             if self._store is None:
                 raise StoreError(
-                    "The model has no stored examples yet. Call fit(x, y), or select_examples(x, y) "
-                    "if the encoder is trained already."
+                    "The model has no stored examples yet. Call fit(x, y), or "
+                    "select_examples(x, y) if the encoder is trained already."
                 )
             yield self._store
 

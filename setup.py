@@ -1,0 +1,44 @@
+"""Packaging. `tools/` installs as `tfboundary.tools`."""
+
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+
+setup(
+    name="tfboundary",
+    version=re.findall(r'__version__ = "(.+)"', (HERE / "tfboundary/__init__.py").read_text())[0],
+    description="Classification by a few real examples, from Keras to one TFLite file",
+    long_description=(HERE / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=[*find_packages(include=["tfboundary", "tfboundary.*"]), "tfboundary.tools"],
+    package_dir={"tfboundary": "tfboundary", "tfboundary.tools": "tools"},
+    package_data={"tfboundary": ["py.typed"], "tfboundary.report": ["templates/*"]},
+    entry_points={"console_scripts": ["tfboundary = tfboundary.tools.main:main"]},
+    install_requires=[
+        "absl-py>=2.1",
+        "ai-edge-litert>=2.4",
+        "importlib_resources",  # tensorflow-datasets needs it and does not say so.
+        "jinja2>=3.1",
+        "keras>=3.15",
+        "matplotlib>=3.9",
+        "numba>=0.61",
+        "numpy>=2.0",
+        "pandas>=2.2",
+        "pillow>=11",
+        "scikit-learn>=1.6",
+        "tensorflow>=2.21",
+        "tensorflow-datasets>=4.9.9",
+        "tqdm>=4.66",
+    ],
+    extras_require={
+        # keras-hub does not import beside Keras 3.16.
+        "pretrained": ["keras-hub>=0.32", "keras<3.16", "huggingface_hub", "safetensors"],
+        "benchmark": ["faiss-cpu>=1.9"],
+        "dev": ["build", "faiss-cpu>=1.9", "hypothesis", "mypy", "pytest", "pytest-xdist", "ruff"],
+    },
+)

@@ -1,0 +1,1 @@
+"""Measurements behind `tfboundary benchmark`. Each returns the rows of a table. Not public."""

@@ -1,0 +1,100 @@
+"""Runs an absl binary: short help, short errors, and no noise from TensorFlow."""
+
+import json
+import logging
+import os
+import sys
+import textwrap
+import warnings
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from absl import flags
+
+from tfboundary.errors import BoundaryError
+
+_USAGE_ERROR, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+
+
+def run(main: Callable[..., None], takes_inputs: bool = False) -> NoReturn:
+    """Parses the flags and calls `main`, with the other arguments if it takes inputs.
+
+    The docstring of `main`'s module is the help, and the flags defined so far are its own.
+    """
+    options = sys.argv[1 : sys.argv.index("--") if "--" in sys.argv else None]
+    if {"-h", "-help", "--help", "--helpfull"} & set(options):
+        print(_help(main.__globals__["__doc__"]))
+        sys.exit(0)
+    try:
+        inputs = flags.FLAGS(sys.argv)[1:]
+        if inputs and not takes_inputs:
+            raise flags.Error(f"Unexpected argument {inputs[0]!r}. Flags look like --name=value.")
+    except flags.Error as error:
+        _fail(f"{error}\nPass --help to see the flags.", _USAGE_ERROR)
+    _log_to_stderr()
+    try:
+        main(inputs) if takes_inputs else main()
+        sys.stdout.flush()
+    except BoundaryError as error:
+        _fail(str(error), 1)
+    except KeyboardInterrupt:
+        _fail("Interrupted.", _INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(_PIPE_CLOSED)
+    sys.exit(0)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value))
+
+
+def start_tensorflow() -> None:
+    """Imports TensorFlow, dropping what it prints before any log level applies."""
+    if "tensorflow" in sys.modules:
+        return
+    from tfboundary.runtime._quiet import diverted
+
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    try:
+        with diverted(2, lambda _: None):
+            import tensorflow as tf
+
+            tf.config.list_logical_devices()
+    except ImportError as error:
+        raise BoundaryError(
+            f"This needs TensorFlow, which cannot be imported ({error}). Install tfboundary with "
+            "its dependencies, or use a .tflite file."
+        ) from None
+    tf.get_logger().setLevel(logging.ERROR)
+
+
+def _log_to_stderr() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    if not sys.warnoptions:
+        warnings.simplefilter("ignore")
+    logger = logging.getLogger("tfboundary")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+def _help(description: str) -> str:
+    lines = [description.strip(), "", "Flags:"]
+    for module, defined in flags.FLAGS.flags_by_module_dict().items():
+        for flag in () if module.startswith("absl.") else defined:
+            default = "" if flag.default in (None, False, []) else f" Default: {flag.default}."
+            lines.append(f"  --{flag.name}")
+            lines += textwrap.wrap(flag.help + default, 96, **_INDENT)
+    return "\n".join(lines)
+
+
+_INDENT: dict[str, Any] = {"initial_indent": " " * 6, "subsequent_indent": " " * 6}
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(status)

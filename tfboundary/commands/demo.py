@@ -1,0 +1,58 @@
+"""The main job from end to end, on scikit-learn's bundled digits."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_digits
+
+from tfboundary import data
+from tfboundary._files import PathLike, atomic_path
+from tfboundary.commands import files
+from tfboundary.commands.training import train_to_folder
+from tfboundary.data.split import stratified_split
+from tfboundary.training.settings import Settings
+
+
+def run_demo(out: PathLike) -> Iterator[str]:
+    """Trains, exports, classifies with the exported file, and reports. Yields what to print."""
+    source = Path(out, "digits.npz")
+    _write_digits(source)
+    metrics = train_to_folder(str(source), out, Settings(epochs=60))
+    yield (
+        f"Trained: {metrics['error']:.1%} error on {metrics['examples']} test digits, by "
+        f"{metrics['stored_examples']} stored examples."
+    )
+
+    from tfboundary.export import export_tflite
+    from tfboundary.report import write_report
+
+    test = data.load(source, "test")
+    model = files.open_model(Path(out, "model.keras"))
+    yield str(export_tflite(model, Path(out, "model.tflite"), data=test))
+    classifier = files.open_model(Path(out, "model.tflite"))
+    explanations = classifier.explain(test.take(np.arange(3)))
+    yield str(explanations)
+    explanations.save(Path(out, "explanation.png"))
+    write_report(
+        classifier,
+        test,
+        Path(out, "report.html"),
+        training_examples=data.load(source, "train"),
+        history=metrics["history"],
+    )
+    yield f"In {out}, see these answers in explanation.png, and open report.html."
+
+
+def _write_digits(path: Path) -> None:
+    digits = load_digits()
+    pixels, labels = np.rint(digits.images * (255 / 16)).astype(np.uint8), digits.target
+    train, test = stratified_split(labels, 0.2, seed=0)
+    with atomic_path(path) as scratch:
+        np.savez(
+            scratch,
+            x_train=pixels[train],
+            y_train=labels[train],
+            x_test=pixels[test],
+            y_test=labels[test],
+        )

@@ -1,0 +1,100 @@
+"""Opens the models and data that commands are given, and checks where they will write."""
+
+import json
+import logging
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from tfboundary import data
+from tfboundary._files import PathLike
+from tfboundary.commands.console import start_tensorflow
+from tfboundary.data import Examples, InputSpec
+from tfboundary.errors import BoundaryError, FileFormatError
+
+_LOG = logging.getLogger("tfboundary")
+
+# The splits that suit each use, best first.
+TRAIN, TEST, HELD_OUT = ("train",), ("test", "validation"), ("validation", "test")
+
+
+def model_ending(path: PathLike) -> str:
+    """Whether a file is ".keras" or ".tflite", by its first bytes."""
+    try:
+        with open(path, "rb") as file:
+            start = file.read(8)
+    except OSError as error:
+        raise BoundaryError(f"Cannot read the model {path}: {error.strerror}.") from None
+    if start[4:] == b"TFL3":
+        return ".tflite"
+    if start[:2] == b"PK":
+        return ".keras"
+    raise FileFormatError(f"{path} is neither a .keras nor a .tflite file.")
+
+
+def open_model(path: PathLike) -> Any:
+    """A `BoundaryModel` or a `Classifier`. Only the first loads TensorFlow."""
+    if model_ending(path) == ".tflite":
+        from tfboundary.runtime import Classifier
+
+        return Classifier(path)
+    start_tensorflow()
+    from tfboundary.training.loading import load_model
+
+    return load_model(path)
+
+
+def open_to_edit(path: PathLike, out: PathLike) -> Any:
+    """Opens a model once it is clear that the result can be written to `out`."""
+    check_output(out, model_ending(path))
+    return open_model(path)
+
+
+def check_output(path: PathLike, ending: str) -> None:
+    """Fails now, rather than after the work is done."""
+    if not os.fspath(path).endswith(ending):
+        raise BoundaryError(f"The output will be a {ending} file, so {path} must end in {ending}.")
+    if os.path.isdir(path):
+        raise BoundaryError(f"Cannot write {path}: it is a folder.")
+    folder = next(parent for parent in Path(path).absolute().parents if os.path.lexists(parent))
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise BoundaryError(f"Cannot write {path}: {error.strerror} ({folder}).") from None
+
+
+def split_to_use(source: str, wanted: tuple[str, ...]) -> str | None:
+    """The first of `wanted` that the source has, or None if it has no splits."""
+    if source.startswith("tfds:"):
+        start_tensorflow()
+    present = data.splits(source)
+    return next((name for name in wanted if name in present), wanted[0]) if present else None
+
+
+def read(source: str, splits: tuple[str, ...], spec: InputSpec | None, **options: Any) -> Examples:
+    """Loads the first of `splits` that the source has, or all of a source that has none."""
+    split = split_to_use(source, splits)
+    examples = data.load(source, split, spec=spec, progress=True, **options)
+    origin = f"the {split} split of {source}" if split else source
+    _LOG.info("Read %d rows from %s.", len(examples), origin)
+    return examples
+
+
+def read_history(path: PathLike, required: bool) -> dict[str, Any] | None:
+    """The training history in a `metrics.json`."""
+    try:
+        return dict(json.loads(Path(path).read_bytes())["history"])
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        if required:
+            raise BoundaryError(f"{path} is not a metrics.json from train: {error}") from None
+        return None
+
+
+def written(model: Any, path: PathLike) -> str:
+    """A line on an edited model."""
+    threshold = "unset" if model.threshold is None else f"{model.threshold:.4g}"
+    return (
+        f"Wrote {path}: {len(model.examples)} stored examples of {len(model.classes)} classes, "
+        f"unknown threshold {threshold}"
+    )

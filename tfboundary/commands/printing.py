@@ -1,0 +1,48 @@
+"""Figures as text for a terminal."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+_WORST_CLASSES = 10
+
+
+def evaluation_text(figures: Mapping[str, Any]) -> str:
+    """What `Evaluation.to_json` gives, in a few lines."""
+    lines = [
+        f"Error: {figures['error']:.2%} of {figures['examples']:,} rows, by "
+        f"{figures['stored_examples']:,} stored examples",
+        f"Calibration error (ECE): {figures['calibration_error']:.2%}",
+    ]
+    if others := figures["examples_of_other_classes"]:
+        lines.append(f"Rows of classes that the model lacks, counted as errors: {others:,}")
+    if figures["threshold"] is None:
+        lines.append("Unknown: the threshold is unset, so nothing is")
+    else:
+        accuracy = figures["accepted_accuracy"]
+        rest = "" if accuracy is None else f"; accuracy on the rest is {accuracy:.2%}"
+        lines.append(f"Unknown: {1 - figures['coverage']:.2%} of rows{rest}")
+    curve = [p for p in figures["coverage_curve"] if p["coverage"] >= 0.5]
+    lines.append(
+        "Accuracy at coverage: "
+        + ", ".join(f"{p['accuracy']:.1%} at {p['coverage']:.0%}" for p in curve)
+    )
+    recall = sorted(figures["recall"].items(), key=lambda pair: pair[1])
+    lines.append("Recall, lowest first:")
+    lines += [f"  {share:7.2%}  {label!r}" for label, share in recall[:_WORST_CLASSES]]
+    if len(recall) > _WORST_CLASSES:
+        lines.append(f"  The JSON form has all {len(recall)} classes.")
+    return "\n".join(lines)
+
+
+def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    cells = [columns, *([_cell(row.get(name, "")) for name in columns] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in cells)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)

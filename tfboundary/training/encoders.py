@@ -1,0 +1,54 @@
+"""The built-in encoders. Each takes raw inputs, and scales them itself."""
+
+import keras
+import numpy as np
+from keras import layers
+
+from tfboundary.data import Examples
+from tfboundary.errors import BoundaryError
+from tfboundary.layers.table_features import TableFeatures
+
+_SCALING_VALUES = 1 << 24
+_SMALLEST_MAP = 4
+
+
+def mlp(examples: Examples, width: int) -> keras.Sequential:
+    """The paper's encoder: two ReLU layers of 400, then a linear one."""
+    hidden = [layers.Dense(400, activation="relu") for _ in range(2)]
+    stack = [*_scaled_input(examples), layers.Flatten(), *hidden, layers.Dense(width)]
+    return keras.Sequential(stack, name="mlp")
+
+
+def cnn(examples: Examples, width: int) -> keras.Sequential:
+    """Blocks of convolution, pooling and batch normalisation, down to a map a few cells wide."""
+    spec = examples.spec
+    if spec.kind != "image":
+        raise BoundaryError(f"The cnn encoder takes pictures, not this {spec.kind}. Use mlp.")
+    stack = _scaled_input(examples)
+    if len(spec.shape) == 2:
+        stack.append(layers.Reshape((*spec.shape, 1)))
+    side, filters = min(spec.shape[:2]), 32
+    if side >= 96:
+        # Large photos are cut into patches first, or a CPU would spend its time on fine detail.
+        stack += [layers.Conv2D(filters, 4, strides=4), layers.BatchNormalization(momentum=0.9)]
+        side //= 4
+    while True:
+        stack.append(layers.Conv2D(filters, 3, padding="same", use_bias=False))
+        if side >= 2:
+            stack.append(layers.MaxPooling2D())
+        stack += [layers.BatchNormalization(momentum=0.9), layers.ReLU()]
+        side, filters = side // 2, min(2 * filters, 128)
+        if side <= _SMALLEST_MAP:
+            return keras.Sequential([*stack, layers.Flatten(), layers.Dense(width)], name="cnn")
+
+
+def _scaled_input(examples: Examples) -> list[keras.Layer]:
+    """The input, and a layer that brings it to about unit size as judged from a sample."""
+    spec = examples.spec
+    count = min(len(examples), max(1, _SCALING_VALUES // int(np.prod(spec.shape))))
+    sample = examples.inputs[np.sort(np.random.default_rng(0).permutation(len(examples))[:count])]
+    start = keras.Input(spec.shape)
+    if len(spec.shape) > 1 or spec.dtype == "uint8":
+        return [start, layers.Rescaling(1 / (float(np.abs(sample).max()) or 1))]
+    categories = [len(column.vocabulary or ()) for column in spec.columns] or [0] * spec.shape[0]
+    return [start, TableFeatures.learned_from(sample.astype(np.float32), categories)]

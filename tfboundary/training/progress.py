@@ -1,0 +1,61 @@
+"""A progress bar on stderr, and a history with a value for every epoch."""
+
+import sys
+from typing import Any
+
+import keras
+import tqdm
+
+
+class Progress(keras.callbacks.ProgbarLogger):
+    """One bar for the whole run. Written to a file, it updates rarely."""
+
+    def set_params(self, params: dict[str, Any]) -> None:
+        self.params = params
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self._bar = tqdm.tqdm(
+            desc="Training",
+            total=self.params["epochs"] * self.params["steps"],
+            unit="step",
+            mininterval=0.2 if sys.stderr.isatty() else 15,
+            maxinterval=60,
+        )
+        self._shown: dict[str, str] = {}
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._steps_before = epoch * self.params["steps"]
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        self._bar.update(self._steps_before + min(batch + 1, self.params["steps"]) - self._bar.n)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self._shown |= {key: f"{logs[key]:.3f}" for key in ("loss", "val_accuracy") if key in logs}
+        self._bar.set_postfix(self._shown, refresh=False)
+
+    def on_train_end(self, logs: Any = None) -> None:
+        self._bar.close()
+
+    def on_test_begin(self, logs: Any = None) -> None:
+        pass
+
+    on_test_end = on_test_begin
+
+    def on_test_batch_end(self, batch: int, logs: Any = None) -> None:
+        pass
+
+
+class FullHistory(keras.callbacks.Callback):
+    """Like Keras's History, with None for the epochs in which a figure was not measured."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._epochs: list[dict[str, float]] = []
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self._epochs.append(dict(logs))
+
+    @property
+    def history(self) -> dict[str, list[float | None]]:
+        names = dict.fromkeys(name for logs in self._epochs for name in logs)
+        return {name: [logs.get(name) for logs in self._epochs] for name in names}

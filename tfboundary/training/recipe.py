@@ -1,0 +1,105 @@
+"""From labelled examples to a trained and calibrated model, as `tfboundary train` does it."""
+
+import dataclasses
+import logging
+import time
+from typing import Any
+
+import keras
+import numpy as np
+
+from tfboundary.data import Examples
+from tfboundary.data.split import stratified_split
+from tfboundary.errors import BoundaryError
+from tfboundary.training import choices
+from tfboundary.training.model import BoundaryModel
+from tfboundary.training.progress import FullHistory, Progress
+from tfboundary.training.settings import Settings
+
+_LOG = logging.getLogger("tfboundary")
+_VALIDATION_SHARE, _VALIDATION_ROWS = 0.1, 2_000
+_VALIDATIONS = 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Trained:
+    """A model, with the complete settings, the history and the seconds that it took."""
+
+    model: BoundaryModel
+    settings: Settings
+    history: dict[str, list[float | None]]
+    seconds: float
+    training: Examples
+    validation: Examples | None
+
+
+def train(
+    examples: Examples,
+    settings: Settings,
+    validation: Examples | None = None,
+    ids: np.ndarray | None = None,
+    progress: bool = False,
+) -> Trained:
+    """Trains on `examples`, holding some out to calibrate on unless `validation` is given."""
+    started = time.perf_counter()
+    keras.utils.set_random_seed(settings.seed)
+    ids = np.arange(len(examples)) if ids is None else ids
+    if validation is None:
+        kept, held = _validation_rows(examples, settings)
+        if len(held):
+            _LOG.info("Holding out %d training rows to calibrate on.", len(held))
+            examples, validation, ids = examples.take(kept), examples.take(held), ids[kept]
+    if validation is None and (settings.accept or settings.precision):
+        raise BoundaryError("accept and precision need validation rows, and there are none.")
+
+    encoder, settings = choices.choose(examples, settings)
+    assert settings.epochs is not None
+    _LOG.info(
+        "Training on %d rows: encoder %s, %d wide, %d epochs, learning rate %g.",
+        *(len(examples), settings.encoder, settings.width, settings.epochs, settings.learning_rate),
+    )
+    model = BoundaryModel(encoder, **settings.model_options())
+    history = FullHistory()
+    callbacks = [history, *_compile(model, settings), *([Progress()] if progress else [])]
+    every = max(1, settings.epochs // _VALIDATIONS)
+    model.fit(
+        examples,
+        ids=ids,
+        batch_size=settings.batch_size,
+        epochs=settings.epochs,
+        validation_data=validation and (validation, validation.labels),
+        validation_freq=list(range(settings.epochs, 0, -every)),
+        callbacks=callbacks,
+        verbose=0,
+    )
+    if validation is not None and (settings.accept or settings.precision):
+        try:
+            model.calibrate(validation, accept=settings.accept, precision=settings.precision)
+        except BoundaryError as error:
+            # The training is worth keeping even if its target is missed.
+            _LOG.warning("%s The threshold accepts 95%% of known inputs instead.", error)
+    seconds = time.perf_counter() - started
+    return Trained(model, settings, history.history, seconds, examples, validation)
+
+
+def _validation_rows(examples: Examples, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+    share = settings.validation_split
+    if share is None:
+        share = min(_VALIDATION_SHARE, _VALIDATION_ROWS / len(examples))
+    if not share:
+        return np.arange(len(examples)), np.arange(0)
+    assert examples.labels is not None
+    return stratified_split(examples.labels, share, settings.seed)
+
+
+def _compile(model: BoundaryModel, settings: Settings) -> list[Any]:
+    """Returns any callbacks that the optimiser's schedule needs."""
+    rate, epochs = settings.learning_rate, settings.epochs
+    assert rate is not None and epochs is not None
+    if settings.preset != "paper":
+        model.compile(keras.optimizers.Adam(rate), metrics=["accuracy"], cosine_decay=True)
+        return []
+    model.compile(keras.optimizers.Adam(rate, beta_1=0.5), metrics=["accuracy"])
+    # The authors divide the rate by ten at epochs 200 and 600 of 1,000.
+    drops = np.array([0.2, 0.6]) * epochs
+    return [keras.callbacks.LearningRateScheduler(lambda at: rate * 0.1 ** int(sum(at >= drops)))]

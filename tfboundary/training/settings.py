@@ -1,0 +1,73 @@
+"""What `tfboundary train` can be told. Whatever is left as None is chosen from the data."""
+
+import dataclasses
+from typing import Any
+
+from tfboundary.core.calibration import check_target
+from tfboundary.errors import BoundaryError
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    # The settings of the paper's authors, with none of our additions.
+    "paper": {
+        "encoder": "mlp",
+        "width": 20,
+        "selection": "online",
+        "index": "tree",
+        "batch_size": 200,
+        "boundary_size": 100,
+        "sigma": 60.0,
+        "squared": True,
+        "query_all": False,
+        "relevance": 0.0,
+        "epochs": 1000,
+        "validation_split": 0.0,
+    },
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """The `train` command's flags of the same names say what these mean."""
+
+    preset: str = "default"
+    encoder: str | None = None
+    width: int | None = None
+    augment: bool | None = None
+    fine_tune: bool | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    validation_split: float | None = None
+    accept: float | None = None
+    precision: float | None = None
+    seed: int = 0
+    max_examples: int | None = None
+    selection: str | None = None
+    index: str | None = None
+    boundary_size: int | None = None
+    sigma: float | None = None
+    squared: bool | None = None
+    query_all: bool | None = None
+    relevance: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.preset not in PRESETS:
+            raise BoundaryError(f"preset is one of {', '.join(PRESETS)}, found {self.preset!r}.")
+        for name in ("width", "epochs", "batch_size", "learning_rate"):
+            if (value := getattr(self, name)) is not None and not value > 0:
+                raise BoundaryError(f"{name} must be above zero, found {value}.")
+        if not 0 <= (self.validation_split or 0) < 1:
+            raise BoundaryError(
+                f"validation_split is from 0 to below 1, not {self.validation_split}."
+            )
+        check_target(self.accept, self.precision)
+        for name, value in PRESETS[self.preset].items():
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, value)
+
+    def model_options(self) -> dict[str, Any]:
+        """Those of `BoundaryModel`'s arguments that have been set."""
+        names = [field.name for field in dataclasses.fields(self)]
+        values = {name: getattr(self, name) for name in names[names.index("seed") :]}
+        return {name: value for name, value in values.items() if value is not None}

@@ -1,0 +1,1 @@
+"""The command line: one absl binary a command. Installed as `tfboundary.tools`."""

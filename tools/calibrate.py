@@ -1,0 +1,26 @@
+"""Fits a model's confidence and unknown threshold to rows that it was not trained on.
+
+Usage: tfboundary calibrate --model=FILE --data=SOURCE --out=FILE [--accept=0.99]
+"""
+
+from absl import flags
+
+from tfboundary.commands import common_flags, console, files
+
+_MODEL = common_flags.model()
+_DATA = common_flags.data("Its validation split is used, or else its test split.")
+_OUT = common_flags.edited_model()
+common_flags.threshold()
+common_flags.reading()
+
+
+def main() -> None:
+    model = files.open_to_edit(_MODEL.value, _OUT.value)
+    examples = files.read(_DATA.value, files.HELD_OUT, model.spec, **common_flags.reading_options())
+    model.calibrate(examples, accept=flags.FLAGS.accept, precision=flags.FLAGS.precision)
+    model.save(_OUT.value)
+    print(files.written(model, _OUT.value))
+
+
+if __name__ == "__main__":
+    console.run(main)

@@ -1,0 +1,26 @@
+"""Measures a model's error, recall, calibration and coverage on labelled rows.
+
+Usage: tfboundary evaluate --model=FILE --data=SOURCE
+"""
+
+from tfboundary.commands import common_flags, console, files, printing
+from tfboundary.core.evaluation import Evaluation
+
+_MODEL = common_flags.model()
+_DATA = common_flags.data("Its test split is used, if it has splits.")
+common_flags.reading()
+_JSON = common_flags.json()
+
+
+def main() -> None:
+    model = files.open_model(_MODEL.value)
+    examples = files.read(_DATA.value, files.TEST, model.spec, **common_flags.reading_options())
+    figures = Evaluation.of(model, examples).to_json()
+    if _JSON.value:
+        console.print_json(figures)
+    else:
+        print(printing.evaluation_text(figures))
+
+
+if __name__ == "__main__":
+    console.run(main)

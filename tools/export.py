@@ -1,0 +1,56 @@
+"""Writes a model as one .tflite file, after running it and comparing it with the original.
+
+Usage: tfboundary export --model=model.keras --out=model.tflite
+"""
+
+from absl import flags
+
+import tfboundary
+from tfboundary.commands import common_flags, console, files
+from tfboundary.errors import BoundaryError
+
+_MODEL = flags.DEFINE_string("model", None, "A .keras file.", required=True)
+_OUT = flags.DEFINE_string("out", None, "The .tflite file to write.", required=True)
+_QUANTIZE = flags.DEFINE_enum(
+    "quantize", "none", ["none", "float16", "dynamic", "int8"], "How to shrink the encoder."
+)
+_DATA = flags.DEFINE_string(
+    "data",
+    None,
+    "Held-out rows, to compare on and to set int8's ranges and a quantised file's unknown "
+    "threshold. Its validation split is used, or else its test split.",
+)
+common_flags.reading()
+_CAPACITY = flags.DEFINE_integer(
+    "capacity", None, "Room for this many examples, with signatures to enroll and forget."
+)
+_STATIC = flags.DEFINE_bool("static", False, "One signature and a batch of one, for LiteRT Micro.")
+_PRIVATE = common_flags.private()
+_JSON = common_flags.json()
+
+
+def main() -> None:
+    if files.model_ending(_MODEL.value) != ".keras":
+        raise BoundaryError(f"{_MODEL.value} is exported already. Pass the .keras file.")
+    files.check_output(_OUT.value, ".tflite")
+    model = files.open_model(_MODEL.value)
+    reading = {"require_labels": False, **common_flags.reading_options()}
+    report = tfboundary.export_tflite(
+        model,
+        _OUT.value,
+        quantize=_QUANTIZE.value,
+        data=files.read(_DATA.value, files.HELD_OUT, model.spec, **reading)
+        if _DATA.value
+        else None,
+        capacity=_CAPACITY.value,
+        static=_STATIC.value,
+        private=_PRIVATE.value,
+    )
+    if _JSON.value:
+        console.print_json(report.to_json())
+    else:
+        print(report)
+
+
+if __name__ == "__main__":
+    console.run(main)

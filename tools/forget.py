@@ -1,0 +1,28 @@
+"""Removes stored examples or whole classes from a model. The encoder is not untrained.
+
+Usage: tfboundary forget --model=FILE --out=FILE [--label=NAME]... [--id=N]...
+"""
+
+from absl import flags
+
+from tfboundary.commands import common_flags, console, files
+
+_MODEL = common_flags.model()
+_OUT = common_flags.edited_model()
+_LABELS = flags.DEFINE_multi_string("label", None, "A class to remove. May be repeated.")
+_IDS = flags.DEFINE_multi_integer("id", None, "An example to remove. May be repeated.")
+flags.register_multi_flags_validator(
+    ["label", "id"], lambda given: any(given.values()), "Pass --label or --id."
+)
+
+
+def main() -> None:
+    model = files.open_to_edit(_MODEL.value, _OUT.value)
+    ids = model.forget(ids=_IDS.value, labels=_LABELS.value)
+    model.save(_OUT.value)
+    print(f"Forgot {len(ids)} examples, with ids {ids}")
+    print(files.written(model, _OUT.value))
+
+
+if __name__ == "__main__":
+    console.run(main)

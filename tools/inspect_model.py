@@ -1,0 +1,22 @@
+"""Lists a model's input, classes, stored examples and unknown threshold.
+
+Usage: tfboundary inspect --model=FILE
+"""
+
+from tfboundary.commands import common_flags, console, files
+from tfboundary.core import summary
+
+_MODEL = common_flags.model()
+_JSON = common_flags.json()
+
+
+def main() -> None:
+    model = files.open_model(_MODEL.value)
+    if _JSON.value:
+        console.print_json(summary.facts(model))
+    else:
+        model.summary()
+
+
+if __name__ == "__main__":
+    console.run(main)

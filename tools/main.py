@@ -1,0 +1,49 @@
+"""Classification by a few real examples.
+
+Usage: tfboundary COMMAND [FLAGS]
+
+Commands:
+  demo       Train, export and explain on bundled digits, in about a minute
+  train      Train a model on photos, a table or arrays
+  evaluate   Measure a model's error and calibration
+  export     Turn a .keras model into one .tflite file
+  classify   Classify inputs, and show the examples behind each answer
+  enroll     Add examples or classes, with no training
+  forget     Remove examples or classes
+  calibrate  Set the confidence and the unknown threshold from held-out rows
+  report     Write an HTML page about a model
+  inspect    List what a model holds
+  benchmark  Measure accuracy and speed against baselines
+
+tfboundary COMMAND --help lists a command's flags.
+"""
+
+import difflib
+import runpy
+import sys
+
+import tfboundary
+
+COMMANDS = [line.split()[0] for line in __doc__.splitlines() if line.startswith("  ")]
+# A script named inspect.py would shadow the standard library's for its neighbours.
+_MODULES = {"inspect": "inspect_model"}
+
+
+def main() -> None:
+    command = sys.argv[1] if len(sys.argv) > 1 else "--help"
+    if command in ("-h", "--help", "help"):
+        print(__doc__.strip())
+    elif command == "--version":
+        print(tfboundary.__version__)
+    elif command in COMMANDS:
+        del sys.argv[1]
+        module = f"{__package__ or 'tfboundary.tools'}.{_MODULES.get(command, command)}"
+        runpy.run_module(module, run_name="__main__")
+    else:
+        likely = difflib.get_close_matches(command, COMMANDS, 1) or COMMANDS
+        print(f"Error: There is no command {command!r}. Try {', '.join(likely)}.", file=sys.stderr)
+        sys.exit(2)
+
+
+if __name__ == "__main__":
+    main()
