@@ -273,8 +273,8 @@ def _caption(sheet: _Sheet, left: int, top: int, neighbor: "Neighbor", color: st
     label_color = _INK if color == _OTHER else color
     sheet.text(left, top + 20, words.printable(neighbor.label), label_color, 13, bold=True)
     taken = sheet.text(left, top + 36, f"#{neighbor.id}", size=11) + 6
-    if neighbor.source is not None and taken < _CARD - 30:
-        name = words.printable(neighbor.source.rsplit("/", 1)[-1])
+    if (source := words.origin(neighbor.example)) and taken < _CARD - 30:
+        name = words.printable(source.rsplit("/", 1)[-1])
         sheet.text(left + taken, top + 36, name, size=11, room=_CARD - taken)
     figures = {
         "distance": words.number(neighbor.distance),

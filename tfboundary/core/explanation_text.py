@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tfboundary.core.store import StoredExample
 from tfboundary.data.spec import Column, InputSpec
 
 if TYPE_CHECKING:
@@ -52,6 +53,11 @@ def number(value: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+
+
+def origin(example: StoredExample) -> str | None:
+    """An example's source, unless that only repeats its id."""
+    return None if example.source == f"row {example.id}" else example.source
 
 
 def columns_of(spec: InputSpec) -> tuple[Column, ...]:
@@ -150,22 +156,22 @@ def outline(explanation: "Explanation") -> Outline:
 
 def describe(explanation: "Explanation") -> str:
     shown = outline(explanation)
-    source = "" if explanation.source is None else f"{printable(explanation.source)}: "
+    prefix = "" if explanation.source is None else f"{printable(explanation.source)}: "
     verdict = f"{printable(explanation.label)} (confidence {percent(explanation.confidence)})"
     if explanation.unknown:
         verdict = f"UNKNOWN, too far from the stored examples. Best guess: {verdict}"
-    has_sources = any(n.source is not None for n in shown.neighbors)
+    has_sources = any(origin(n.example) for n in shown.neighbors)
     rows = [["id", "label", "distance", "weight", "source" if has_sources else "", ""]]
     for n, role in zip(shown.neighbors, shown.roles, strict=True):
-        origin = "" if n.source is None else printable(n.source, 40)
+        source = "" if not has_sources or n.source is None else printable(n.source, 40)
         label = printable(n.label, 40)
-        rows.append([f"#{n.id}", label, number(n.distance), percent(n.weight), origin, role])
+        rows.append([f"#{n.id}", label, number(n.distance), percent(n.weight), source, role])
     lines = _aligned(rows, right=(2, 3))
     if explanation.path:
         lines.append("path: " + " > ".join(f"#{step}" for step in explanation.path))
     if shown.table:
         lines += ["", *_aligned(_side_by_side(shown, shown.table))]
-    return "\n".join([source + verdict, *(f"  {line}".rstrip() for line in lines + shown.notes)])
+    return "\n".join([prefix + verdict, *(f"  {line}".rstrip() for line in lines + shown.notes)])
 
 
 def describe_all(explanations: Sequence["Explanation"]) -> str:

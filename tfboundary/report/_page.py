@@ -1,0 +1,117 @@
+"""Gathers the report's sections and writes the page."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import jinja2
+
+from tfboundary import data
+from tfboundary._files import PathLike, write_atomically
+from tfboundary.core import explanation_text as words
+from tfboundary.core.classifier import ExampleClassifier
+from tfboundary.core.evaluation import Evaluation
+from tfboundary.core.labels import as_labels
+from tfboundary.data.examples import Examples
+from tfboundary.data.spec import InputSpec
+from tfboundary.errors import BoundaryError, DataError
+from tfboundary.report import _map, _plots
+from tfboundary.report._cards import Illustrator
+from tfboundary.report._confusion import confusion
+from tfboundary.report._mistakes import confident_mistakes
+from tfboundary.report._stored import gallery
+from tfboundary.report._suspects import suspect_cases
+
+# How many classes a section lists before it folds the rest away.
+_FIRST_CLASSES = 12
+
+
+def write_report(
+    classifier: ExampleClassifier,
+    examples: Examples,
+    path: PathLike,
+    *,
+    training_examples: Examples | None = None,
+    history: Mapping[str, Sequence[float]] | None = None,
+) -> None:
+    """Writes one self-contained HTML page about a classifier. It holds samples of the data.
+
+    Args:
+        classifier: A `BoundaryModel` or a `runtime.Classifier`.
+        examples: Labelled rows that it was not trained on.
+        path: The page, whose name ends in .html.
+        training_examples: Labelled rows to search for wrong labels.
+        history: Each figure's value by epoch, as in `model.fit(...).history`.
+
+    Raises:
+        BoundaryError: The rows or the history are unusable, or the page cannot be written.
+    """
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise BoundaryError(f"The report is a web page, so its name must end in .html: {path}.")
+    curves = _plots.training_plots({} if history is None else history)
+    with classifier._using_store() as store:
+        spec = store.spec
+    examples = _labelled(examples, spec, "examples")
+    if training_examples is not None:
+        training_examples = _labelled(training_examples, spec, "training_examples")
+    evaluation = Evaluation.of(classifier, examples)
+    store, figures = evaluation.store, evaluation.to_json()
+    illustrator = Illustrator(store)
+    suspects = None
+    if training_examples is not None:
+        suspects = suspect_cases(classifier, training_examples, store, illustrator)
+    page = _template().render(
+        store=store,
+        figures=figures,
+        mistake_count=int((~evaluation.right).sum()),
+        interval=_wilson_interval(1 - evaluation.error, len(examples)),
+        is_table=bool(illustrator.columns),
+        column_count=len(illustrator.columns),
+        gallery=gallery(evaluation, illustrator, _FIRST_CLASSES),
+        confusion=confusion(evaluation),
+        calibration=_plots.calibration_plot(evaluation),
+        coverage=_plots.coverage_plot(figures),
+        mistakes=confident_mistakes(classifier, examples, evaluation, illustrator),
+        suspects=suspects,
+        map=_map.embedding_map(classifier, examples, evaluation),
+        curves=curves,
+    )
+    write_atomically(path, page.encode())
+
+
+def _labelled(examples: Examples, spec: InputSpec, name: str) -> Examples:
+    if not isinstance(examples, Examples):
+        raise DataError(
+            f"{name} must be tfboundary.data.Examples, as tfboundary.data.load gives, "
+            f"not {type(examples).__name__}."
+        )
+    prepared = data.prepare(examples, spec)
+    return dataclasses.replace(prepared, labels=as_labels(examples.labels, len(prepared)))
+
+
+def _wilson_interval(share: float, count: int) -> tuple[float, float]:
+    """The 95% confidence interval of a share."""
+    prior = 1.96**2 / count
+    reach = math.sqrt(prior * share * (1 - share) + prior**2 / 4)
+    low, high = (round((share + prior / 2 + r) / (1 + prior), 9) for r in (-reach, reach))
+    return abs(low), high
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("tfboundary.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        text=words.printable,
+        percent=words.percent,
+        number=words.number,
+        counted=words.counted,
+        commas="{:,}".format,
+    )
+    environment.globals.update(frame=_plots, map_size=_map.SIZE, first_classes=_FIRST_CLASSES)
+    return environment.get_template("report.html")
