@@ -12,10 +12,11 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from ai_edge_litert import schema_py_generated as schema
 
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import BoundaryError
-from tfboundary.export import _rewrite
+from tfboundary.export import _preprocessing, _rewrite
 from tfboundary.runtime import _quiet
 from tfboundary.runtime._flatbuffer import unpack
 
@@ -32,7 +33,7 @@ def convert(
     quantize: str = "none",
     samples: np.ndarray | None = None,
     static: bool = False,
-) -> bytes:
+) -> schema.ModelT:
     """Returns a LiteRT model of `embed`, in builtin operators.
 
     Args:
@@ -53,29 +54,38 @@ def convert(
             archive.track(encoder)
             archive.add_endpoint("serving_default", lambda inputs: embed(inputs), [inputs])
             archive.write_out(folder, verbose=False)
-            converter = tf.lite.TFLiteConverter.from_saved_model(folder)
-            if quantize != "none":
-                converter.optimizations = [tf.lite.Optimize.DEFAULT]
-            if quantize == "float16":
-                converter.target_spec.supported_types = [tf.float16]
-            if quantize == "int8":
-                assert samples is not None
-                return _convert_to_int8(converter, samples)
-            return converter.convert()
+            model = _quantized(folder, spec, quantize, samples)
         except MemoryError:
             raise
         except Exception as error:  # The converter's own error type is private.
             raise BoundaryError(_explain(error)) from error
+    _rewrite.tidy(model, static)
+    return model
 
 
-def _convert_to_int8(converter: Any, samples: np.ndarray) -> bytes:
-    """Quantises all but the encoder's preprocessing, which meets unscaled values and NaN."""
-    rows = _without_gaps(samples)
-    converter.representative_dataset = lambda: ([row[None]] for row in rows)
-    # This is the one public way to leave some operators in float.
-    debugger = tf.lite.experimental.QuantizationDebugger(converter=converter)
-    debugger.options.denylisted_nodes = _rewrite.preprocessing(unpack(debugger.calibrated_model))
-    return debugger.get_nondebug_quantized_model()
+def _quantized(
+    folder: str, spec: InputSpec, quantize: str, samples: np.ndarray | None
+) -> schema.ModelT:
+    converter = tf.lite.TFLiteConverter.from_saved_model(folder)
+    if quantize == "none":
+        return unpack(converter.convert())
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    is_picture = spec.kind == "image"
+    if quantize == "int8":
+        assert samples is not None
+        rows = _without_gaps(samples)
+        converter.representative_dataset = lambda: ([row[None]] for row in rows)
+        # This is the one public way to leave some operators in float.
+        debugger = tf.lite.experimental.QuantizationDebugger(converter=converter)
+        delicate = _preprocessing.find(unpack(debugger.calibrated_model), is_picture)
+        debugger.options.denylisted_nodes = [name.decode() for name in delicate]
+        return unpack(debugger.get_nondebug_quantized_model())
+    if quantize == "float16":
+        converter.target_spec.supported_types = [tf.float16]
+    model = unpack(converter.convert())
+    if spec.dtype != "uint8":
+        _preprocessing.restore(model, _quantized(folder, spec, "none", None), is_picture)
+    return model
 
 
 def _without_gaps(samples: np.ndarray) -> np.ndarray:

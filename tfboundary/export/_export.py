@@ -8,15 +8,16 @@ import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 
 from tfboundary._files import PathLike, write_atomically
 from tfboundary.core import calibration
 from tfboundary.core.labels import as_labels, class_indices
 from tfboundary.core.store import Store, StoredExample
-from tfboundary.data import Examples, prepare
+from tfboundary.data import Examples, InputSpec, prepare
 from tfboundary.data.examples import Rows
 from tfboundary.errors import BoundaryError, StoreError
-from tfboundary.export import _convert, _rewrite, _verify
+from tfboundary.export import _convert, _verify
 from tfboundary.export._report import ExportReport
 from tfboundary.runtime import _assembly
 from tfboundary.runtime._metadata import QUANTIZATIONS, Layout
@@ -69,50 +70,40 @@ def export_tflite(
     quantize = "none" if quantize is None else quantize
     if not hasattr(model, "_embed_tensor"):
         raise BoundaryError(f"Only a BoundaryModel can be exported, not a {type(model).__name__}.")
-    with model._using_store() as original:
-        _check_options(original, quantize, capacity, static)
-        raw = None if quantize == "none" else original.raw_inputs("Quantising")
-        inputs, labels, compared_on = _rows_to_compare(original, data)
+    with model._using_store() as store:
+        _check_options(store, quantize, capacity, static)
+        raw = None if quantize == "none" else store.raw_inputs("Quantising")
+        inputs, labels, compared_on = _rows_to_compare(store, data)
         expected = model._vote_rows(inputs)
-
-        samples = None
-        if raw is not None and quantize == "int8":
-            samples = np.concatenate([_sample(raw), _sample(inputs)]) if data is not None else raw
-        converted = _convert.convert(
-            model.encoder, model._embed_tensor, original.spec, quantize, samples, static
+        samples = raw
+        if raw is not None and data is not None:
+            samples = np.concatenate([_sample(raw), _sample(inputs)])
+        encoder = _convert.convert(
+            model.encoder, model._embed_tensor, store.spec, quantize, samples, static
         )
-        encoder = _rewrite.prepare(converted, static)
-        layout = Layout(
-            _assembly.extent_of(encoder),
-            original.fingerprint,
-            quantize,
-            None if capacity is None else int(capacity),
-            bool(static),
-            bool(private),
-        )
-        store = original.replace(examples=tuple(_slimmed(e, original) for e in original.examples))
+        extent, room = _assembly.extent_of(encoder), capacity and int(capacity)
 
         def load(store: Store) -> Session:
-            fitting = dataclasses.replace(layout, encoder_fingerprint=store.fingerprint)
-            return Session(_assembly.assemble(encoder, fitting, store))
+            layout = Layout(extent, store.fingerprint, quantize, room, bool(static), bool(private))
+            return Session(_assembly.assemble(encoder, layout, store))
 
-        session = load(store)
-        if raw is not None:
-            fingerprint = hashlib.blake2b(converted, digest_size=16).hexdigest()
-            store = store.reembedded(_finite(_verify.embed(session, raw)), fingerprint)
+        with _verify.interpreter_errors_explained():
+            store = store.replace(examples=tuple(_slimmed(e, store.spec) for e in store.examples))
             session = load(store)
-        found = _verify.vote(session, inputs)
-        if raw is None:
-            _verify.check_float(model, session, inputs, expected, found)
-        elif labels is not None:
-            session = load(
-                calibration.calibrated(store, found, class_indices(labels, store.classes))
-            )
-        else:
-            _LOG.warning(
-                "Quantising moves the embeddings, so the file's unknown threshold is unset. To set "
-                "it, export with labelled held-out data."
-            )
+            if raw is not None:
+                store = store.reembedded(_verify.embed(session, raw), _fingerprint(encoder))
+                session = load(store)
+            found = _verify.vote(session, inputs)
+            if raw is None:
+                _verify.check_float(model, session, inputs, expected, found)
+            elif labels is not None:
+                truth = class_indices(labels, store.classes)
+                session = load(calibration.calibrated(store, found, truth))
+            else:
+                _LOG.warning(
+                    "Quantising moves the embeddings, so the file's unknown threshold is unset. "
+                    "To set it, export with labelled held-out data."
+                )
 
     latency = _verify.latency_us(session, inputs[:1])
     write_atomically(path, session.content)
@@ -174,19 +165,21 @@ def _sample(inputs: Rows) -> np.ndarray:
     return inputs[np.sort(np.random.default_rng(0).permutation(len(inputs))[:_RANGE_ROWS])]
 
 
-def _finite(embeddings: np.ndarray) -> np.ndarray:
-    if not np.isfinite(embeddings).all():
-        raise BoundaryError(
-            "The quantised encoder gives NaN or infinity, so nothing was written. Try another "
-            "setting of quantize."
-        )
-    return embeddings
+def _fingerprint(encoder: schema.ModelT) -> str:
+    """Covers the operators' weights and scales, as int8 ranges alone change the embeddings."""
+    digest = hashlib.blake2b(digest_size=16)
+    for buffer in encoder.buffers:
+        digest.update(b"" if buffer.data is None else buffer.data.tobytes())
+    for tensor in (tensor for graph in encoder.subgraphs for tensor in graph.tensors):
+        if tensor.quantization and tensor.quantization.scale is not None:
+            digest.update(np.array([tensor.quantization.scale, tensor.quantization.zeroPoint]).data)
+    return digest.hexdigest()
 
 
-def _slimmed(example: StoredExample, store: Store) -> StoredExample:
+def _slimmed(example: StoredExample, spec: InputSpec) -> StoredExample:
     """A selected example keeps only a thumbnail of a large picture."""
     picture = example.input
-    if picture is None or example.enrolled or store.spec.kind != "image":
+    if picture is None or example.enrolled or spec.kind != "image":
         return example
     if max(picture.shape[:2]) <= _THUMBNAIL_SIDE:
         return example

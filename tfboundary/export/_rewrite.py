@@ -4,16 +4,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from tfboundary.errors import BoundaryError
-from tfboundary.runtime._flatbuffer import operator_name, unpack
+from tfboundary.runtime._flatbuffer import operator_name
 
-_WEIGHTED = (
-    "FULLY_CONNECTED",
-    "CONV_2D",
-    "CONV_3D",
-    "DEPTHWISE_CONV_2D",
-    "TRANSPOSE_CONV",
-    "BATCH_MATMUL",
-)
 _UNUSABLE = {
     "CUSTOM": "it is not a builtin operator",
     "VAR_HANDLE": "the encoder would change from one call to the next",
@@ -21,9 +13,8 @@ _UNUSABLE = {
 }
 
 
-def prepare(content: bytes, static: bool) -> schema.ModelT:
-    """Unpacks what the converter wrote, as an encoder that a head can be joined to."""
-    model = unpack(content)
+def tidy(model: schema.ModelT, static: bool) -> None:
+    """Makes what the converter wrote into an encoder that a head can be joined to."""
     for graph in model.subgraphs:
         for operator in graph.operators or ():
             if (name := operator_name(model, operator)) in _UNUSABLE:
@@ -31,29 +22,14 @@ def prepare(content: bytes, static: bool) -> schema.ModelT:
                     f"The encoder cannot be exported: it needs {name}, and {_UNUSABLE[name]}. "
                     "Replace the layer that needs it."
                 )
-    # The converter's notes, such as the oldest runtime that will do, do not cover the head.
-    for entry in model.metadata or ():
-        model.buffers[entry.buffer] = schema.BufferT()
     main = model.subgraphs[0]
     main.operators = main.operators or []
     main.tensors[main.inputs[0]].name = "inputs"
     _fix_reshapes(model)
     if static:
         _dequantize_pixels(model)
-    return model
-
-
-def preprocessing(model: schema.ModelT) -> list[str]:
-    """The names of the tensors that are computed from the input before any weights meet it."""
-    main = model.subgraphs[0]
-    learned: set[int] = set()
-    names = []
-    for operator in main.operators:
-        if operator_name(model, operator) in _WEIGHTED or learned.intersection(operator.inputs):
-            learned.update(operator.outputs)
-        else:
-            names += [main.tensors[output].name.decode() for output in operator.outputs]
-    return names
+        _cast_before_gathering(model)
+    _drop_unused(model)
 
 
 def _fix_reshapes(model: schema.ModelT) -> None:
@@ -76,12 +52,20 @@ def _fix_reshapes(model: schema.ModelT) -> None:
                 )
             )
             operator.inputs = [operator.inputs[0], len(main.tensors) - 1]
-    needed, kept = set(main.outputs), []
+
+
+def _drop_unused(model: schema.ModelT) -> None:
+    """Drops idle operators, their constants, and the converter's notes, which ignore the head."""
+    main = model.subgraphs[0]
+    needed, kept = {*main.inputs, *main.outputs}, []
     for operator in reversed(main.operators):
         if needed.intersection(operator.outputs):
-            needed.update(operator.inputs)
+            needed.update(operator.inputs, operator.outputs)
             kept.append(operator)
     main.operators = kept[::-1]
+    main.tensors = [t if at in needed else schema.TensorT() for at, t in enumerate(main.tensors)]
+    read = {tensor.buffer for graph in model.subgraphs for tensor in graph.tensors}
+    model.buffers = [b if at in read else schema.BufferT() for at, b in enumerate(model.buffers)]
 
 
 def _dequantize_pixels(model: schema.ModelT) -> None:
@@ -102,3 +86,21 @@ def _dequantize_pixels(model: schema.ModelT) -> None:
             )
             operator.opcodeIndex = len(model.operatorCodes) - 1
             operator.builtinOptions, operator.builtinOptionsType = None, schema.BuiltinOptions.NONE
+
+
+def _cast_before_gathering(model: schema.ModelT) -> None:
+    """Microcontrollers cannot gather booleans, which the converter prefers to floats."""
+    main = model.subgraphs[0]
+    for at, gather in enumerate(main.operators):
+        if operator_name(model, gather) != "GATHER":
+            continue
+        (flags, places), (between,) = gather.inputs, gather.outputs
+        users = [each for each in main.operators if between in each.inputs]
+        is_cast = [operator_name(model, each) for each in users] == ["CAST"]
+        if is_cast and main.tensors[flags].type == schema.TensorType.BOOL:
+            cast, (result,) = users[0], users[0].outputs
+            main.tensors[between].shape = main.tensors[flags].shape
+            main.tensors[between].type = main.tensors[result].type
+            cast.inputs, cast.outputs = [flags], [between]
+            gather.inputs, gather.outputs = [between, places], [result]
+            main.operators[main.operators.index(cast)], main.operators[at] = gather, cast

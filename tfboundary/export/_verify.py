@@ -1,6 +1,8 @@
 """Runs a new file and holds it against the Keras model."""
 
+import contextlib
 import time
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from tfboundary.core.classifier import ExampleClassifier, chunks
 from tfboundary.core.store import Store
 from tfboundary.core.votes import Votes
 from tfboundary.data.examples import Rows
-from tfboundary.errors import BoundaryError
+from tfboundary.errors import BoundaryError, FileFormatError
 from tfboundary.runtime._session import Session
 
 # Rounding differs between kernels, and a GPU's float32 matrix products keep only ten bits.
@@ -16,17 +18,26 @@ _EMBEDDING_TOLERANCE = 1e-2
 _TIMING_SECONDS = 0.1
 
 
+@contextlib.contextmanager
+def interpreter_errors_explained() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, FileFormatError) as error:
+        raise BoundaryError(
+            "The encoder converts, but LiteRT cannot run it, so nothing was written. Replace the "
+            f"layer at fault, or try another setting of quantize. {error.__cause__ or error}"
+        ) from error
+
+
 def embed(session: Session, inputs: Rows) -> np.ndarray:
-    return np.concatenate([session.embed(chunk) for chunk in chunks(inputs)])
+    embeddings = np.concatenate([session.embed(chunk) for chunk in chunks(inputs)])
+    _check_finite(embeddings)
+    return embeddings
 
 
 def vote(session: Session, inputs: Rows) -> Votes:
     votes = Votes.concatenate([session.vote(chunk) for chunk in chunks(inputs)])
-    if not np.isfinite(votes.nearest_distances).all():
-        raise BoundaryError(
-            "The exported encoder gives NaN or infinity where the Keras model does not, so "
-            "nothing was written. Try another setting of quantize."
-        )
+    _check_finite(votes.nearest_distances)
     return votes
 
 
@@ -46,7 +57,7 @@ def check_float(
     differs = (expected.winners != found.winners) | (
         np.abs(expected.nearest_distances - found.nearest_distances) > slack
     )
-    for row in np.flatnonzero(differs):
+    for row in np.flatnonzero(differs).tolist():
         differs[row] = not _has_near_tie(store, wanted[row], expected, row, slack[row])
     if differs.any():
         raise _mismatch("answers", differs)
@@ -91,3 +102,11 @@ def _mismatch(what: str, wrong: np.ndarray) -> BoundaryError:
         f"{len(wrong)} rows, so nothing was written. Look for a layer that is random at "
         "inference, or one that converts wrongly."
     )
+
+
+def _check_finite(values: np.ndarray) -> None:
+    if not np.isfinite(values).all():
+        raise BoundaryError(
+            "The exported encoder gives NaN or infinity where the Keras model does not, so "
+            "nothing was written. Try another setting of quantize."
+        )

@@ -31,7 +31,22 @@ def encoder_of(content: bytes, extent: Extent) -> schema.ModelT:
     del model.operatorCodes[extent.operator_codes :]
     del main.tensors[extent.tensors :], main.operators[extent.operators :]
     main.outputs = [extent.output]
+    if not model.subgraphs or extent_of(model) != extent or not _is_whole(model):
+        raise _metadata.damaged("its layout does not mark out an encoder")
     return model
+
+
+def _is_whole(encoder: schema.ModelT) -> bool:
+    """Whether the encoder refers to nothing beyond itself, and computes its output."""
+    main = encoder.subgraphs[0]
+    made = {*main.inputs, *(index for each in main.operators for index in each.outputs)}
+    used = {*made, *(index for each in main.operators for index in each.inputs)}
+    return (
+        main.outputs[0] in made
+        and max(used) < len(main.tensors)
+        and all(tensor.buffer < len(encoder.buffers) for tensor in main.tensors)
+        and all(each.opcodeIndex < len(encoder.operatorCodes) for each in main.operators)
+    )
 
 
 def assemble(encoder: schema.ModelT, layout: Layout, store: Store) -> bytes:

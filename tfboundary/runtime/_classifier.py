@@ -3,7 +3,7 @@
 import contextlib
 import numbers
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from tfboundary import data
 from tfboundary._files import PathLike, write_atomically
 from tfboundary.core.classifier import ExampleClassifier, check_finite, chunks
 from tfboundary.core.store import Store
+from tfboundary.core.summary import describe
 from tfboundary.core.votes import Votes
 from tfboundary.errors import BoundaryError, FileFormatError
 from tfboundary.runtime._session import Session
@@ -73,24 +74,17 @@ class Classifier(ExampleClassifier):
         with self._lock:
             write_atomically(path, self._session.content)
 
-    def summary(self) -> str:
-        """Returns a few lines that describe the file."""
+    def summary(self, print_fn: Callable[[str], object] | None = None) -> None:
+        """Prints what the file is and what it stores, or passes that text to `print_fn`."""
         session = self._session
-        layout, store = session.layout, session.store
-        enrolled = sum(example.enrolled for example in store.examples)
-        limit = "" if layout.capacity is None else f", with room for {layout.capacity} in all"
-        traits = [trait for trait in ("static", "private") if getattr(layout, trait)]
-        threshold = store.rule.threshold
-        lines = {
-            "Input": f"{store.spec.kind}, {store.spec.dtype} of shape {store.spec.shape}",
-            "Embedding": f"{store.embeddings.shape[1]} wide",
-            "Classes": len(store.classes),
-            "Stored examples": f"{len(store)} in a {store.rule.index}, {enrolled} enrolled{limit}",
-            "Unknown": "never (no threshold)" if threshold is None else f"beyond {threshold:.4g}",
-            "Quantisation": layout.quantization,
-            "File": ", ".join([f"{len(session.content)} bytes", *traits]),
-        }
-        return "\n".join(f"{name}: {value}" for name, value in lines.items())
+        layout = session.layout
+        traits = [
+            f"{len(session.content):,} bytes",
+            "float32" if layout.quantization == "none" else layout.quantization,
+            *([f"capacity {layout.capacity}"] if layout.capacity else []),
+            *(trait for trait in ("static", "private") if getattr(layout, trait)),
+        ]
+        (print_fn or print)(f"File: {', '.join(traits)}\n{describe(session.store)}")
 
     @contextlib.contextmanager
     def _using_store(self) -> Iterator[Store]:

@@ -180,9 +180,6 @@ class Graph:
         options = schema.ConcatenationOptionsT(axis=axis)
         return self.op("CONCATENATION", parts, shape, parts[0].dtype, options)
 
-    def softmax(self, x: Value, scale: float) -> Value:
-        return self.op("SOFTMAX", [x], x.shape, x.dtype, schema.SoftmaxOptionsT(beta=scale))
-
 
 def _calling(operator: schema.OperatorT, offset: int) -> schema.OperatorT:
     """The operator, with the numbers of any subgraphs that it calls moved by `offset`."""

@@ -22,15 +22,13 @@ def open_interpreter(content: bytes, threads: int | None = None) -> Interpreter:
     """Loads a model, without the greeting that LiteRT prints once in each process."""
 
     def pass_on_the_rest(printed: bytes) -> None:
-        rest, greetings = _GREETING.subn(b"", printed)
-        if greetings:
-            _greeted.set()
-        if rest:
+        if rest := _GREETING.sub(b"", printed):
             os.write(2, rest)
 
     with contextlib.nullcontext() if _greeted.is_set() else _quiet.diverted(2, pass_on_the_rest):
         interpreter = Interpreter(model_content=content, num_threads=threads)
         interpreter.allocate_tensors()
+    _greeted.set()
     return interpreter
 
 
@@ -40,15 +38,17 @@ class Session:
     def __init__(self, content: bytes, threads: int | None = None) -> None:
         self.content = content
         self.layout, self.store = _metadata.read(content)
+        static = self.layout.static
         try:
             interpreter = open_interpreter(content, threads)
             self.classify = interpreter.get_signature_runner("classify")
-            static = self.layout.static
             self._embed = self.classify if static else interpreter.get_signature_runner("embed")
         except (ValueError, RuntimeError) as error:
             raise FileFormatError(
-                f"LiteRT cannot load it: {str(error).strip()} Upgrade ai-edge-litert."
-            ) from None
+                f"LiteRT cannot load it, and may need upgrading: {str(error).strip()}"
+            ) from error
+        if not self._graph_suits_metadata():
+            raise _metadata.damaged("its metadata does not describe its graph")
         self._voters = self.store.voters
         self._rows_at_once = 1 if static else max(1, _FLOATS_AT_ONCE // self._floats_a_row())
 
@@ -78,6 +78,24 @@ class Session:
             winners=outputs["label"],
             confidences=probabilities[rows, outputs["label"]],
             stops=outputs["stop"] if "stop" in outputs else np.full(len(inputs), -1, np.int32),
+        )
+
+    def _graph_suits_metadata(self) -> bool:
+        store, capacity = self.store, self.layout.capacity
+        details = {
+            **self.classify.get_input_details(),
+            **self.classify.get_output_details(),
+            **self._embed.get_output_details(),
+        }
+        expected = {
+            "inputs": store.spec.shape,
+            "embeddings": store.embeddings.shape[1:],
+            "probabilities": (max(len(store.classes), capacity or 0),),
+        }
+        shapes = {name: tuple(each["shape"][1:].tolist()) for name, each in details.items()}
+        return (
+            all(shapes.get(name) == shape for name, shape in expected.items())
+            and np.dtype(details["inputs"]["dtype"]).name == store.spec.dtype
         )
 
     def _floats_a_row(self) -> int:

@@ -9,7 +9,7 @@ from tfboundary.core.links import Links
 from tfboundary.core.store import Store
 from tfboundary.core.votes import SMALLEST_DISTANCE
 from tfboundary.runtime import _voting
-from tfboundary.runtime._graph import Graph, Value
+from tfboundary.runtime._graph import BATCH, Graph, Value
 
 # From what is known of the queries, their squared distances to [batch, trees, width] examples.
 _Measure = Callable[[Graph, Value, Value], Value]
@@ -47,17 +47,15 @@ def forest_head(graph: Graph, embeddings: Value, store: Store, links: Links) -> 
     places = graph.gather(links.examples, _descend(graph, links, embeddings, squares, measure))
     scores, order = graph.top(graph.each("NEG", measure(graph, squares, places)), len(links.roots))
     places = graph.gather(places, order, 1, 1)
-    voters = _voting.Voters(
-        graph.gather(store.ids, places),
-        graph.gather(store.class_indices.astype(np.float32), places),
-        graph.each("SQRT", graph.each("ABS", scores)),
-    )
-    floored = graph.each("MAXIMUM", voters.distances, np.float32(SMALLEST_DISTANCE))
+    ids, distances = graph.gather(store.ids, places), graph.each("SQRT", graph.each("ABS", scores))
+    floored = graph.each("MAXIMUM", distances, np.float32(SMALLEST_DISTANCE))
     weights = graph.each("DIV", np.float32(1), floored)
     weights = graph.each("DIV", weights, graph.reduce("SUM", weights, 1, keep=True))
-    probabilities = _voting.sum_by_class(graph, voters, weights, len(store.classes))
+    classes = graph.gather(store.class_indices.astype(np.float32), places)
+    ballots = _voting.one_hot(graph, classes, len(store.classes))
+    probabilities = _voting.tally(graph, weights, ballots)
     label = graph.first("ARG_MAX", probabilities)
-    answer = _voting.outputs(graph, label, probabilities, voters, store.rule)
+    answer = _voting.outputs(graph, label, probabilities, ids, distances, store.rule)
     return {**answer, "neighbor_weights": weights}
 
 
@@ -79,15 +77,12 @@ def _descend(
     _, nodes, known = inputs = like_state(step)
     family = _families(step, links, nodes)
     columns = step.first("ARG_MIN", measure(step, known, step.gather(links.examples, family)))
-    moved = step.op("REDUCE_MAX", [columns, np.arange(2, dtype="i4")], (), "int32", _REDUCE_ALL)
+    moved = step.reduce("REDUCE_MAX", step.reshape(columns, BATCH), 0)
     step.close(inputs, [moved, step.gather(family, columns, 2, 2), known])
 
     results = like_state(graph)
     graph.emit("WHILE", state, results, schema.WhileOptionsT(test.number, step.number))
     return results[1]
-
-
-_REDUCE_ALL = schema.ReducerOptionsT(keepDims=False)
 
 
 def _families(graph: Graph, links: Links, nodes: Value) -> Value:

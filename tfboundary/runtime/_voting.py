@@ -7,6 +7,7 @@ comparison to a slow kernel, and LiteRT for Microcontrollers gathers nothing but
 import dataclasses
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 
 from tfboundary.core.store import Rule, Store
 from tfboundary.errors import StoreError
@@ -16,6 +17,7 @@ from tfboundary.runtime._graph import Graph, Operand, Value
 OUT_OF_REACH = np.float32(3e38)
 _LARGEST_FLOAT = float(np.finfo(np.float32).max)
 _MAX_PADDING = 4
+_MAX_BALLOT_TABLE = 1024
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,18 +32,14 @@ class Voters:
 def set_head(graph: Graph, embeddings: Value, store: Store, static: bool) -> dict[str, Value]:
     """The outputs of `classify` for a set held in constants."""
     squares = squared_distances(graph, embeddings, store.embeddings)
+    sizes = np.unique(store.class_indices, return_counts=True)[1]
+    # Microcontrollers cannot sort, and very unequal classes would make a padded table huge.
+    if not static and len(sizes) * sizes.max() <= _MAX_PADDING * len(store):
+        return _vote_by_sorting(graph, squares, store)
     classes = store.class_indices.astype(np.float32)
-    sizes = np.unique(classes, return_counts=True)[1]
-    # Microcontrollers cannot sort, and very unequal classes would make the padded table huge.
-    if static or len(sizes) * sizes.max() > _MAX_PADDING * len(store):
-        places, voter_classes, squares = nearest_by_rounds(graph, squares, classes, store.voters)
-        distances = graph.each("SQRT", squares)
-    else:
-        scores = graph.each("NEG", graph.each("SQRT", squares))
-        scores, places = graph.top(_best_of_each_class(graph, scores, store), store.voters)
-        voter_classes, distances = graph.gather(classes, places), graph.each("NEG", scores)
+    places, voter_classes, squares = nearest_by_rounds(graph, squares, classes, store.voters)
     ids = _small_ids(graph, store.ids, places) if static else graph.gather(store.ids, places)
-    voters = Voters(ids, voter_classes, distances)
+    voters = Voters(ids, voter_classes, graph.each("SQRT", squares))
     return softmax_vote(graph, voters, store.rule, len(store.classes))
 
 
@@ -98,28 +96,56 @@ def softmax_vote(
     if may_be_empty:
         # A softmax of nothing but minus infinity is NaN.
         scores = graph.each("MAXIMUM", scores, -OUT_OF_REACH)
-    weights = graph.softmax(scores, min(1 / rule.temperature, _LARGEST_FLOAT))
+    ballots = one_hot(graph, voters.classes, class_count)
+    probabilities = tally(graph, _softmax(graph, scores, rule), ballots)
     label = graph.cast(graph.gather(voters.classes, np.int32(0), 1), "int32")
-    return outputs(graph, label, sum_by_class(graph, voters, weights, class_count), voters, rule)
+    return outputs(graph, label, probabilities, voters.ids, voters.distances, rule)
 
 
-def sum_by_class(graph: Graph, voters: Voters, weights: Value, class_count: int) -> Value:
-    one_hot = _matches(graph, graph.expand(voters.classes, 2), np.arange(class_count, dtype="f4"))
-    return graph.reduce("SUM", graph.each("MUL", one_hot, graph.expand(weights, 2)), 1)
+def one_hot(graph: Graph, classes: Value, class_count: int) -> Value:
+    return _matches(graph, graph.expand(classes, 2), np.arange(class_count, dtype=np.float32))
+
+
+def tally(graph: Graph, weights: Value, ballots: Value) -> Value:
+    """Sums [batch, k] weights by class, given the voters' one-hot [batch, k, classes] ballots."""
+    batch, _, class_count = ballots.shape
+    factors, options = [graph.expand(weights, 1), ballots], schema.BatchMatMulOptionsT()
+    sums = graph.op("BATCH_MATMUL", factors, (batch, 1, class_count), "float32", options)
+    return graph.reshape(sums, batch, class_count)
 
 
 def outputs(
-    graph: Graph, label: Value, probabilities: Value, voters: Voters, rule: Rule
+    graph: Graph, label: Value, probabilities: Value, ids: Value, distances: Value, rule: Rule
 ) -> dict[str, Value]:
     threshold = _LARGEST_FLOAT if rule.threshold is None else min(rule.threshold, _LARGEST_FLOAT)
-    nearest = graph.gather(voters.distances, np.int32(0), 1)
+    nearest = graph.gather(distances, np.int32(0), 1)
     return {
         "label": label,
         "probabilities": probabilities,
-        "neighbor_ids": voters.ids,
-        "neighbor_distances": voters.distances,
+        "neighbor_ids": ids,
+        "neighbor_distances": distances,
         "unknown": graph.each("GREATER", nearest, np.float32(threshold)),
     }
+
+
+def _vote_by_sorting(graph: Graph, squares: Value, store: Store) -> dict[str, Value]:
+    """The usual head. Beside a small encoder, what it costs is its number of operators."""
+    scores = graph.each("NEG", graph.each("SQRT", squares))
+    scores, places = graph.top(_best_of_each_class(graph, scores, store), store.voters)
+    classes, class_count = store.class_indices, len(store.classes)
+    if len(store) * class_count <= _MAX_BALLOT_TABLE:
+        ballots = graph.gather(np.float32(classes[:, None] == np.arange(class_count)), places)
+    else:
+        ballots = one_hot(graph, graph.gather(classes.astype(np.float32), places), class_count)
+    probabilities = tally(graph, _softmax(graph, scores, store.rule), ballots)
+    label = graph.gather(classes, graph.gather(places, np.int32(0), 1))
+    ids, distances = graph.gather(store.ids, places), graph.each("NEG", scores)
+    return outputs(graph, label, probabilities, ids, distances, store.rule)
+
+
+def _softmax(graph: Graph, scores: Value, rule: Rule) -> Value:
+    options = schema.SoftmaxOptionsT(beta=min(1 / rule.temperature, _LARGEST_FLOAT))
+    return graph.op("SOFTMAX", [scores], scores.shape, scores.dtype, options)
 
 
 def _matches(graph: Graph, left: Operand, right: Operand) -> Value:

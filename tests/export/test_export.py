@@ -1,0 +1,271 @@
+import contextlib
+import logging
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
+from keras import layers
+from sklearn.datasets import load_digits
+
+import tfboundary as tfb
+from tfboundary.data import Column, Examples, InputSpec
+from tfboundary.errors import BoundaryError, StoreError
+from tfboundary.export import _convert
+from tfboundary.layers.table_features import TableFeatures
+from tfboundary.runtime import Classifier, _assembly
+
+DIGITS = load_digits()
+X = DIGITS.images.astype(np.uint8)[:600]
+Y = np.array(["cat", "10", "2", "猫", *"efghij"])[DIGITS.target[:600]]
+HELD_OUT = X[300:], Y[300:]
+
+
+def digits_model(*stack, **options):
+    keras.utils.set_random_seed(0)
+    stack = stack or (layers.Flatten(), layers.Dense(512, "relu"), layers.Dense(16))
+    inputs = [keras.Input((8, 8), dtype="uint8"), layers.Rescaling(1 / 16)]
+    model = tfb.BoundaryModel(keras.Sequential([*inputs, *stack]), **options)
+    sources = np.array([f"scan-{row}.png" for row in range(300)])
+    model.select_examples(Examples(X[:300], Y[:300], InputSpec.of((8, 8), "uint8"), sources))
+    model.calibrate(*HELD_OUT, accept=0.8)
+    return model
+
+
+@pytest.fixture(scope="module")
+def model():
+    return digits_model()
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.tflite"
+
+
+@pytest.fixture
+def micro():
+    package = "tflite_micro.python.tflite_micro.runtime"
+    return pytest.importorskip(package, reason="tflite-micro has no build for this platform")
+
+
+def relative_error(classifier, model, x):
+    return np.linalg.norm(classifier.embed(x) - model.embed(x)) / np.linalg.norm(model.embed(x))
+
+
+def assert_micro_agrees(micro, path, x, tolerance):
+    interpreter = micro.Interpreter.from_file(str(path), arena_size=1 << 17)
+    for row, expected in zip(x, Classifier(path).explain(x), strict=True):
+        interpreter.set_input(row[None], 0)
+        interpreter.invoke()
+        label, probabilities, ids, distances, _ = (interpreter.get_output(i)[0] for i in range(5))
+        wanted = [neighbor.distance for neighbor in expected.neighbors]
+        np.testing.assert_allclose(distances, wanted, tolerance)
+        if wanted[1] > wanted[0] * (1 + 2 * tolerance):
+            assert ids[0] == expected.neighbors[0].id and label == probabilities.argmax()
+            assert probabilities[label] == pytest.approx(expected.confidence, abs=10 * tolerance)
+
+
+@pytest.mark.parametrize("index", ["set", "tree", "forest"])
+def test_a_float_file_answers_as_keras_does(index, path, capfd):
+    model = digits_model(index=index)
+    capfd.readouterr()
+    report = tfb.export_tflite(model, path, data=HELD_OUT, quantize=None)
+    assert capfd.readouterr() == ("", "")
+    assert (report.bytes, report.compared_rows) == (path.stat().st_size, 300)
+    assert (report.agreement, report.threshold_state) == (1, "kept") and "100.00%" in str(report)
+    # The signatures share one copy of the weights.
+    assert report.bytes < 1.5 * 4 * model.encoder.count_params()
+
+    classifier, x = Classifier(path), DIGITS.images[600:800].astype(np.uint8)
+    outputs = Interpreter(str(path)).get_signature_runner("classify")(inputs=x)
+    np.testing.assert_allclose(outputs["probabilities"], model.predict(x, verbose=0), atol=1e-4)
+    assert 0 < outputs["unknown"].sum() < len(x)
+    for row, (ours, theirs) in enumerate(zip(classifier.explain(x), model.explain(x), strict=True)):
+        assert ours.label == theirs.label == model.classes[outputs["label"][row]]
+        assert ours.unknown == theirs.unknown == outputs["unknown"][row]
+        assert ours.path == theirs.path and ours.runner_up.id == theirs.runner_up.id
+        assert [(n.id, n.source) for n in ours.neighbors] == [
+            (n.id, n.source) for n in theirs.neighbors
+        ]
+
+
+@pytest.mark.parametrize(
+    ("quantize", "share"), [("float16", 0.65), ("dynamic", 0.45), ("int8", 0.5)]
+)
+def test_a_quantised_file_is_small_and_embeds_its_own_examples(model, path, quantize, share):
+    report = tfb.export_tflite(model, path, quantize=quantize, data=HELD_OUT)
+    assert report.bytes < share * 4 * model.encoder.count_params()
+    classifier = Classifier(path)
+    assert (
+        classifier.quantization == quantize and 1e-5 < relative_error(classifier, model, X) < 0.03
+    )
+    stored = np.array([example.input for example in classifier.examples])
+    assert max(answer.neighbors[0].distance for answer in classifier.explain(stored)) < 1e-5
+    ours, theirs = classifier.explain(HELD_OUT[0]), model.explain(HELD_OUT[0])
+    same = np.mean([a.label == b.label for a, b in zip(ours, theirs, strict=True)])
+    assert report.agreement == same > 0.95
+    assert report.threshold_state == "recalibrated" and classifier.threshold != model.threshold
+    assert np.mean([answer.unknown for answer in ours]) == pytest.approx(0.2, abs=0.01)
+
+
+def test_a_private_quantised_file_with_room_to_learn(model, path, caplog):
+    with caplog.at_level(logging.WARNING, "tfboundary"):
+        report = tfb.export_tflite(model, path, quantize="int8", capacity=40, private=True)
+    assert "threshold is unset" in caplog.text and report.threshold_state == "unset"
+    assert Classifier(path).threshold is None and model.threshold is not None
+    traces = [b"scan-", *(example.input.tobytes() for example in model.examples)]
+    assert not any(trace in path.read_bytes() for trace in traces)
+    interpreter = Interpreter(str(path))
+    new = X[:1].transpose(0, 2, 1).copy()
+    assert interpreter.get_signature_runner("enroll")(inputs=new, label=np.int32([10]))["id"] >= 0
+    assert interpreter.get_signature_runner("classify")(inputs=new)["label"] == 10
+
+
+@pytest.mark.parametrize(("quantize", "tolerance"), [("none", 1e-4), ("int8", 0.05)])
+def test_a_static_cnn_runs_on_a_microcontroller(micro, path, quantize, tolerance):
+    normalization = layers.BatchNormalization(moving_mean_initializer="random_normal")
+    stack = layers.Reshape((8, 8, 1)), layers.Conv2D(8, 3), normalization, layers.ReLU()
+    model = digits_model(*stack, layers.Dropout(0.5), layers.Flatten(), layers.Dense(16))
+    assert tfb.export_tflite(model, path, static=True, quantize=quantize, data=X).agreement > 0.9
+    assert list(Interpreter(str(path)).get_signature_list()) == ["classify"]
+    assert_micro_agrees(micro, path, X[300:340], tolerance)
+    classifier = Classifier(path)
+    classifier.enroll(255 - X[0], ["inverted"], ids=[2**31 - 2])
+    classifier.save(path)
+    assert_micro_agrees(micro, path, 255 - X[1:3], tolerance)
+
+
+def table_model(with_gaps):
+    random = np.random.default_rng(0)
+    rows = (random.normal(size=(300, 20)) * np.logspace(-4, 6, 20)).astype(np.float32)
+    labels, categories = (rows[:, 0] > 0) + 2 * (rows[:, 1] > 0), [0] * 20
+    rows[:, -1] += 1.7e9
+    if with_gaps:
+        rows[:, 5], categories[5] = random.integers(0, 3, 300), 3
+        rows[random.random(rows.shape) < 0.1] = np.nan
+    keras.utils.set_random_seed(0)
+    stack = [
+        TableFeatures.learned_from(rows, categories),
+        layers.Dense(64, "relu"),
+        layers.Dense(16),
+    ]
+    model = tfb.BoundaryModel(keras.Sequential([keras.Input((20,)), *stack]))
+    columns = tuple(
+        Column(f"c{at}", ("a", "b", "c")[:n] or None) for at, n in enumerate(categories)
+    )
+    table = Examples(rows, labels, InputSpec("table", (20,), "float32", columns))
+    model.select_examples(table)
+    return model, table
+
+
+@pytest.mark.parametrize(
+    ("with_gaps", "quantize"),
+    [(False, "int8"), (False, "dynamic"), (True, "float16"), (True, "int8")],
+)
+def test_quantising_spares_unscaled_columns_and_gaps(path, with_gaps, quantize):
+    model, table = table_model(with_gaps)
+    tfb.export_tflite(model, path, quantize=quantize, data=table)
+    assert 1e-5 < relative_error(Classifier(path), model, table) < 0.04
+
+
+def test_a_table_with_gaps_runs_on_a_microcontroller(micro, path):
+    model, table = table_model(with_gaps=True)
+    tfb.export_tflite(model, path, static=True)
+    assert_micro_agrees(micro, path, table.inputs[:20] * np.float32(1.001), 1e-3)
+
+
+def test_only_enrolled_pictures_keep_their_full_size(path):
+    photos = np.random.default_rng(0).integers(0, 256, (5, 96, 128, 3), np.uint8)
+    stack = [layers.Rescaling(1 / 255), layers.AveragePooling2D(32), layers.Flatten()]
+    model = tfb.BoundaryModel(keras.Sequential([keras.Input((96, 128, 3)), *stack]))
+    model.select_examples(photos[:4], [0, 1, 2, 3])
+    model.enroll(photos[4], [4])
+    tfb.export_tflite(model, path)
+    *selected, enrolled = Classifier(path).examples
+    assert {(e.input, e.thumbnail.shape) for e in selected} == {(None, (48, 64, 3))}
+    np.testing.assert_array_equal(enrolled.input, photos[4])
+
+
+def test_an_encoder_with_a_loop_serves_each_signature_and_survives_edits(path):
+    def repeat(x):
+        return tf.while_loop(lambda i, _: i < 3, lambda i, x: (i + 1, 2 * tf.tanh(x)), (0, x))[1]
+
+    model = digits_model(layers.Flatten(), layers.Dense(8), layers.Lambda(repeat, (8,)))
+    tfb.export_tflite(model, path)
+    classifier = Classifier(path)
+    classifier.enroll(255 - X[0], ["inverted"])
+    for size in 7, 2, 7:
+        assert classifier.explain(255 - X[[0] * size])[-1].label == "inverted"
+        assert relative_error(classifier, model, X[: 9 - size]) < 1e-5
+
+
+@contextlib.contextmanager
+def refused(path, error, match):
+    path.write_bytes(b"the old file")
+    with pytest.raises(error, match=match):
+        yield
+    assert path.read_bytes() == b"the old file" and list(path.parent.iterdir()) == [path]
+
+
+def test_an_unconvertible_operator_is_named(path, capfd):
+    model = digits_model(
+        layers.Lambda(lambda x: tf.linalg.inv(x + 9 * tf.eye(8))), layers.Flatten()
+    )
+    capfd.readouterr()
+    with refused(path, BoundaryError, "no builtin operator for MatrixInverse"):
+        tfb.export_tflite(model, path)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_float_file_that_differs_is_not_written(model, path, monkeypatch):
+    convert = _convert.convert
+    monkeypatch.setattr(
+        _convert, "convert", lambda owner, embed, *rest: convert(owner, lambda x: -embed(x), *rest)
+    )
+    with refused(path, BoundaryError, "embeddings differ"):
+        tfb.export_tflite(model, path)
+
+
+def test_a_head_that_votes_wrongly_is_not_written(model, path, monkeypatch):
+    assemble = _assembly.assemble
+
+    def shuffled(encoder, layout, store):
+        return assemble(
+            encoder, layout, store.reembedded(store.embeddings[::-1], store.fingerprint)
+        )
+
+    monkeypatch.setattr(_assembly, "assemble", shuffled)
+    with refused(path, BoundaryError, "answers differ"):
+        tfb.export_tflite(model, path)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"quantize": "int4"}, "one of none, float16"),
+        ({"capacity": 3}, "cannot hold"),
+        ({"capacity": 1e9}, "a number from 1"),
+        ({"capacity": 50, "static": True}, "one signature"),
+        ({"static": True, "quantize": "dynamic"}, "int8 or none"),
+        ({"data": np.zeros((3, 5))}, "shape"),
+        ({"data": (X, Y[:5])}, "600 inputs but 5 labels"),
+    ],
+)
+def test_bad_options_are_refused(model, path, options, message):
+    with refused(path, BoundaryError, message):
+        tfb.export_tflite(model, path, **options)
+
+
+def test_models_that_cannot_serve_are_refused(path):
+    tree = digits_model(index="tree")
+    with refused(path, BoundaryError, "for the set index"):
+        tfb.export_tflite(tree, path, capacity=99)
+    with refused(path, BoundaryError, "Only a BoundaryModel"):
+        tfb.export_tflite(tree.encoder, path)
+    with refused(path, StoreError, "no stored examples"):
+        tfb.export_tflite(tfb.BoundaryModel(tree.encoder), path)
+    tree.strip()
+    with refused(path, StoreError, "Quantising needs"):
+        tfb.export_tflite(tree, path, quantize="dynamic")
+    assert tfb.export_tflite(tree, path).compared_on == "random inputs"
