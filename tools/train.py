@@ -43,6 +43,7 @@ flags.DEFINE_float("sigma", None, "The temperature of the training softmax. By d
 flags.DEFINE_bool("squared", None, "Train on squared distances.")
 flags.DEFINE_bool("query_all", None, "Use the boundary rows as queries too. On by default.")
 flags.DEFINE_float("relevance", None, "The weight of the loss that keeps look-alikes near.")
+flags.DEFINE_bool("decoys", None, "Teach that blank and noisy pictures are unknown. On by default.")
 flags.DEFINE_float("learning_rate", None, "Adam's starting rate.")
 flags.DEFINE_float(
     "validation_split", None, "The share held out to calibrate. By default 0.1, at most 2,000 rows."

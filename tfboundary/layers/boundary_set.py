@@ -22,7 +22,8 @@ class BatchVote(NamedTuple):
 
     Attributes:
         members: [m] whether each candidate is in the boundary set.
-        logits: [n, m] minus the distance over sigma, from each row to each candidate.
+        distances: [n, m] the plain distance from each row to each candidate.
+        logits: [n, m] minus d over sigma.
         others: [n, m] whether a candidate is another row.
         classmates: [n, m] whether it is another row of the same class.
         weights: [n, m] each member's share of the vote on a row, never on itself.
@@ -31,6 +32,7 @@ class BatchVote(NamedTuple):
     """
 
     members: Tensor
+    distances: Tensor
     logits: Tensor
     others: Tensor
     classmates: Tensor
@@ -111,7 +113,8 @@ class DifferentiableBoundarySet(keras.layers.Layer):
             same_class[:count],
         )
         squares = squared_distances(embeddings, candidates)
-        logits = (squares if self.squared else safe_sqrt(squares)) / -self.sigma
+        distances = safe_sqrt(squares)
+        logits = (squares if self.squared else distances) / -self.sigma
         others = ops.not_equal(rows[:, None], rows[None, :count])
         classmates = ops.logical_and(same_class, others)
         log_weights = masked_log_softmax(logits, ops.logical_and(members[None, :], others))
@@ -122,7 +125,7 @@ class DifferentiableBoundarySet(keras.layers.Layer):
         losses = ops.where(counted, -on_own_class, 0.0)
         counted = ops.cast(counted, "float32")
         weights = ops.exp(log_weights)
-        return BatchVote(members, logits, others, classmates, weights, counted, losses)
+        return BatchVote(members, distances, logits, others, classmates, weights, counted, losses)
 
     def _candidate_count(self, batch: int | Tensor) -> int | Tensor:
         if isinstance(batch, int):

@@ -11,15 +11,16 @@ import keras
 import numpy as np
 
 from tfboundary.core import calibration
-from tfboundary.core.classifier import check_finite, chunk_rows
+from tfboundary.core.classifier import check_finite, chunk_rows, chunks
 from tfboundary.core.labels import class_indices
 from tfboundary.core.store import Index, Store
 from tfboundary.core.votes import Votes
 from tfboundary.errors import BoundaryError
 from tfboundary.training import feeds, stages
 from tfboundary.training.array_data import ArrayData
+from tfboundary.training.decoys import Decoys, decoy_pictures
 from tfboundary.training.objective import CosineDecay
-from tfboundary.training.options import Options
+from tfboundary.training.options import PUBLISHED, Options
 from tfboundary.training.parts import Part
 from tfboundary.training.run import Data, Run, read_data, test_batches
 from tfboundary.training.steps import StepsModel
@@ -47,6 +48,8 @@ class BoundaryModel(StepsModel):
         query_all: Whether the boundary rows are queries too. False is the published form.
         relevance: The weight of the loss that keeps look-alikes near each other, so that the
             examples shown resemble the query. Zero is the published form.
+        decoys: For pictures, whether each batch gains a few blank or noisy ones, to be kept far
+            from every class so that such inputs are unknown. False is the published form.
         seed: Fixes the batches and the validation split. By default it is drawn from the state
             that `keras.utils.set_random_seed` sets.
     """
@@ -65,6 +68,7 @@ class BoundaryModel(StepsModel):
         squared: bool = False,
         query_all: bool = True,
         relevance: float = 0.3,
+        decoys: bool = True,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -79,9 +83,15 @@ class BoundaryModel(StepsModel):
             squared=squared,
             query_all=query_all,
             relevance=float(relevance),
+            decoys=decoys,
             seed=random.getrandbits(31) if seed is None else seed,
         )
         super().__init__(encoder, options, **kwargs)
+
+    @classmethod
+    def as_published(cls, encoder: keras.Layer, **options: Any) -> "BoundaryModel":
+        """The paper's algorithm with none of our additions, unless `options` say otherwise."""
+        return cls(encoder, **{**PUBLISHED, **options})
 
     def fit(
         self,
@@ -140,6 +150,8 @@ class BoundaryModel(StepsModel):
             class_weight=class_weight,
             steps_per_epoch=steps_per_epoch,
         )
+        if self._options.decoys and spec.kind == "image":
+            run.objective.decoys = self._decoys(data.pool, run.batch_size)
         callbacks = keras.tree.flatten(getattr(callbacks, "callbacks", callbacks or []))
         if self._decays(callbacks):
             with self.distribute_strategy.scope():
@@ -252,6 +264,12 @@ class BoundaryModel(StepsModel):
             for source in sources:
                 if isinstance(source, ArrayData):
                     source.cache_features(lambda inputs: stem(inputs).numpy())
+
+    def _decoys(self, pool: Part, batch_size: int) -> Decoys:
+        bank = decoy_pictures(pool.examples, self._options.seed)
+        if pool.features is not None:
+            bank = np.concatenate([stages.run_stem(self.encoder, part) for part in chunks(bank)])
+        return Decoys(bank, batch_size, lambda: self.optimizer.iterations)
 
     def _builder(self, data: Data) -> StoreBuilder:
         empty = Store(data.pool.examples.spec, np.zeros(0, np.int64), (), fingerprint="")

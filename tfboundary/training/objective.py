@@ -10,13 +10,15 @@ import tensorflow as tf
 
 from tfboundary.layers.boundary_set import BatchVote, DifferentiableBoundarySet
 from tfboundary.layers.relevance import relevance_losses
+from tfboundary.training import stages
+from tfboundary.training.decoys import Decoys
 from tfboundary.training.options import Options
 
 DEFAULT_BOUNDARY_SIZE = 100
 
 
 class Objective:
-    """The DBS loss plus the relevance term."""
+    """The DBS loss plus the relevance and decoy terms."""
 
     def __init__(self, options: Options, batch_size: int | None = None) -> None:
         half = DEFAULT_BOUNDARY_SIZE if batch_size is None else max(1, batch_size // 2)
@@ -24,15 +26,24 @@ class Objective:
             options.boundary_size or half, options.sigma, options.squared, options.query_all
         )
         self._relevance = options.relevance
+        self.decoys: Decoys | None = None
 
     def __call__(
-        self, embeddings: tf.Tensor, features: tf.Tensor, labels: tf.Tensor, weights: Any
+        self, encoder: keras.Layer, x: Any, labels: tf.Tensor, weights: Any
     ) -> tuple[tf.Tensor, BatchVote]:
-        vote = self.layer.vote(embeddings, labels)
+        real = slice(None)
+        if self.decoys is not None:
+            x = keras.tree.map_structure(self.decoys.appended_to, x)
+            real = slice(-self.decoys.count)
+        embeddings, features = stages.encode(encoder, x, training=True)
+        vote = self.layer.vote(embeddings[real], labels)
         losses = vote.losses
         if self._relevance:
-            losses += self._relevance * relevance_losses(vote, features)
-        return vote.mean(losses, weights), vote
+            losses += self._relevance * relevance_losses(vote, features[real])
+        loss = vote.mean(losses, weights)
+        if self.decoys is not None:
+            loss += self.decoys.loss(embeddings, vote)
+        return loss, vote
 
 
 class CosineDecay:

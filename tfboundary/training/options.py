@@ -8,6 +8,17 @@ from tfboundary.core.store import INDEXES, Index
 from tfboundary.errors import BoundaryError
 
 SELECTIONS = ("budget", "online")
+# The settings of the paper's authors.
+PUBLISHED = {
+    "selection": "online",
+    "index": "tree",
+    "boundary_size": 100,
+    "sigma": 60.0,
+    "squared": True,
+    "query_all": False,
+    "relevance": 0.0,
+    "decoys": False,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +35,7 @@ class Options:
     squared: bool
     query_all: bool
     relevance: float
+    decoys: bool
     seed: int
 
     def __post_init__(self) -> None:

@@ -49,6 +49,7 @@ class Run(keras.callbacks.Callback):
     Attributes:
         dataset: The training batches.
         steps: How many of them make an epoch.
+        batch_size: The rows in each.
         objective: The loss for batches of that size.
         decay: The learning rate's schedule, if the model sets one.
         validation: The validation batches, if there are any.
@@ -90,6 +91,7 @@ class Run(keras.callbacks.Callback):
             )
             self.dataset = data.training_batches(classes, weights, order, lambda: self._epoch)
             self.steps = len(order)
+        self.batch_size = batch_size
         if batch_size < 2:
             raise DataError("A batch needs at least two rows, and does best with 64 or more.")
         _LOG.info(

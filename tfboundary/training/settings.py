@@ -5,24 +5,11 @@ from typing import Any
 
 from tfboundary.core.calibration import check_target
 from tfboundary.errors import BoundaryError
+from tfboundary.training.options import PUBLISHED
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
-    # The settings of the paper's authors, with none of our additions.
-    "paper": {
-        "encoder": "mlp",
-        "width": 20,
-        "selection": "online",
-        "index": "tree",
-        "batch_size": 200,
-        "boundary_size": 100,
-        "sigma": 60.0,
-        "squared": True,
-        "query_all": False,
-        "relevance": 0.0,
-        "epochs": 1000,
-        "validation_split": 0.0,
-    },
+    "paper": {**PUBLISHED, "encoder": "mlp", "width": 20, "epochs": 1000, "validation_split": 0.0},
 }
 
 
@@ -50,6 +37,7 @@ class Settings:
     squared: bool | None = None
     query_all: bool | None = None
     relevance: float | None = None
+    decoys: bool | None = None
 
     def __post_init__(self) -> None:
         if self.preset not in PRESETS:

@@ -102,15 +102,14 @@ class StepsModel(StoredModel):
         run = self._run
         objective = self._objective if run is None else run.objective
         with tf.GradientTape() as tape:
-            embeddings, features = stages.encode(self.encoder, x, training=True)
-            loss, vote = objective(embeddings, features, labels, weights)
+            loss, vote = objective(self.encoder, x, labels, weights)
             loss += self._penalties()
             scaled = self.optimizer.scale_loss(loss / self.distribute_strategy.num_replicas_in_sync)
         if variables := self.trainable_variables:
             gradients = tape.gradient(scaled, variables)
             with run.decay.applied() if run and run.decay else contextlib.nullcontext():
                 self.optimizer.apply_gradients(zip(gradients, variables, strict=True))
-        self._track_loss(loss, embeddings)
+        self._track_loss(loss, vote.losses)
         if run is None:
             # Outside `fit` the classes are not known, so only the loss can be scored.
             return {"loss": self.metrics[0].result()}
@@ -163,7 +162,7 @@ class StepsModel(StoredModel):
         if short_steps and not (
             self._steps_asked or step_limit or any(map(_wants_each, callbacks))
         ):
-            self.steps_per_execution = _steps_at_once(run.steps)
+            self.steps_per_execution = steps_at_once(run.steps)
         on_one_cpu = not jit_compile and self.distribute_strategy.num_replicas_in_sync == 1
         if self._jit_asked == "auto" and short_steps and on_one_cpu:
             self.jit_compile = epochs * run.steps >= _STEPS_WORTH_XLA
@@ -177,7 +176,7 @@ class StepsModel(StoredModel):
             self.steps_per_execution, self.jit_compile = steps, jit_compile
 
 
-def _steps_at_once(steps: int) -> int:
+def steps_at_once(steps: int) -> int:
     """Many, dividing the epoch as evenly as can be so that progress bars do not overshoot."""
     most = min(steps, _MOST_STEPS_AT_ONCE)
     return min(range(most, most // 4, -1), key=lambda count: -steps % count)

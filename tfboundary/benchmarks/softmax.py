@@ -1,0 +1,62 @@
+"""The baseline: the same encoder under a softmax, with the same batches, schedule and compiler."""
+
+from typing import Any
+
+import keras
+import numpy as np
+
+from tfboundary.core.classifier import chunks
+from tfboundary.core.labels import class_indices
+from tfboundary.data import Examples
+from tfboundary.training import stages, steps
+from tfboundary.training.array_data import ArrayData
+from tfboundary.training.sampler import Sampler
+
+
+class SoftmaxNetwork:
+    """An encoder with a linear layer and a softmax on top.
+
+    Attributes:
+        network: Inputs to logits.
+        classes: The labels, in the logits' order.
+    """
+
+    def __init__(self, encoder: keras.Model, classes: np.ndarray) -> None:
+        self.encoder, self.classes = encoder, classes
+        self.network = keras.Sequential([encoder, keras.layers.Dense(len(classes))])
+
+    def fit(
+        self,
+        examples: Examples,
+        epochs: int,
+        batch_size: int,
+        learning_rate: float = 1e-3,
+        seed: int = 0,
+        callbacks: Any = (),
+        jit_compile: bool | None = None,
+    ) -> "SoftmaxNetwork":
+        data = ArrayData(examples, None, None, None, examples.spec)
+        sampler = Sampler(class_indices(data.pool.labels, self.classes), batch_size, seed)
+        epoch = [0]
+        batches = data.training_batches(self.classes, None, sampler, lambda: epoch[0])
+        short_steps = stages.trains_only_dense_layers(self.encoder)
+        schedule = keras.optimizers.schedules.CosineDecay(learning_rate, epochs * len(sampler))
+        self.network.compile(
+            keras.optimizers.Adam(schedule),
+            keras.losses.SparseCategoricalCrossentropy(from_logits=True),
+            metrics=["accuracy"],
+            steps_per_execution=steps.steps_at_once(len(sampler)) if short_steps else 1,
+            jit_compile=(short_steps or "auto") if jit_compile is None else jit_compile,
+        )
+        follow = keras.callbacks.LambdaCallback(on_epoch_begin=lambda n, _: epoch.__setitem__(0, n))
+        self.network.fit(
+            batches, epochs=epochs, callbacks=[follow, *callbacks], shuffle=False, verbose=0
+        )
+        return self
+
+    def probabilities(self, examples: Examples) -> np.ndarray:
+        logits = np.concatenate([self.network.predict_on_batch(x) for x in chunks(examples.inputs)])
+        return np.asarray(keras.ops.softmax(logits))
+
+    def error(self, examples: Examples) -> float:
+        return float(np.mean(self.classes[self.probabilities(examples).argmax(1)] != examples.labels))
