@@ -128,8 +128,8 @@ def test_slices_stay_explanations_and_long_lists_are_bounded():
 def test_tiny_pictures_fill_the_range_and_stay_crisp(dtype, low, high):
     x = np.where(np.indices((2, 8, 8)).sum(axis=0) % 2, high, low).astype(dtype)
     picture = pixels(FakeClassifier(examples_of(x, [0, 1])).explain(x)[0])
-    # Three chequerboards of 224 pixels a side, less their rounded corners.
-    assert area(picture, (0, 0, 0)) == pytest.approx(3 * 224**2 / 2, rel=0.01)
+    # Three chequerboards of 222 pixels a side within their edges, less their rounded corners.
+    assert area(picture, (0, 0, 0)) == pytest.approx(3 * 222**2 / 2, rel=0.01)
 
 
 def test_photos_thumbnails_and_stripped_examples():

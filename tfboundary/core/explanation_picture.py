@@ -193,6 +193,8 @@ class _Sheet:
         tile = Image.new("RGB", (pixels, pixels), _WASH)
         if picture is not None:
             tile.paste(picture, ((pixels - picture.width) // 2, (pixels - picture.height) // 2))
+        # Without an edge, white pixels would run into the page.
+        ImageDraw.Draw(tile).rectangle((0, 0, pixels - 1, pixels - 1), outline=_RULE)
         mask = Image.new("L", (pixels * 4, pixels * 4))
         ImageDraw.Draw(mask).rounded_rectangle((0, 0, *mask.size), 5 * _SCALE * 4, 255)
         self.image.paste(tile, (x * _SCALE, y * _SCALE), mask.reduce(4))
