@@ -200,6 +200,15 @@ def test_an_encoder_with_a_loop_serves_each_signature_and_survives_edits(path):
         assert relative_error(classifier, model, X[: 9 - size]) < 1e-5
 
 
+def test_a_mixed_precision_encoder_is_exported_in_float32(path):
+    dense = layers.Dense(16, "relu", dtype="mixed_bfloat16")
+    model = digits_model(layers.Flatten(), dense)
+    assert tfb.export_tflite(model, path, data=X).agreement > 0.95
+    assert dense.compute_dtype == "bfloat16"
+    exact = np.maximum(X.reshape(-1, 64) / 16 @ dense.kernel.numpy(), 0)
+    np.testing.assert_allclose(Classifier(path).embed(X), exact, atol=1e-5)
+
+
 @contextlib.contextmanager
 def refused(path, error, match):
     path.write_bytes(b"the old file")

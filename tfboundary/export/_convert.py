@@ -16,7 +16,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import BoundaryError
-from tfboundary.export import _preprocessing, _rewrite
+from tfboundary.export import _precision, _preprocessing, _rewrite
 from tfboundary.runtime import _quiet
 from tfboundary.runtime._flatbuffer import unpack
 
@@ -48,7 +48,7 @@ def convert(
         BoundaryError: The encoder uses an operator that LiteRT lacks.
     """
     inputs = tf.TensorSpec((1 if static else None, *spec.shape), spec.dtype, "inputs")
-    with _silence(), tempfile.TemporaryDirectory() as folder:
+    with _silence(), _precision.in_float32(encoder), tempfile.TemporaryDirectory() as folder:
         try:
             archive = keras.export.ExportArchive()
             archive.track(encoder)

@@ -3,18 +3,24 @@
 import contextlib
 import time
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tfboundary.core.classifier import ExampleClassifier, chunks
+from tfboundary.core.classifier import chunks
 from tfboundary.core.store import Store
 from tfboundary.core.votes import Votes
 from tfboundary.data.examples import Rows
 from tfboundary.errors import BoundaryError, FileFormatError
+from tfboundary.export._precision import mixed_layers
 from tfboundary.runtime._session import Session
+
+if TYPE_CHECKING:
+    from tfboundary.training.model import BoundaryModel
 
 # Rounding differs between kernels, and a GPU's float32 matrix products keep only ten bits.
 _EMBEDDING_TOLERANCE = 1e-2
+_MIXED_PRECISION_TOLERANCE = 1e-1
 _TIMING_SECONDS = 0.1
 
 
@@ -42,7 +48,7 @@ def vote(session: Session, inputs: Rows) -> Votes:
 
 
 def check_float(
-    model: ExampleClassifier, session: Session, inputs: Rows, expected: Votes, found: Votes
+    model: "BoundaryModel", session: Session, inputs: Rows, expected: Votes, found: Votes
 ) -> None:
     """Raises unless rounding explains every difference between a float file and its model."""
     store = session.store
@@ -51,7 +57,8 @@ def check_float(
     sizes = np.maximum(
         np.linalg.norm(wanted, axis=1), np.linalg.norm(store.embeddings, axis=1).mean()
     )
-    if (wrong := errors > _EMBEDDING_TOLERANCE * sizes).any():
+    tolerance = _MIXED_PRECISION_TOLERANCE if mixed_layers(model.encoder) else _EMBEDDING_TOLERANCE
+    if (wrong := errors > tolerance * sizes).any():
         raise _mismatch("embeddings", wrong)
     slack = 2 * errors + 1e-5 * sizes
     differs = (expected.winners != found.winners) | (
