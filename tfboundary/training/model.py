@@ -11,14 +11,13 @@ import keras
 import numpy as np
 
 from tfboundary.core import calibration
-from tfboundary.core.classifier import check_finite, chunk_rows, chunks
+from tfboundary.core.classifier import check_finite, chunk_rows
 from tfboundary.core.labels import class_indices
 from tfboundary.core.store import Index, Store
 from tfboundary.core.votes import Votes
 from tfboundary.errors import BoundaryError
 from tfboundary.training import feeds, stages
 from tfboundary.training.array_data import ArrayData
-from tfboundary.training.decoys import Decoys, decoy_pictures
 from tfboundary.training.objective import CosineDecay
 from tfboundary.training.options import PUBLISHED, Options
 from tfboundary.training.parts import Part
@@ -150,8 +149,7 @@ class BoundaryModel(StepsModel):
             class_weight=class_weight,
             steps_per_epoch=steps_per_epoch,
         )
-        if self._options.decoys and spec.kind == "image":
-            run.objective.decoys = self._decoys(data.pool, run.batch_size)
+        run.objective.adapt(self.encoder, data.pool, run.batch_size, self.optimizer)
         callbacks = keras.tree.flatten(getattr(callbacks, "callbacks", callbacks or []))
         if self._decays(callbacks):
             with self.distribute_strategy.scope():
@@ -264,12 +262,6 @@ class BoundaryModel(StepsModel):
             for source in sources:
                 if isinstance(source, ArrayData):
                     source.cache_features(lambda inputs: stem(inputs).numpy())
-
-    def _decoys(self, pool: Part, batch_size: int) -> Decoys:
-        bank = decoy_pictures(pool.examples, self._options.seed)
-        if pool.features is not None:
-            bank = np.concatenate([stages.run_stem(self.encoder, part) for part in chunks(bank)])
-        return Decoys(bank, batch_size, lambda: self.optimizer.iterations)
 
     def _builder(self, data: Data) -> StoreBuilder:
         empty = Store(data.pool.examples.spec, np.zeros(0, np.int64), (), fingerprint="")

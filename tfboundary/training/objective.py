@@ -6,13 +6,17 @@ from collections.abc import Iterator
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
+from tfboundary.core.classifier import chunks
 from tfboundary.layers.boundary_set import BatchVote, DifferentiableBoundarySet
 from tfboundary.layers.relevance import relevance_losses
 from tfboundary.training import stages
-from tfboundary.training.decoys import Decoys
+from tfboundary.training.decoys import Decoys, decoy_pictures
+from tfboundary.training.likeness import Likeness, sample_rows
 from tfboundary.training.options import Options
+from tfboundary.training.parts import Part
 
 DEFAULT_BOUNDARY_SIZE = 100
 
@@ -25,8 +29,21 @@ class Objective:
         self.layer = DifferentiableBoundarySet(
             options.boundary_size or half, options.sigma, options.squared, options.query_all
         )
-        self._relevance = options.relevance
+        self._options = options
+        self.likeness = Likeness()
         self.decoys: Decoys | None = None
+
+    def adapt(self, encoder: keras.Layer, pool: Part, batch_size: int, optimizer: Any) -> None:
+        """Fits the added terms to the training data."""
+        has_stem = stages.stem_length(encoder) > 0
+        # A stem's vectors are short and made for comparing, so they are used whole.
+        if self._options.relevance and not has_stem:
+            self.likeness = Likeness(pool.fed[sample_rows(len(pool), pool.fed.shape[1:])])
+        if self._options.decoys and pool.examples.spec.kind == "image":
+            bank = decoy_pictures(pool.examples, self._options.seed)
+            if pool.features is not None:
+                bank = np.concatenate([stages.run_stem(encoder, part) for part in chunks(bank)])
+            self.decoys = Decoys(bank, batch_size, lambda: optimizer.iterations)
 
     def __call__(
         self, encoder: keras.Layer, x: Any, labels: tf.Tensor, weights: Any
@@ -38,8 +55,8 @@ class Objective:
         embeddings, features = stages.encode(encoder, x, training=True)
         vote = self.layer.vote(embeddings[real], labels)
         losses = vote.losses
-        if self._relevance:
-            losses += self._relevance * relevance_losses(vote, features[real])
+        if self._options.relevance:
+            losses += self._options.relevance * relevance_losses(vote, self.likeness(features)[real])
         loss = vote.mean(losses, weights)
         if self.decoys is not None:
             loss += self.decoys.loss(embeddings, vote)

@@ -1,0 +1,41 @@
+"""The space in which two training rows are judged to look alike."""
+
+import numpy as np
+import tensorflow as tf
+from keras import ops
+
+_DIRECTIONS = 32
+_SAMPLE_ROWS, _SAMPLE_VALUES = 1_000, 1 << 24
+_POOLED_SIDE = 28
+
+
+def sample_rows(count: int, shape: tuple[int, ...]) -> np.ndarray:
+    """The rows from which to learn a `Likeness`."""
+    size = int(np.clip(_SAMPLE_VALUES // np.prod(shape), 2 * _DIRECTIONS, _SAMPLE_ROWS))
+    return np.sort(np.random.default_rng(0).permutation(count)[:size])
+
+
+class Likeness:
+    """Turns inputs, or a stem's features, into one vector a row.
+
+    Given a sample, it keeps only the leading principal components. That smooths away small shifts
+    and noise, and makes the distances of each step cheap.
+    """
+
+    def __init__(self, sample: np.ndarray | None = None) -> None:
+        self._directions = None
+        if sample is not None and (rows := np.asarray(self(sample))).shape[1] > 4 * _DIRECTIONS:
+            rows = (rows - rows.mean(axis=0)).astype(np.float64)
+            loadings = np.linalg.eigh(rows @ rows.T)[1][:, -_DIRECTIONS:]
+            self._directions = np.linalg.qr(rows.T @ loadings)[0].astype(np.float32)
+
+    def __call__(self, features: tf.Tensor) -> tf.Tensor:
+        features = tf.cast(features, tf.float32)
+        if features.shape.rank in (3, 4) and None not in features.shape[1:]:
+            pictures = features if features.shape.rank == 4 else features[..., None]
+            if (cell := min(features.shape[1:3]) // _POOLED_SIDE) > 1:
+                features = ops.average_pool(pictures, cell, data_format="channels_last")
+        rows = tf.reshape(features, (tf.shape(features)[0], -1))
+        if self._directions is not None:
+            rows = tf.matmul(rows, self._directions)
+        return tf.where(tf.math.is_nan(rows), 0.0, rows)
