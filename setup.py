@@ -22,23 +22,33 @@ setup(
     install_requires=[
         "absl-py>=2.1",
         "ai-edge-litert>=2.4",
+        "flatbuffers",
         "importlib_resources",  # tensorflow-datasets needs it and does not say so.
         "jinja2>=3.1",
+        "joblib",
         "keras>=3.15",
-        "matplotlib>=3.9",
         "numba>=0.61",
         "numpy>=2.0",
-        "pandas>=2.2",
         "pillow>=11",
         "scikit-learn>=1.6",
         "tensorflow>=2.21",
         "tensorflow-datasets>=4.9.9",
+        "threadpoolctl",
         "tqdm>=4.66",
     ],
     extras_require={
         # keras-hub does not import beside Keras 3.16.
         "pretrained": ["keras-hub>=0.32", "keras<3.16", "huggingface_hub", "safetensors"],
         "benchmark": ["faiss-cpu>=1.9"],
-        "dev": ["build", "faiss-cpu>=1.9", "hypothesis", "mypy", "pytest", "pytest-xdist", "ruff"],
+        "dev": [
+            "faiss-cpu>=1.9",
+            "hypothesis",
+            "mypy",
+            "pandas",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "tflite-micro; sys_platform == 'linux' and platform_machine == 'x86_64'",
+        ],
     },
 )

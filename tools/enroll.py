@@ -6,7 +6,7 @@ Usage: tfboundary enroll --model=FILE --data=SOURCE --out=FILE
 from absl import flags
 
 from tfboundary import data
-from tfboundary.commands import common_flags, console, files
+from tfboundary.commands import common_flags, console, files, printing
 
 _MODEL = common_flags.model()
 _DATA = flags.DEFINE_string(
@@ -47,7 +47,7 @@ def main() -> None:
     if _PRIVATE.value:
         model.strip()
     model.save(_OUT.value)
-    print(f"Enrolled {len(ids)} examples, with ids {ids}")
+    print(f"Enrolled {len(ids)} examples, {printing.id_list(ids)}")
     print(files.written(model, _OUT.value))
 
 

@@ -5,7 +5,7 @@ Usage: tfboundary forget --model=FILE --out=FILE [--label=NAME]... [--id=N]...
 
 from absl import flags
 
-from tfboundary.commands import common_flags, console, files
+from tfboundary.commands import common_flags, console, files, printing
 
 _MODEL = common_flags.model()
 _OUT = common_flags.edited_model()
@@ -20,7 +20,7 @@ def main() -> None:
     model = files.open_to_edit(_MODEL.value, _OUT.value)
     ids = model.forget(ids=_IDS.value, labels=_LABELS.value)
     model.save(_OUT.value)
-    print(f"Forgot {len(ids)} examples, with ids {ids}")
+    print(f"Forgot {len(ids)} examples, {printing.id_list(ids)}")
     print(files.written(model, _OUT.value))
 
 

@@ -21,7 +21,7 @@ _TEST_DATA = flags.DEFINE_string(
     "test_data", None, "Rows to test on. Without any, 15% is held out."
 )
 common_flags.reading()
-_IMAGE_SIZE = flags.DEFINE_integer("image_size", None, "The side that photos are resized to.")
+flags.DEFINE_integer("image_size", None, "The side that photos are resized to.")
 flags.DEFINE_enum("method", "dbs", ["dbs"], "How the embedding is learned.")
 flags.DEFINE_enum("preset", "default", list(PRESETS), "Settings that other flags override.")
 flags.DEFINE_string(
@@ -60,7 +60,6 @@ def main() -> None:
         _OUT.value,
         Settings(**{name: flags.FLAGS[name].value for name in names}),
         test_source=_TEST_DATA.value,
-        image_size=_IMAGE_SIZE.value,
         private=_PRIVATE.value,
         **common_flags.reading_options(),
     )

@@ -1,9 +1,11 @@
 """The baseline: the same encoder under a softmax, with the same batches, schedule and compiler."""
 
+import itertools
 from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from tfboundary.core.classifier import chunks
 from tfboundary.core.labels import class_indices
@@ -25,20 +27,17 @@ class SoftmaxNetwork:
         self.encoder, self.classes = encoder, classes
         self.network = keras.Sequential([encoder, keras.layers.Dense(len(classes))])
 
-    def fit(
+    def prepare(
         self,
         examples: Examples,
         epochs: int,
         batch_size: int,
         learning_rate: float = 1e-3,
         seed: int = 0,
-        callbacks: Any = (),
-        jit_compile: bool | None = None,
-    ) -> "SoftmaxNetwork":
+    ) -> tf.data.Dataset:
+        """Compiles the network, and returns the batches to fit it on."""
         data = ArrayData(examples, None, None, None, examples.spec)
         sampler = Sampler(class_indices(data.pool.labels, self.classes), batch_size, seed)
-        epoch = [0]
-        batches = data.training_batches(self.classes, None, sampler, lambda: epoch[0])
         short_steps = stages.trains_only_dense_layers(self.encoder)
         schedule = keras.optimizers.schedules.CosineDecay(learning_rate, epochs * len(sampler))
         self.network.compile(
@@ -46,12 +45,14 @@ class SoftmaxNetwork:
             keras.losses.SparseCategoricalCrossentropy(from_logits=True),
             metrics=["accuracy"],
             steps_per_execution=steps.steps_at_once(len(sampler)) if short_steps else 1,
-            jit_compile=(short_steps or "auto") if jit_compile is None else jit_compile,
+            jit_compile=short_steps or "auto",
         )
-        follow = keras.callbacks.LambdaCallback(on_epoch_begin=lambda n, _: epoch.__setitem__(0, n))
-        self.network.fit(
-            batches, epochs=epochs, callbacks=[follow, *callbacks], shuffle=False, verbose=0
-        )
+        return data.training_batches(self.classes, None, sampler, itertools.count().__next__)
+
+    def fit(self, examples: Examples, epochs: int, *schedule: Any) -> "SoftmaxNetwork":
+        """Takes `prepare`'s arguments."""
+        batches = self.prepare(examples, epochs, *schedule)
+        self.network.fit(batches, epochs=epochs, shuffle=False, verbose=0)
         return self
 
     def probabilities(self, examples: Examples) -> np.ndarray:
@@ -59,4 +60,6 @@ class SoftmaxNetwork:
         return np.asarray(keras.ops.softmax(logits))
 
     def error(self, examples: Examples) -> float:
-        return float(np.mean(self.classes[self.probabilities(examples).argmax(1)] != examples.labels))
+        return float(
+            np.mean(self.classes[self.probabilities(examples).argmax(1)] != examples.labels)
+        )

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 _WORST_CLASSES = 10
+_LISTED_IDS = 20
 
 
 def evaluation_text(figures: Mapping[str, Any]) -> str:
@@ -32,6 +33,12 @@ def evaluation_text(figures: Mapping[str, Any]) -> str:
     if len(recall) > _WORST_CLASSES:
         lines.append(f"  The JSON form has all {len(recall)} classes.")
     return "\n".join(lines)
+
+
+def id_list(ids: Sequence[int]) -> str:
+    if len(ids) > _LISTED_IDS:
+        return f"with ids from {min(ids)} to {max(ids)}"
+    return f"with ids {', '.join(map(str, ids))}" if ids else "so nothing has changed"
 
 
 def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:

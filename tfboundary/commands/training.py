@@ -29,7 +29,6 @@ def train_to_folder(
     settings: Settings,
     *,
     test_source: str | None = None,
-    image_size: int | None = None,
     private: bool = False,
     **reading: Any,
 ) -> dict[str, Any]:
@@ -37,7 +36,7 @@ def train_to_folder(
     model_path, metrics_path = Path(out, "model.keras"), Path(out, "metrics.json")
     files.check_output(model_path, ".keras")
     files.check_output(metrics_path, ".json")
-    examples = files.read(source, files.TRAIN, None, image_size=image_size, **reading)
+    examples = files.read(source, files.TRAIN, None, image_size=settings.image_size, **reading)
     labels = as_labels(examples.labels)
     choose_budget(settings.max_examples, len(np.unique(labels)))
     splits, ids, validation = data.splits(source), np.arange(len(examples)), None

@@ -100,6 +100,11 @@ class Classifier(ExampleClassifier):
             encoder = _assembly.encoder_of(self._session.content, layout.encoder)
             self._session = Session(_assembly.assemble(encoder, layout, store), self._threads)
 
+    def _file_facts(self) -> dict[str, Any]:
+        layout = self._session.layout
+        names = ("quantization", "capacity", "static", "private")
+        return {"bytes": len(self._session.content), **{n: getattr(layout, n) for n in names}}
+
     def _embed_batch(self, inputs: np.ndarray) -> np.ndarray:
         return self._session.embed(inputs)
 

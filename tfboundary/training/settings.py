@@ -19,6 +19,7 @@ class Settings:
 
     preset: str = "default"
     encoder: str | None = None
+    image_size: int | None = None
     width: int | None = None
     augment: bool | None = None
     fine_tune: bool | None = None

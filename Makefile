@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint install-check bazel
+
+demo: $(VENV)/installed
+	$(BIN)/tfboundary demo --out=out/demo
+
+test: $(VENV)/installed-dev
+	$(BIN)/pytest -q -n auto --maxprocesses=4 --dist=loadfile
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Runs the main job from a built wheel, outside the checkout, and then on a device's short list.
+install-check: $(VENV)/installed
+	PATH="$(abspath $(BIN)):$$PATH" .ci/check-install
+
+# Needs bazel 7 on the PATH.
+bazel: $(VENV)/installed-dev
+	PATH="$(abspath $(BIN)):$$PATH" .ci/check-bazel
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: setup.py | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/installed-dev: setup.py | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@ $(VENV)/installed

@@ -1,0 +1,86 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tfboundary.errors import BoundaryError
+from tfboundary.neighbors import selection
+from tfboundary.neighbors.selection import choose_budget, sample_by_class, select_examples
+
+
+def nearest(points, rows):
+    return rows[np.linalg.norm(points[:, None] - points[rows], axis=2).argmin(axis=1)]
+
+
+def blobs(centres, size, spread=0.1):
+    blob = np.repeat(np.arange(len(centres)), size)
+    noise = np.random.default_rng(0).normal(0, spread, (len(blob), 2))
+    return np.array(centres, float)[blob] + noise, blob
+
+
+def test_it_covers_every_variety_even_where_nothing_is_misclassified():
+    points, blob = blobs([(0, 0), (0, 3), (0, 6), (0, 9), (50, 0), (50, 5)], 100)
+    chosen = select_examples(points, (blob >= 4).astype(int), 6)
+    assert sorted(blob[chosen]) == [0, 1, 2, 3, 4, 5]
+
+
+def test_it_spends_its_budget_on_errors_and_passes_over_outliers():
+    points, blob = blobs([(0, 0), (2, 0), (4, 0)], [300, 300, 60])
+    labels = blob % 2
+    noisy = np.where(np.arange(len(blob)) % 40 == 0, 1 - labels, labels)
+    chosen = select_examples(points, noisy, 3)
+    assert (noisy[nearest(points, chosen)] == labels).all()
+
+
+def test_running_gains_equal_gains_worked_out_afresh():
+    random = np.random.default_rng(0)
+    points, labels = random.normal(size=(200, 3)), random.integers(0, 3, 200)
+    search = selection._Search(points, labels, np.arange(0, 200, 2))
+    for step in (search.add_best, search.exchange_oldest):
+        for _ in range(7):
+            step()
+
+    def aim(candidates):
+        rows = search.candidates[candidates]
+        squares = np.square(search.points[:, None] - search.points[rows]).sum(axis=2)
+        uncovered = np.where(labels[:, None] == labels[rows], squares, np.inf).min(axis=1).sum()
+        return (
+            np.sum(labels[rows[squares.argmin(1)]] != labels) + search.coverage_weight * uncovered
+        )
+
+    others = np.setdiff1d(np.arange(100), search.chosen)
+    gains = [aim(search.chosen) - aim([*search.chosen, other]) for other in others]
+    np.testing.assert_allclose(search.gains[others], gains, atol=1e-3)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 5)), min_size=1), st.integers(0, 9))
+def test_it_fills_the_budget_with_distinct_rows_of_every_class(rows, spare):
+    points, labels = np.array(rows, float)[:, :1], np.array(rows)[:, 1]
+    budget = len(set(labels)) + spare
+    chosen = select_examples(points, labels, budget)
+    assert len(set(chosen)) == len(chosen) == min(budget, len(rows))
+    assert set(labels[chosen]) == set(labels)
+
+
+def test_it_never_holds_a_matrix_of_all_pairs():
+    points, blob = blobs([(0, 0), (1, 0)], 100_000, spread=1)
+    tracemalloc.start()
+    select_examples(points, blob, 4, judges=4000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4000 * 4000 * 4 / 2
+
+
+def test_a_sample_keeps_rare_classes():
+    classes = np.repeat([0, 1, 2], [10_000, 1, 30])
+    counts = np.bincount(classes[sample_by_class(classes, 500, np.random.default_rng(0))])
+    assert counts.tolist() == [499, 1, 16]
+
+
+def test_budgets():
+    assert [choose_budget(None, 2), choose_budget(None, 81), choose_budget(10, 10)] == [30, 243, 10]
+    with pytest.raises(BoundaryError, match="at least 10"):
+        choose_budget(9, 10)

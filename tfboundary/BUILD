@@ -1,0 +1,6 @@
+py_library(
+    name = "tfboundary",
+    srcs = glob(["**/*.py"]),
+    data = glob(["report/templates/*"]),
+    visibility = ["//visibility:public"],
+)

@@ -1,0 +1,63 @@
+"""Error, calibration and relevance, each beside a baseline trained alike."""
+
+import resource
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from tfboundary.benchmarks.inputs import Inputs, Row, labels_of, softmax_twin
+from tfboundary.core.evaluation import Evaluation
+from tfboundary.export import export_tflite
+
+# The published loss, under our selection, so that only the training differs.
+PLAIN_DBS = {"relevance": 0.0, "query_all": False, "decoys": False}
+
+
+def against_softmax(inputs: Inputs) -> Iterator[Row]:
+    """Test error beside a softmax network, and the float `.tflite` file's agreement."""
+    for seed in range(inputs.seeds):
+        trained = inputs.trained(seed=seed)
+        # The process's peak so far: on the first row, that of loading and training alone.
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        evaluation = Evaluation.of(trained.model, inputs.test)
+        with tempfile.TemporaryDirectory() as folder:
+            exported = export_tflite(trained.model, Path(folder, "m.tflite"), data=inputs.test)
+        yield {
+            "Seed": seed,
+            "Epochs": trained.settings.epochs or 0,
+            "Stored": len(evaluation.store),
+            "Error %": 100 * evaluation.error,
+            "Softmax error %": 100 * softmax_twin(trained).error(inputs.test),
+            "ECE %": 100 * evaluation.calibration_error,
+            "TFLite agreement %": 100 * exported.agreement,
+            "Peak memory MB": round(peak / (1e6 if sys.platform == "darwin" else 1e3)),
+        }
+
+
+def relevance(inputs: Inputs, groups: int) -> Iterator[Row]:
+    """The default training beside plain DBS, seed by seed, with the classes merged into groups.
+
+    The groups are runs of the sorted classes, or the classes themselves if `groups` is zero.
+    "Same class" is the share of right answers whose nearest example has the query's own class.
+    """
+    fine_train, fine_test = labels_of(inputs.train), labels_of(inputs.test)
+    classes = np.unique(fine_train)
+    if groups:
+        merged = (
+            np.searchsorted(classes, y) * groups // len(classes) for y in (fine_train, fine_test)
+        )
+        inputs = inputs.with_labels(*merged)
+    for seed in range(inputs.seeds):
+        row: Row = {"Seed": seed}
+        for name, changes in (("Default", {}), ("Plain DBS", PLAIN_DBS)):
+            evaluation = Evaluation.of(inputs.trained(seed=seed, **changes).model, inputs.test)
+            row[f"{name} error %"] = 100 * evaluation.error
+            if groups:
+                votes = evaluation.votes
+                nearest = votes.voters[np.arange(len(fine_test)), votes.distances.argmin(axis=1)]
+                alike = fine_train[evaluation.store.ids[nearest]] == fine_test
+                row[f"{name} same class %"] = 100 * float(alike[evaluation.right].mean())
+        yield row

@@ -1,0 +1,143 @@
+"""Training and on-device speed, each as a ratio of two things timed in turns."""
+
+import functools
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+
+from tfboundary.benchmarks.accuracy import PLAIN_DBS
+from tfboundary.benchmarks.inputs import Inputs, Row, labels_of
+from tfboundary.benchmarks.softmax import SoftmaxNetwork
+from tfboundary.core.evaluation import Evaluation
+from tfboundary.export import _convert, export_tflite
+from tfboundary.runtime import Classifier
+from tfboundary.runtime._flatbuffer import ModelBuilder
+from tfboundary.training import choices
+from tfboundary.training.model import BoundaryModel
+
+_TIMED_EPOCHS = 12
+_TURNS, _CALLS = 40, 50
+
+
+class _Stopwatch(keras.callbacks.Callback):
+    def __init__(self, between_epochs: Callable[[], object] = lambda: None) -> None:
+        super().__init__()
+        self.seconds: list[float] = []
+        self._between_epochs = between_epochs
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._started = time.perf_counter()
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self.seconds.append(time.perf_counter() - self._started)
+        self._between_epochs()
+
+
+def training_epoch(inputs: Inputs) -> Iterator[Row]:
+    """Median seconds of an epoch through `fit`, alternating with a softmax network's epochs.
+
+    "Tuned" gives that network our input pipeline, steps per execution and XLA. "Stock" is
+    `compile("adam", ...)` and `fit` on arrays, at the same batch size.
+    """
+    classes, indices = np.unique(labels_of(inputs.train), return_inverse=True)
+    x = inputs.train.inputs[:]
+    for name, changes in (("Default", {}), ("Plain DBS", PLAIN_DBS)):
+        encoders, settings = zip(
+            *(choices.choose(inputs.train, inputs.settings) for _ in range(3)), strict=True
+        )
+        batch_size, epochs = settings[0].batch_size, inputs.settings.epochs or _TIMED_EPOCHS
+        tuned_watch, stock_watch = _Stopwatch(), _Stopwatch()
+        tuned = SoftmaxNetwork(encoders[0], classes)
+        batches = tuned.prepare(inputs.train, epochs, batch_size)
+        stock = SoftmaxNetwork(encoders[1], classes).network
+        stock.compile(
+            "adam", keras.losses.SparseCategoricalCrossentropy(True), metrics=["accuracy"]
+        )
+        rivals = [
+            functools.partial(tuned.network.fit, batches, shuffle=False, callbacks=[tuned_watch]),
+            functools.partial(stock.fit, x, indices, batch_size, callbacks=[stock_watch]),
+        ]
+        watch = _Stopwatch(lambda rivals=rivals: [fit(verbose=0) for fit in rivals])
+        model = BoundaryModel(encoders[2], **{**settings[2].model_options(), **changes})
+        model.compile("adam", metrics=["accuracy"])
+        model.fit(
+            inputs.train, batch_size=batch_size, epochs=epochs + 1, callbacks=[watch], verbose=0
+        )
+        # The first epoch of each includes tracing and compilation.
+        ours, theirs, stocks = (np.array(w.seconds[1:]) for w in (watch, tuned_watch, stock_watch))
+        yield {
+            "Loss": name,
+            "Seconds": float(np.median(ours)),
+            "Against tuned softmax": float(np.median(ours / theirs)),
+            "Against stock softmax": float(np.median(ours / stocks)),
+        }
+
+
+def exported_files(inputs: Inputs) -> Iterator[Row]:
+    """Error, size and one-input latency of each quantisation, and the cost of enrolling."""
+    trained = inputs.trained()
+    model, row = trained.model, inputs.test.inputs[:1]
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {q: Path(folder, f"{q}.tflite") for q in ("none", "float16", "dynamic", "int8")}
+        for quantize, path in paths.items():
+            export_tflite(model, path, quantize=quantize, data=trained.validation)
+        calls = {q: _signature(path, "classify", inputs=row) for q, path in paths.items()}
+        calls["softmax"] = _signature(_softmax_file(model, folder), "serving_default", inputs=row)
+        roomy = Path(folder, "roomy.tflite")
+        export_tflite(model, roomy, capacity=len(model.examples) + _TURNS * _CALLS)
+        calls["classify"] = _signature(roomy, "classify", inputs=row)
+        calls["enroll"] = _signature(roomy, "enroll", inputs=row, label=np.zeros(1, np.int32))
+        times = _microseconds(calls)
+        for quantize, path in paths.items():
+            yield {
+                "File": quantize,
+                "Error %": 100 * Evaluation.of(Classifier(path), inputs.test).error,
+                "Bytes": path.stat().st_size,
+                "Size against float": path.stat().st_size / paths["none"].stat().st_size,
+                "Microseconds": times[quantize],
+                "Time against float": times[quantize] / times["none"],
+                "Time against softmax": times[quantize] / times["softmax"],
+            }
+        yield {
+            "File": "enroll signature",
+            "Microseconds": times["enroll"],
+            "Time against float": times["enroll"] / times["none"],
+        }
+
+
+def _softmax_file(model: BoundaryModel, folder: str) -> Path:
+    """The same encoder under a softmax, converted in the same way. Its weights do not matter."""
+    network = SoftmaxNetwork(model.encoder, model.classes).network
+
+    def probabilities(x: Any) -> Any:
+        return keras.ops.softmax(network(keras.ops.cast(x, "float32"), training=False))
+
+    probabilities(np.zeros((1, *model.spec.shape)))
+    converted = _convert.convert(network, probabilities, model.spec)
+    builder = ModelBuilder(converted)
+    builder.subgraphs, builder.signatures = converted.subgraphs, converted.signatureDefs
+    path = Path(folder, "softmax.tflite")
+    path.write_bytes(builder.pack({}))
+    return path
+
+
+def _signature(path: Path, name: str, **arguments: np.ndarray) -> Callable[[], object]:
+    runner = Interpreter(model_content=path.read_bytes(), num_threads=1).get_signature_runner(name)
+    return functools.partial(runner, **arguments)
+
+
+def _microseconds(calls: dict[str, Callable[[], object]]) -> dict[str, float]:
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(_TURNS):
+        for name, call in calls.items():
+            for _ in range(_CALLS):
+                started = time.perf_counter()
+                call()
+                times[name].append(time.perf_counter() - started)
+    return {name: 1e6 * float(np.median(seconds)) for name, seconds in times.items()}

@@ -1,0 +1,73 @@
+"""Measures accuracy and speed against baselines, and prints a table.
+
+Usage: tfboundary benchmark --suite=NAME --data=SOURCE
+
+Suites:
+  accuracy        Test error beside a softmax network; calibration; the exported file's agreement
+  relevance       Error, and how often the nearest example is of the query's kind, beside plain DBS
+  open_set        Flagging two unseen classes and junk pictures, then enrolling the classes
+  few_shot        20-way one-shot error on the unseen classes of --test_data
+  features        A frozen encoder's error beside classic classifiers on the same features
+  training_speed  An epoch against a softmax network's
+  export          Error, size and latency of each quantisation; enrolling inside the graph
+  forest          A boundary forest on the raw inputs, beside exact 1-NN
+  tree_speed      The compiled tree against Python, two threads against one, and ten times the rows
+  indexes         Our indexes beside exact search, LSH and HNSW, on learned embeddings (needs FAISS)
+  raw_indexes     The same on the raw inputs
+"""
+
+import json
+
+from absl import flags
+
+from tfboundary._files import write_atomically
+from tfboundary.commands import common_flags, console, files, printing
+from tfboundary.errors import BoundaryError
+from tfboundary.training.settings import Settings
+
+_SUITES = [line.split()[0] for line in __doc__.splitlines() if line.startswith("  ")]
+_SUITE = flags.DEFINE_enum("suite", None, _SUITES, "What to measure.", required=True)
+_DATA = common_flags.data("Its training and test splits are used.")
+_TEST_DATA = flags.DEFINE_string("test_data", None, "Test rows, if --data has no test split.")
+common_flags.reading()
+_OUT = flags.DEFINE_string("out", None, "Also keep the rows in this .json file, as they come.")
+_SEEDS = flags.DEFINE_integer("seeds", 1, "How many seeds to train with.", 1)
+_GROUPS = flags.DEFINE_integer(
+    "groups", 2, "For relevance: merge the classes into these. 0: don't.", 0
+)
+_ENCODER = flags.DEFINE_string("encoder", None, "As for train.")
+_EPOCHS = flags.DEFINE_integer("epochs", None, "As for train.")
+_MAX_EXAMPLES = flags.DEFINE_integer("max_examples", None, "As for train.")
+
+
+def main() -> None:
+    settings = Settings(
+        preset="few_shot" if _SUITE.value == "few_shot" else "default",
+        encoder=_ENCODER.value,
+        epochs=_EPOCHS.value,
+        max_examples=_MAX_EXAMPLES.value,
+    )
+    if _OUT.value:
+        files.check_output(_OUT.value, ".json")
+    if not _TEST_DATA.value and files.split_to_use(_DATA.value, files.TEST) is None:
+        raise BoundaryError(f"{_DATA.value} has no test split. Pass --test_data.")
+    reading = common_flags.reading_options()
+    train = files.read(_DATA.value, files.TRAIN, None, image_size=settings.image_size, **reading)
+    test = files.read(_TEST_DATA.value or _DATA.value, files.TEST, train.spec, **reading)
+
+    console.start_tensorflow()
+    from tfboundary.benchmarks import suites
+
+    inputs = suites.Inputs(_DATA.value, train, test, settings, _SEEDS.value)
+    machine, rows = suites.machine(), []
+    for row in suites.run_suite(_SUITE.value, inputs, _GROUPS.value):
+        rows.append(row)
+        if _OUT.value:
+            result = {"suite": _SUITE.value, "machine": machine, "rows": rows}
+            write_atomically(_OUT.value, json.dumps(result, indent=1).encode())
+    print("; ".join(f"{name}: {value}" for name, value in machine.items()), end="\n\n")
+    print(printing.markdown_table(rows))
+
+
+if __name__ == "__main__":
+    console.run(main)
