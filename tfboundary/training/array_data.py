@@ -14,11 +14,12 @@ from tfboundary.core.classifier import chunks
 from tfboundary.core.labels import as_labels, class_indices, one_hot_width
 from tfboundary.core.store import as_ids
 from tfboundary.data import InputSpec
+from tfboundary.data.examples import RowView
 from tfboundary.data.split import stratified_split
 from tfboundary.errors import BoundaryError
 from tfboundary.training import feeds
 from tfboundary.training.generated import Generated
-from tfboundary.training.parts import Part
+from tfboundary.training.parts import Part, Prepared
 from tfboundary.training.sampler import Sampler
 
 _LOG = logging.getLogger("tfboundary")
@@ -46,7 +47,9 @@ class ArrayData:
             feeds.as_weights(weights, self.count),
             np.arange(self.count),
             None if ids is None else as_ids(ids, self.count),
+            x.features if isinstance(x, Prepared) else None,
         )
+        self._varied = x.varied if isinstance(x, Prepared) else None
         self.last_id = -1 if self.pool.ids is None else int(self.pool.ids.max())
         width = one_hot_width(y)
         self.one_hot = width is not None
@@ -76,6 +79,8 @@ class ArrayData:
 
     def cache_features(self, run_stem: Callable[[np.ndarray], np.ndarray]) -> None:
         """Runs the encoder's frozen stem once over the rows, if its output fits in memory."""
+        if self.pool.features is not None:
+            return
         inputs = self.pool.examples.inputs
         first = run_stem(inputs[:1])
         if first.nbytes * len(inputs) > _MAX_CACHED_FEATURE_BYTES:
@@ -95,7 +100,8 @@ class ArrayData:
     ) -> tf.data.Dataset:
         """One epoch of (inputs, class indices[, weights]), drawn anew on each pass."""
         pool = self.pool
-        columns: list[Any] = [pool.fed, class_indices(pool.labels, classes)]
+        fed = pool.fed if self._varied is None else RowView(self._varied, pool.rows)
+        columns: list[Any] = [fed, class_indices(pool.labels, classes)]
         if class_weights is not None:
             columns.append(
                 class_weights[columns[1]] * (1 if pool.weights is None else pool.weights)

@@ -12,6 +12,25 @@ from tfboundary.training.stages import FEATURES
 
 
 @dataclasses.dataclass(frozen=True)
+class Prepared(Examples):
+    """Examples for `fit` with some of its work done.
+
+    Attributes:
+        features: The output of the encoder's frozen stem, or None.
+        varied: What training steps read in place of the features, or else of the inputs. The
+            stored examples are still selected from the plain rows.
+    """
+
+    features: Rows | None = None
+    varied: Rows | None = None
+
+    @classmethod
+    def of(cls, examples: Examples, features: Rows | None, varied: Rows | None) -> "Prepared":
+        own = (examples.inputs, examples.labels, examples.spec, examples.sources)
+        return cls(*own, features, varied)
+
+
+@dataclasses.dataclass(frozen=True)
 class Part:
     """Some of the data, in memory or on disk.
 

@@ -81,7 +81,7 @@ def trains_only_dense_layers(encoder: keras.Layer) -> bool:
     stem = stem_length(encoder)
     trained = encoder.layers[stem:] if stem else [encoder]
     return all(
-        isinstance(layer, _QUICK_UNDER_XLA) for root in trained for layer in _descendants(root)
+        isinstance(layer, _QUICK_UNDER_XLA) for root in trained for layer in descendants(root)
     )
 
 
@@ -93,7 +93,7 @@ def fingerprint(encoder: keras.Layer) -> str:
     return digest.hexdigest()[:32]
 
 
-def _descendants(layer: keras.Layer) -> Iterator[keras.Layer]:
+def descendants(layer: keras.Layer) -> Iterator[keras.Layer]:
     yield layer
     for child in getattr(layer, "layers", ()):
-        yield from _descendants(child)
+        yield from descendants(child)
