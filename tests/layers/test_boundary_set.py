@@ -110,13 +110,13 @@ def test_awkward_batches_stay_finite(case, squared):
 def test_a_short_batch_is_split_in_half():
     points, labels = RANDOM.normal(size=(6, 2)), np.array([0, 1, 0, 1, 0, 1])
     loss = DifferentiableBoundarySet(100)(points, labels)
-    assert loss == pytest.approx(naive_loss(points, labels, 3, 1.0, False, False), rel=1e-4)
+    assert float(loss) == pytest.approx(naive_loss(points, labels, 3, 1.0, False, False), rel=1e-4)
 
 
 def test_weights_and_one_hot_labels():
     points, labels = np.array([[0.0], [3.0], [1.0], [1.0]]), np.array([0, 1, 0, 1])
     loss = DifferentiableBoundarySet(2)(points, np.eye(2)[labels], np.array([9.0, 9.0, 2.0, 0.0]))
-    assert loss == pytest.approx(2 * np.log(1 + np.exp(-1)) / 2, rel=1e-5)
+    assert float(loss) == pytest.approx(2 * np.log(1 + np.exp(-1)) / 2, rel=1e-5)
 
 
 def test_relevance_is_least_when_the_embedding_orders_classmates_as_the_features_do():

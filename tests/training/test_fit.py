@@ -64,7 +64,7 @@ def test_one_hot_labels_with_an_empty_class_and_a_repeating_dataset(digits):
 
 def test_callbacks_see_a_store_that_suits_the_weights(digits, tmp_path):
     model = small_model()
-    # Stopping on a rising "loss" that is really the accuracy restores the first epoch's weights.
+    # Restoring the worst epoch makes a store left over from the last one easy to see.
     stopping = keras.callbacks.EarlyStopping(
         "val_accuracy", mode="min", patience=2, restore_best_weights=True
     )
@@ -77,8 +77,8 @@ def test_callbacks_see_a_store_that_suits_the_weights(digits, tmp_path):
     history = model.fit(
         digits.x, digits.y, epochs=9, validation_data=held_out, callbacks=callbacks, verbose=0
     ).history
-    assert len(history["loss"]) == 3
-    assert accuracy(model, *held_out) == pytest.approx(history["val_accuracy"][0])
+    assert len(history["loss"]) == stopping.best_epoch + 3
+    assert accuracy(model, *held_out) == pytest.approx(min(history["val_accuracy"]))
     last = tfb.load_model(tmp_path / "3.keras")
     assert accuracy(last, *held_out) == pytest.approx(history["val_accuracy"][2])
     assert last.threshold is not None
@@ -117,7 +117,7 @@ def test_the_whole_step_compiles_with_xla_and_has_no_python_in_it(digits):
     compiled, eager = small_model(), small_model()
     batch = tf.constant(digits.x[:128]), tf.constant(digits.y[:128])
     step = tf.function(compiled.train_step, jit_compile=True)
-    assert step(batch)["loss"] == pytest.approx(eager.train_step(batch)["loss"], rel=1e-4)
+    np.testing.assert_allclose(step(batch)["loss"], eager.train_step(batch)["loss"], rtol=1e-4)
     assert "PyFunc" not in str(step.get_concrete_function(batch).graph.as_graph_def())
     compiled.compile(keras.optimizers.Adam(0.01), metrics=["accuracy"], jit_compile=True)
     compiled.fit(digits.x, digits.y, epochs=6, validation_split=0.1, verbose=0)
