@@ -1,41 +1,128 @@
 """Fills in the settings that a user left open, from the data's kind and size."""
 
 import dataclasses
+import logging
+from typing import NamedTuple
 
 import keras
 import numpy as np
 
-from tfboundary.data import Examples
+from tfboundary.data import Examples, InputSpec
 from tfboundary.errors import BoundaryError
-from tfboundary.training import encoders
+from tfboundary.training import encoders, pretrained, pretrained_graph, pretrained_head, stages
+from tfboundary.training.augmentation import Augmented, is_photo
+from tfboundary.training.parts import Prepared
 from tfboundary.training.sampler import default_batch_size
 from tfboundary.training.settings import Settings
 
-_STEPS = {"mlp": 12_000, "cnn": 3_000}
-_FEWEST_EPOCHS, _MOST_EPOCHS = 5, 200
+_LOG = logging.getLogger("tfboundary")
+
+
+class _Schedule(NamedTuple):
+    """About `steps` steps, within the bounds on the epochs."""
+
+    steps: int
+    fewest_epochs: int
+    most_epochs: int
+    learning_rate: float
+    largest_batch: int = 200
+
+
+_BUILT_IN = {
+    "mlp": _Schedule(12_000, 5, 200, 1e-3),
+    "cnn": _Schedule(3_000, 5, 200, 1e-3),
+    "table": _Schedule(8_000, 5, 200, 5e-3),
+}
+_CNN_ON_PHOTOS = _Schedule(1_500, 5, 100, 3e-3, largest_batch=64)
+_HEAD = _Schedule(300, 3, 30, 5e-4)
+_FINE_TUNING = _Schedule(150, 2, 10, 1e-4, largest_batch=64)
+# With fewer, the deeper network overfits.
+_ROWS_A_COLUMN = 100
 
 
 def choose(examples: Examples, settings: Settings) -> tuple[keras.Model, Settings]:
     """Builds the encoder, and returns it with complete settings."""
     assert examples.labels is not None
-    classes = len(np.unique(examples.labels))
-    name = settings.encoder or _default_encoder(examples)
-    width = settings.width or int(np.clip(2 * classes, 20, 128))
-    if name not in _STEPS:
-        raise BoundaryError(f"encoder is mlp or cnn, found {name!r}.")
-    encoder = getattr(encoders, name)(examples, width)
-    batch_size = settings.batch_size or default_batch_size(len(examples), classes)
-    epochs = round(_STEPS[name] * batch_size / len(examples))
+    spec, classes = examples.spec, len(np.unique(examples.labels))
+    if settings.augment and spec.kind != "image":
+        raise BoundaryError(
+            f"augment varies pictures, and these rows are a {spec.kind}'s. Drop it."
+        )
+    name, network = _find_encoder(examples, settings)
+    if network is None:
+        width = settings.width or int(np.clip(2 * classes, 20, 128))
+        encoder = getattr(encoders, name)(examples, width)
+        schedule = _CNN_ON_PHOTOS if name == "cnn" and is_photo(spec) else _BUILT_IN[name]
+    elif network.is_trained:
+        width = settings.width or int(np.clip(classes - 1, 64, 256))
+        models = pretrained_graph.feature_models(network, spec, bool(settings.fine_tune))
+        encoder = pretrained_head.with_head(models, spec, width)
+        schedule = _FINE_TUNING if settings.fine_tune else _HEAD
+    else:
+        _LOG.info("Every bias in %s is zero, so it counts as untrained and all of it trains.", name)
+        encoder = _whole(network, spec, settings.width)
+        width = encoder.outputs[0].shape[1]
+        schedule = _BUILT_IN["mlp" if stages.trains_only_dense_layers(encoder) else "cnn"]
+
+    batch_size = settings.batch_size or 2 * (settings.boundary_size or 0)
+    batch_size = batch_size or min(
+        default_batch_size(len(examples), classes), schedule.largest_batch
+    )
+    epochs = round(schedule.steps * batch_size / len(examples))
     return encoder, dataclasses.replace(
         settings,
         encoder=name,
         width=width,
+        augment=bool(settings.augment),
+        fine_tune=bool(settings.fine_tune),
         batch_size=settings.batch_size or (None if settings.boundary_size else batch_size),
-        epochs=settings.epochs or int(np.clip(epochs, _FEWEST_EPOCHS, _MOST_EPOCHS)),
-        learning_rate=settings.learning_rate or 1e-3,
+        epochs=settings.epochs
+        or int(np.clip(epochs, schedule.fewest_epochs, schedule.most_epochs)),
+        learning_rate=settings.learning_rate or schedule.learning_rate,
     )
 
 
-def _default_encoder(examples: Examples) -> str:
+def prepare(encoder: keras.Model, examples: Examples, settings: Settings) -> Examples:
+    """What to fit the chosen encoder on. A pretrained one has its head fitted to the rows first."""
+    if encoder.name == pretrained_head.NAME:
+        return pretrained_head.start(encoder, examples, bool(settings.augment), settings.seed)
+    if settings.augment:
+        return Prepared.of(examples, None, Augmented(examples, settings.seed))
+    return examples
+
+
+def _find_encoder(examples: Examples, settings: Settings) -> tuple[str, pretrained.Network | None]:
+    """The encoder's name, and its network unless it is built in."""
+    name, spec = settings.encoder, examples.spec
+    if not name and spec.kind == "image" and (settings.fine_tune or is_photo(spec)):
+        try:
+            return pretrained.DEFAULT, pretrained.find(pretrained.DEFAULT, spec)
+        except BoundaryError as error:
+            if settings.fine_tune:
+                raise
+            _LOG.warning("%s\nCarrying on with a small CNN, which does far worse on photos.", error)
+    name = name or _default_built_in(examples)
+    if name not in _BUILT_IN:
+        return name, pretrained.find(name, spec)
+    if settings.fine_tune:
+        raise BoundaryError(
+            f"fine_tune is for a pretrained encoder, and all of {name} trains anyway. Drop it, or "
+            "name a pretrained encoder."
+        )
+    return name, None
+
+
+def _default_built_in(examples: Examples) -> str:
     spec = examples.spec
-    return "cnn" if spec.kind == "image" and min(spec.shape[:2]) >= 16 else "mlp"
+    if spec.kind == "image" and min(spec.shape[:2]) >= 16:
+        return "cnn"
+    is_long = len(spec.shape) == 1 and len(examples) >= _ROWS_A_COLUMN * spec.shape[0]
+    return "table" if is_long else "mlp"
+
+
+def _whole(network: pretrained.Network, spec: InputSpec, width: int | None) -> keras.Model:
+    """An untrained network as the encoder, with a linear layer only if another width is asked."""
+    models = pretrained_graph.feature_models(network, spec, trains=True)
+    extra = [] if width in (None, models[-1].output.shape[1]) else [keras.layers.Dense(width)]
+    start = keras.Input(spec.shape, dtype=models[0].input.dtype)
+    return keras.Sequential([start, *models, *extra])

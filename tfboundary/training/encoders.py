@@ -19,6 +19,13 @@ def mlp(examples: Examples, width: int) -> keras.Sequential:
     return keras.Sequential(stack, name="mlp")
 
 
+def table(examples: Examples, width: int) -> keras.Sequential:
+    """Deeper and smoother than `mlp`, which suits a few columns that interact."""
+    hidden = [layers.Dense(256, activation="silu") for _ in range(3)]
+    stack = [*_scaled_input(examples), layers.Flatten(), *hidden, layers.Dense(width)]
+    return keras.Sequential(stack, name="table")
+
+
 def cnn(examples: Examples, width: int) -> keras.Sequential:
     """Blocks of convolution, pooling and batch normalisation, down to a map a few cells wide."""
     spec = examples.spec
