@@ -63,7 +63,7 @@ def train(
     callbacks = [history, *_compile(model, settings), *([Progress()] if progress else [])]
     every = max(1, settings.epochs // _VALIDATIONS)
     model.fit(
-        examples,
+        choices.prepare(encoder, examples, settings),
         ids=ids,
         batch_size=settings.batch_size,
         epochs=settings.epochs,
