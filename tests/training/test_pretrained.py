@@ -259,7 +259,7 @@ def test_photos_fall_back_to_the_cnn_and_say_what_to_install(monkeypatch, caplog
 
 def test_a_hub_preset_is_the_default_and_leaves_only_plain_layers(tmp_path, monkeypatch):
     keras_hub = pytest.importorskip("keras_hub", exc_type=ImportError)
-    backbone = keras_hub.models.ResNetBackbone([8], [3], [8, 16], [1, 1], [1, 2], "basic_block")
+    backbone = keras_hub.models.ResNetBackbone([64], [3], [64, 16], [1, 1], [1, 2], "basic_block")
     backbone.save_to_preset(str(tmp_path))
     converter = keras_hub.layers.ResNetImageConverter((128, 128), [0.01, 0.02, 0.03], [-1, -2, -3])
     converter.save_to_preset(str(tmp_path))

@@ -28,14 +28,14 @@ class _Schedule(NamedTuple):
     largest_batch: int = 200
 
 
-_BUILT_IN = {
+BUILT_IN = {
     "mlp": _Schedule(12_000, 5, 200, 1e-3),
     "cnn": _Schedule(3_000, 5, 200, 1e-3),
     "table": _Schedule(8_000, 5, 200, 5e-3),
 }
 _CNN_ON_PHOTOS = _Schedule(1_500, 5, 100, 3e-3, largest_batch=64)
 _HEAD = _Schedule(300, 3, 30, 5e-4)
-_FINE_TUNING = _Schedule(150, 2, 10, 1e-4, largest_batch=64)
+_FINE_TUNING = _Schedule(150, 2, 10, 5e-4, largest_batch=64)
 # With fewer, the deeper network overfits.
 _ROWS_A_COLUMN = 100
 
@@ -52,7 +52,7 @@ def choose(examples: Examples, settings: Settings) -> tuple[keras.Model, Setting
     if network is None:
         width = settings.width or int(np.clip(2 * classes, 20, 128))
         encoder = getattr(encoders, name)(examples, width)
-        schedule = _CNN_ON_PHOTOS if name == "cnn" and is_photo(spec) else _BUILT_IN[name]
+        schedule = _CNN_ON_PHOTOS if name == "cnn" and is_photo(spec) else BUILT_IN[name]
     elif network.is_trained:
         width = settings.width or int(np.clip(classes - 1, 64, 256))
         models = pretrained_graph.feature_models(network, spec, bool(settings.fine_tune))
@@ -62,7 +62,7 @@ def choose(examples: Examples, settings: Settings) -> tuple[keras.Model, Setting
         _LOG.info("Every bias in %s is zero, so it counts as untrained and all of it trains.", name)
         encoder = _whole(network, spec, settings.width)
         width = encoder.outputs[0].shape[1]
-        schedule = _BUILT_IN["mlp" if stages.trains_only_dense_layers(encoder) else "cnn"]
+        schedule = BUILT_IN["mlp" if stages.trains_only_dense_layers(encoder) else "cnn"]
 
     batch_size = settings.batch_size or 2 * (settings.boundary_size or 0)
     batch_size = batch_size or min(
@@ -102,7 +102,7 @@ def _find_encoder(examples: Examples, settings: Settings) -> tuple[str, pretrain
                 raise
             _LOG.warning("%s\nCarrying on with a small CNN, which does far worse on photos.", error)
     name = name or _default_built_in(examples)
-    if name not in _BUILT_IN:
+    if name not in BUILT_IN:
         return name, pretrained.find(name, spec)
     if settings.fine_tune:
         raise BoundaryError(

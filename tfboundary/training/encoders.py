@@ -7,9 +7,10 @@ from keras import layers
 from tfboundary.data import Examples
 from tfboundary.errors import BoundaryError
 from tfboundary.layers.table_features import TableFeatures
+from tfboundary.training.augmentation import is_photo
 
 _SCALING_VALUES = 1 << 24
-_SMALLEST_MAP = 4
+_SMALLEST_MAP, _PHOTO_SIDE = 4, 56
 
 
 def mlp(examples: Examples, width: int) -> keras.Sequential:
@@ -35,8 +36,14 @@ def cnn(examples: Examples, width: int) -> keras.Sequential:
     if len(spec.shape) == 2:
         stack.append(layers.Reshape((*spec.shape, 1)))
     side, filters = min(spec.shape[:2]), 32
-    if side >= 96:
-        # Large photos are cut into patches first, or a CPU would spend its time on fine detail.
+    if is_photo(spec):
+        # Fine detail would take a CPU hours, and a few thousand photos cannot teach it anyway.
+        cell = round(side / _PHOTO_SIDE)
+        stack += [layers.AveragePooling2D(cell), layers.Conv2D(filters, 2, strides=2)]
+        stack += [layers.BatchNormalization(momentum=0.9), layers.ReLU()]
+        side //= 2 * cell
+    elif side >= 96:
+        # Large pictures are cut into patches first, or a CPU would spend its time on detail.
         stack += [layers.Conv2D(filters, 4, strides=4), layers.BatchNormalization(momentum=0.9)]
         side //= 4
     while True:
@@ -46,7 +53,10 @@ def cnn(examples: Examples, width: int) -> keras.Sequential:
         stack += [layers.BatchNormalization(momentum=0.9), layers.ReLU()]
         side, filters = side // 2, min(2 * filters, 128)
         if side <= _SMALLEST_MAP:
-            return keras.Sequential([*stack, layers.Flatten(), layers.Dense(width)], name="cnn")
+            break
+    # A photo's subject may be anywhere in it, whereas a stroke's place tells letters apart.
+    stack.append(layers.GlobalAveragePooling2D() if is_photo(spec) else layers.Flatten())
+    return keras.Sequential([*stack, layers.Dense(width)], name="cnn")
 
 
 def _scaled_input(examples: Examples) -> list[keras.Layer]:

@@ -5,7 +5,7 @@ import math
 from typing import Any, NamedTuple
 
 import keras
-from keras import layers
+from keras import KerasTensor, layers
 
 from tfboundary.data import InputSpec
 from tfboundary.errors import BoundaryError
@@ -13,7 +13,6 @@ from tfboundary.training import stages
 from tfboundary.training.pretrained import Network
 
 _POOLED_STAGES = 4
-Tensor = keras.KerasTensor
 
 
 class _Call(NamedTuple):
@@ -71,7 +70,7 @@ def part_widths(features: keras.Model) -> list[int]:
     return [part.shape[1] for part in parts]
 
 
-def _trace(network: Network, start: Tensor) -> list[_Call]:
+def _trace(network: Network, start: KerasTensor) -> list[_Call]:
     """Every call that takes `start` through the network, in order, short of a final softmax."""
     calls: list[_Call] = []
 
@@ -96,7 +95,7 @@ def _trace(network: Network, start: Tensor) -> list[_Call]:
     if len(calls) > 1 and _is_classifier(calls[-1].operation):
         calls.pop()
     result = calls[-1].result
-    if not isinstance(result, Tensor) or len(result.shape) not in (2, 3, 4):
+    if not isinstance(result, KerasTensor) or len(result.shape) not in (2, 3, 4):
         raise BoundaryError(
             "The encoder must give one tensor: a vector, a sequence or a feature map an input. "
             f"It gives {keras.tree.map_structure(lambda part: part.shape, result)}."
@@ -116,7 +115,7 @@ def _cuts(calls: list[_Call]) -> list[int]:
     made = {id(t): at for at, call in enumerate(calls) for t in _tensors(call.result)}
     cuts, oldest_needed = [], len(calls)
     for at, call in reversed(list(enumerate(calls))):
-        if oldest_needed >= at and isinstance(call.result, Tensor):
+        if oldest_needed >= at and isinstance(call.result, KerasTensor):
             cuts.append(at)
         oldest_needed = min(
             [oldest_needed, *(made.get(id(t), -1) for t in _tensors(call.arguments))]
@@ -155,22 +154,23 @@ def _trains(operation: Any) -> bool:
     return bool(getattr(operation, "trainable_weights", None))
 
 
-def _replay(calls: list[_Call], copies: dict[int, Tensor]) -> dict[int, Tensor]:
+def _replay(calls: list[_Call], copies: dict[int, KerasTensor]) -> dict[int, KerasTensor]:
     """Makes the calls again from other tensors. Both dictionaries are keyed by the old ones."""
     for call in calls:
         args, kwargs = keras.tree.map_structure(
-            lambda value: copies[id(value)] if isinstance(value, Tensor) else value, call.arguments
+            lambda value: copies[id(value)] if isinstance(value, KerasTensor) else value,
+            call.arguments,
         )
         results = _tensors(call.operation(*args, **kwargs))
         copies.update(zip(map(id, _tensors(call.result)), results, strict=True))
     return copies
 
 
-def _tensors(structure: Any) -> list[Tensor]:
-    return [value for value in keras.tree.flatten(structure) if isinstance(value, Tensor)]
+def _tensors(structure: Any) -> list[KerasTensor]:
+    return [value for value in keras.tree.flatten(structure) if isinstance(value, KerasTensor)]
 
 
-def _pooled(tensor: Tensor) -> list[Tensor]:
+def _pooled(tensor: KerasTensor) -> list[KerasTensor]:
     """A map's mean. A transformer's first token, which sums up the picture, and its mean."""
     if len(tensor.shape) == 4:
         return [layers.GlobalAveragePooling2D()(tensor)]
@@ -180,11 +180,11 @@ def _pooled(tensor: Tensor) -> list[Tensor]:
     return [tensor]
 
 
-def _joined(parts: list[Tensor]) -> Tensor:
+def _joined(parts: list[KerasTensor]) -> KerasTensor:
     return layers.Concatenate(name="stages")(parts) if len(parts) > 1 else parts[0]
 
 
-def _parted(joined: Tensor, widths: list[int]) -> list[Tensor]:
+def _parted(joined: KerasTensor, widths: list[int]) -> list[KerasTensor]:
     column, edges = layers.Reshape((-1, 1))(joined), [0, *itertools.accumulate(widths)]
     return [
         layers.Flatten()(layers.Cropping1D((left, edges[-1] - right))(column))

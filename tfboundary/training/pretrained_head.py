@@ -32,7 +32,7 @@ _SHRINKAGE = 0.03
 # Columns beyond the discriminants get this share of their variance, to serve later classes.
 _SPARE_VARIANCE = 0.1
 _MOST_FEATURES, _FITTED_ROWS = 8_192, 20_000
-_AUGMENTED_ROWS, _MOST_COPIES = 5_000, 8
+_AUGMENTED_ROWS, _MOST_COPIES = 4_000, 8
 
 
 def with_head(models: list[keras.Model], spec: InputSpec, width: int) -> keras.Sequential:
@@ -91,12 +91,14 @@ def start(encoder: keras.Sequential, examples: Examples, augment: bool, seed: in
     return Prepared.of(examples, stems[0], AnyCopy(stems, seed) if augment else None)
 
 
-def discriminants(features: np.ndarray, classes: np.ndarray, width: int) -> list[np.ndarray]:
+def discriminants(
+    features: np.ndarray, classes: np.ndarray, width: int, shrinkage: float = _SHRINKAGE
+) -> list[np.ndarray]:
     """A dense layer's kernel and bias: shrinkage LDA's directions, then principal components."""
     centers = np.stack([features[classes == each].mean(axis=0) for each in np.unique(classes)])
     residuals = features - centers[np.unique(classes, return_inverse=True)[1]]
     within = (residuals.T @ residuals).astype(np.float64) / len(features)
-    lower = scipy.linalg.cholesky(within + _SHRINKAGE * np.eye(len(within)), lower=True)
+    lower = scipy.linalg.cholesky(within + shrinkage * np.eye(len(within)), lower=True)
     middle = centers.mean(axis=0)
     whitened = scipy.linalg.solve_triangular(lower, (centers - middle).T, lower=True)
     axes = np.linalg.svd(whitened, full_matrices=False)[0][:, : min(width, len(centers) - 1)]
