@@ -21,5 +21,7 @@ def relevance_losses(vote: BatchVote, features: Tensor) -> Tensor:
     total = ops.sum(squares * mates, axis=1, keepdims=True)
     inverse_mean = ops.sum(mates, axis=1, keepdims=True) / ops.maximum(total, 1e-30)
     target = masked_log_softmax(-_SHARPNESS * squares * inverse_mean, vote.classmates)
-    actual = masked_log_softmax(vote.logits, vote.classmates)
+    # A heavy tail, as in t-SNE, lets a class's varieties form separate clusters.
+    closeness = -2.0 * ops.log1p(ops.square(vote.distances) / 4.0)
+    actual = masked_log_softmax(closeness, vote.classmates)
     return ops.sum(mates * ops.exp(target) * (target - actual), axis=1)

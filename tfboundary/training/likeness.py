@@ -19,11 +19,13 @@ class Likeness:
     """Turns inputs, or a stem's features, into one vector a row.
 
     Given a sample, it keeps only the leading principal components. That smooths away small shifts
-    and noise, and makes the distances of each step cheap.
+    and noise, and makes the distances of each step cheap. Pictures large enough for that are
+    then compared by direction alone, so that contrast and the weight of a stroke matter little.
     """
 
-    def __init__(self, sample: np.ndarray | None = None) -> None:
-        self._directions = None
+    def __init__(self, sample: np.ndarray | None = None, pictures: bool = False) -> None:
+        self._pictures = pictures
+        self._directions: np.ndarray | None = None
         if sample is not None and (rows := np.asarray(self(sample))).shape[1] > 4 * _DIRECTIONS:
             rows = (rows - rows.mean(axis=0)).astype(np.float64)
             loadings = np.linalg.eigh(rows @ rows.T)[1][:, -_DIRECTIONS:]
@@ -38,4 +40,6 @@ class Likeness:
         rows = tf.reshape(features, (tf.shape(features)[0], -1))
         if self._directions is not None:
             rows = tf.matmul(rows, self._directions)
+            if self._pictures:
+                rows = tf.math.l2_normalize(rows, axis=1)
         return tf.where(tf.math.is_nan(rows), 0.0, rows)

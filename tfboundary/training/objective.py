@@ -35,11 +35,11 @@ class Objective:
 
     def adapt(self, encoder: keras.Layer, pool: Part, batch_size: int, optimizer: Any) -> None:
         """Fits the added terms to the training data."""
-        has_stem = stages.stem_length(encoder) > 0
+        has_stem, pictures = stages.stem_length(encoder) > 0, pool.examples.spec.kind == "image"
         # A stem's vectors are short and made for comparing, so they are used whole.
         if self._options.relevance and not has_stem:
-            self.likeness = Likeness(pool.fed[sample_rows(len(pool), pool.fed.shape[1:])])
-        if self._options.decoys and pool.examples.spec.kind == "image":
+            self.likeness = Likeness(pool.fed[sample_rows(len(pool), pool.fed.shape[1:])], pictures)
+        if self._options.decoys and pictures:
             bank = decoy_pictures(pool.examples, self._options.seed)
             if pool.features is not None:
                 bank = np.concatenate([stages.run_stem(encoder, part) for part in chunks(bank)])
@@ -56,7 +56,9 @@ class Objective:
         vote = self.layer.vote(embeddings[real], labels)
         losses = vote.losses
         if self._options.relevance:
-            losses += self._options.relevance * relevance_losses(vote, self.likeness(features)[real])
+            losses += self._options.relevance * relevance_losses(
+                vote, self.likeness(features)[real]
+            )
         loss = vote.mean(losses, weights)
         if self.decoys is not None:
             loss += self.decoys.loss(embeddings, vote)

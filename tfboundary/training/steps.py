@@ -156,6 +156,11 @@ class StepsModel(StoredModel):
     ) -> Iterator[None]:
         """Sets up the training function for one `fit`."""
         self._note_label_form(one_hot)
+        # A step that makes no variables is traced once rather than twice.
+        with self.distribute_strategy.scope():
+            if not self.optimizer.built:
+                self.optimizer.build(self.trainable_variables)
+            self._score(tf.zeros(1, tf.int32), tf.one_hot([0], len(run.classes)), None)
         steps, jit_compile = self.steps_per_execution, self.jit_compile
         short_steps = stages.trains_only_dense_layers(self.encoder) and not self.run_eagerly
         # Keras would run past a limit that is not a multiple of the steps per execution.
