@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfboundary.benchmarks import accuracy, indexes, open_set, speed
+from tfboundary.benchmarks import accuracy, few_shot, indexes, open_set, speed
 from tfboundary.benchmarks.inputs import Inputs, Row, labels_of
 
 
@@ -22,6 +22,8 @@ def run_suite(name: str, inputs: Inputs, groups: int) -> Iterable[Row]:
             return accuracy.relevance(inputs, groups)
         case "open_set":
             return open_set.unseen_classes(inputs)
+        case "few_shot":
+            return few_shot.one_shot(inputs)
         case "training_speed":
             return speed.training_epoch(inputs)
         case "export":

@@ -9,7 +9,14 @@ import numpy as np
 
 from tfboundary.data import Examples, InputSpec
 from tfboundary.errors import BoundaryError
-from tfboundary.training import encoders, pretrained, pretrained_graph, pretrained_head, stages
+from tfboundary.training import (
+    encoders,
+    few_shot,
+    pretrained,
+    pretrained_graph,
+    pretrained_head,
+    stages,
+)
 from tfboundary.training.augmentation import Augmented, is_photo
 from tfboundary.training.parts import Prepared
 from tfboundary.training.sampler import default_batch_size
@@ -34,6 +41,7 @@ BUILT_IN = {
     "table": _Schedule(8_000, 5, 200, 5e-3),
 }
 _CNN_ON_PHOTOS = _Schedule(1_500, 5, 100, 3e-3, largest_batch=64)
+_FEW_SHOT = _Schedule(3_000, 5, 200, 2e-3, largest_batch=128)
 _HEAD = _Schedule(300, 3, 30, 5e-4)
 _FINE_TUNING = _Schedule(150, 2, 10, 5e-4, largest_batch=64)
 # With fewer, the deeper network overfits.
@@ -53,6 +61,8 @@ def choose(examples: Examples, settings: Settings) -> tuple[keras.Model, Setting
         width = settings.width or int(np.clip(2 * classes, 20, 128))
         encoder = getattr(encoders, name)(examples, width)
         schedule = _CNN_ON_PHOTOS if name == "cnn" and is_photo(spec) else BUILT_IN[name]
+        if _turns(spec, settings):
+            schedule = _FEW_SHOT
     elif network.is_trained:
         width = settings.width or int(np.clip(classes - 1, 64, 256))
         models = pretrained_graph.feature_models(network, spec, bool(settings.fine_tune))
@@ -86,9 +96,19 @@ def prepare(encoder: keras.Model, examples: Examples, settings: Settings) -> Exa
     """What to fit the chosen encoder on. A pretrained one has its head fitted to the rows first."""
     if encoder.name == pretrained_head.NAME:
         return pretrained_head.start(encoder, examples, bool(settings.augment), settings.seed)
+    if _turns(examples.spec, settings):
+        batch_size = min(settings.batch_size or 2 * (settings.boundary_size or 0), len(examples))
+        varied = Augmented(examples, settings.seed)
+        return Prepared.of(
+            examples, None, few_shot.TurnedBatches(varied, batch_size, settings.seed)
+        )
     if settings.augment:
         return Prepared.of(examples, None, Augmented(examples, settings.seed))
     return examples
+
+
+def _turns(spec: InputSpec, settings: Settings) -> bool:
+    return settings.preset == "few_shot" and few_shot.is_drawing(spec)
 
 
 def _find_encoder(examples: Examples, settings: Settings) -> tuple[str, pretrained.Network | None]:

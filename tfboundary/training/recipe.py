@@ -11,7 +11,7 @@ import numpy as np
 from tfboundary.data import Examples
 from tfboundary.data.split import stratified_split
 from tfboundary.errors import BoundaryError
-from tfboundary.training import choices
+from tfboundary.training import choices, few_shot
 from tfboundary.training.model import BoundaryModel
 from tfboundary.training.progress import FullHistory, Progress
 from tfboundary.training.settings import Settings
@@ -43,6 +43,8 @@ def train(
     """Trains on `examples`, holding some out to calibrate on unless `validation` is given."""
     started = time.perf_counter()
     keras.utils.set_random_seed(settings.seed)
+    if settings.preset == "few_shot" and settings.image_size is None:
+        examples = few_shot.shrunk(examples)
     ids = np.arange(len(examples)) if ids is None else ids
     if validation is None:
         kept, held = _validation_rows(examples, settings)
