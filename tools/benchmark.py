@@ -7,7 +7,9 @@ Suites:
   relevance       Error, and how often the nearest example is of the query's kind, beside plain DBS
   open_set        Flagging two unseen classes and junk pictures, then enrolling the classes
   few_shot        20-way one-shot error on the unseen classes of --test_data
-  features        A frozen encoder's error beside classic classifiers on the same features
+  frozen          A frozen pretrained network, beside classical methods on the same features
+  fine_tuned      The same network fine-tuned, beside a softmax head
+  table           Error on a table, beside exact 1-NN and gradient boosting
   training_speed  An epoch against a softmax network's
   export          Error, size and latency of each quantisation; enrolling inside the graph
   forest          A boundary forest on the raw inputs, beside exact 1-NN
@@ -36,6 +38,7 @@ _GROUPS = flags.DEFINE_integer(
     "groups", 2, "For relevance: merge the classes into these. 0: don't.", 0
 )
 _ENCODER = flags.DEFINE_string("encoder", None, "As for train.")
+_AUGMENT = flags.DEFINE_bool("augment", None, "As for train.")
 _EPOCHS = flags.DEFINE_integer("epochs", None, "As for train.")
 _MAX_EXAMPLES = flags.DEFINE_integer("max_examples", None, "As for train.")
 
@@ -44,6 +47,7 @@ def main() -> None:
     settings = Settings(
         preset="few_shot" if _SUITE.value == "few_shot" else "default",
         encoder=_ENCODER.value,
+        augment=_AUGMENT.value,
         epochs=_EPOCHS.value,
         max_examples=_MAX_EXAMPLES.value,
     )
@@ -52,7 +56,7 @@ def main() -> None:
     if not _TEST_DATA.value and files.split_to_use(_DATA.value, files.TEST) is None:
         raise BoundaryError(f"{_DATA.value} has no test split. Pass --test_data.")
     reading = common_flags.reading_options()
-    train = files.read(_DATA.value, files.TRAIN, None, image_size=settings.image_size, **reading)
+    train = files.read(_DATA.value, files.TRAIN, None, **reading)
     test = files.read(_TEST_DATA.value or _DATA.value, files.TEST, train.spec, **reading)
 
     console.start_tensorflow()

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfboundary.benchmarks import accuracy, few_shot, indexes, open_set, speed
+from tfboundary.benchmarks import accuracy, few_shot, indexes, open_set, own_data, speed
 from tfboundary.benchmarks.inputs import Inputs, Row, labels_of
 
 
@@ -24,6 +24,12 @@ def run_suite(name: str, inputs: Inputs, groups: int) -> Iterable[Row]:
             return open_set.unseen_classes(inputs)
         case "few_shot":
             return few_shot.one_shot(inputs)
+        case "frozen":
+            return own_data.frozen_backbone(train, test, inputs.settings)
+        case "fine_tuned":
+            return own_data.fine_tuned(train, test, inputs.settings)
+        case "table":
+            return own_data.table(train, test, inputs.settings)
         case "training_speed":
             return speed.training_epoch(inputs)
         case "export":

@@ -20,7 +20,7 @@ from tfboundary.training.loading import load_keras_file
 from tfboundary.training.model import BoundaryModel
 
 DEFAULT = "hf://timm/resnet18.a1_in1k"
-_INSTALL = 'Install it with: pip install "tfboundary[pretrained]"'
+_INSTALL = 'In the tfboundary checkout, run: pip install ".[pretrained]"'
 # Below this, the last stage of a network trained on ImageNet sees only a cell or two.
 _SMALLEST_SIDE, _NARROWEST_SIDE = 128, 80
 _LUMA = (0.299, 0.587, 0.114)

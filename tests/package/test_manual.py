@@ -1,0 +1,27 @@
+"""Runs the Python examples of the README and the manual."""
+
+import re
+
+import pytest
+
+import tfboundary as tfb
+from tests.helpers import ROOT, small_encoder
+
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    if "```python" in page.read_text(encoding="utf-8")
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(page, digits, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text(encoding="utf-8")
+    model = tfb.BoundaryModel(small_encoder())
+    model.select_examples(digits.x, digits.y)
+    if '("model.tflite")' in text:
+        tfb.export_tflite(model, "model.tflite")
+    scope = {"model": model, "x": digits.x, "y": digits.y}
+    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(block, scope)
