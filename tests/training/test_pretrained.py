@@ -252,7 +252,7 @@ def test_photos_fall_back_to_the_cnn_and_say_what_to_install(monkeypatch, caplog
     monkeypatch.setitem(sys.modules, "keras_hub", None)
     monkeypatch.setattr(logging.getLogger("tfboundary"), "propagate", True)
     assert choices.choose(pictures(6, 64), Settings())[1].encoder == "cnn"
-    assert 'pip install "tfboundary[pretrained]"' in caplog.text
+    assert 'pip install ".[pretrained]"' in caplog.text
     with pytest.raises(BoundaryError, match="pip install"):
         choices.choose(pictures(6, 64), Settings(fine_tune=True))
 
