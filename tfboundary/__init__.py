@@ -45,8 +45,6 @@ __getattr__ = lazy_exports(
 )
 
 # With Keras loaded already, registering our classes costs little and lets it open our files.
-if hasattr(keras := sys.modules.get("keras"), "backend"):
-    importlib.import_module(
-        ".training.loading" if keras.backend.backend() == "tensorflow" else ".layers", __name__
-    )
-del keras
+if hasattr(sys.modules.get("keras"), "backend"):
+    _on_tensorflow = sys.modules["keras"].backend.backend() == "tensorflow"
+    importlib.import_module(".training.loading" if _on_tensorflow else ".layers", __name__)

@@ -58,7 +58,7 @@ def main() -> None:
     metrics = train_to_folder(
         _DATA.value,
         _OUT.value,
-        Settings(**{name: flags.FLAGS[name].value for name in names}),
+        Settings(**{name: getattr(flags.FLAGS, name) for name in names}),
         test_source=_TEST_DATA.value,
         private=_PRIVATE.value,
         **common_flags.reading_options(),

@@ -26,17 +26,18 @@ _TURNS, _CALLS = 40, 50
 
 
 class _Stopwatch(keras.callbacks.Callback):
-    def __init__(self, between_epochs: Callable[[], object] = lambda: None) -> None:
+    def __init__(self, *fits_between_epochs: Callable[..., object]) -> None:
         super().__init__()
         self.seconds: list[float] = []
-        self._between_epochs = between_epochs
+        self._fits = fits_between_epochs
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._started = time.perf_counter()
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self.seconds.append(time.perf_counter() - self._started)
-        self._between_epochs()
+        for fit in self._fits:
+            fit(verbose=0)
 
 
 def training_epoch(inputs: Inputs) -> Iterator[Row]:
@@ -63,7 +64,7 @@ def training_epoch(inputs: Inputs) -> Iterator[Row]:
             functools.partial(tuned.network.fit, batches, shuffle=False, callbacks=[tuned_watch]),
             functools.partial(stock.fit, x, indices, batch_size, callbacks=[stock_watch]),
         ]
-        watch = _Stopwatch(lambda rivals=rivals: [fit(verbose=0) for fit in rivals])
+        watch = _Stopwatch(*rivals)
         model = BoundaryModel(encoders[2], **{**settings[2].model_options(), **changes})
         model.compile("adam", metrics=["accuracy"])
         model.fit(

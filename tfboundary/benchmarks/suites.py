@@ -57,7 +57,7 @@ def machine() -> dict[str, Any]:
     }
 
 
-def _arrays(inputs: Inputs, train: Any, test: Any) -> tuple[np.ndarray, ...]:
+def _arrays(inputs: Inputs, train: Any, test: Any) -> tuple[Any, Any, Any, Any]:
     both = np.concatenate([labels_of(inputs.train), labels_of(inputs.test)])
     y_train, y_test = np.split(np.unique(both, return_inverse=True)[1], [len(inputs.train)])
     return train[:], y_train, test[:], y_test

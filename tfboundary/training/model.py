@@ -131,7 +131,7 @@ class BoundaryModel(StepsModel):
         data = self._read(given, batch_size, steps_per_epoch, "steps_per_epoch")
         spec, validation = data.pool.examples.spec, None
         if validation_data is not None:
-            given = feeds.Batch(*keras.utils.unpack_x_y_sample_weight(validation_data), None)
+            given = feeds.unpack(validation_data)
             validation = read_data(given, spec, batch_size, validation_steps, "validation_steps")
         elif validation_split:
             if not isinstance(data, ArrayData):

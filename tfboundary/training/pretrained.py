@@ -46,7 +46,8 @@ def find(name: str, spec: InputSpec) -> Network:
     }
     builder = builders.get(name.removeprefix("keras.applications.").replace("_", "").lower())
     # KerasHub's own presets all have names like resnet_18_imagenet.
-    if not (builder or "://" in name or "_" in name or os.path.isdir(name)):
+    is_preset = "://" in name or os.path.isdir(name) or ("_" in name and not os.path.isfile(name))
+    if not (builder or is_preset):
         close = difflib.get_close_matches(name.lower(), builders, 1)
         raise BoundaryError(
             f"There is no encoder {name!r}. Give mlp, cnn, table, a .keras file, a "

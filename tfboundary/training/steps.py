@@ -25,6 +25,9 @@ _BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_tr
 class StepsModel(StoredModel):
     """Adds `compile`, `train_step` and `test_step` to a model with a store."""
 
+    steps_per_execution: int
+    jit_compile: bool
+
     def __init__(self, encoder: keras.Layer, options: Options, **kwargs: Any) -> None:
         super().__init__(encoder, **kwargs)
         self._options = options

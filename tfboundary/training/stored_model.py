@@ -206,9 +206,11 @@ class StoredModel(ExampleClassifier, keras.Model):
             rows = slice(start, start + step)
             output = self._traced_vote(keras.tree.map_structure(lambda a, r=rows: a[r], inputs))
             voters, distances, weights, winners, stops, probabilities = map(np.asarray, output)
-            voting = (each[:, : self._store.voters] for each in (voters, distances, weights))
+            cast = np.s_[:, : self._store.voters]
             confidences = probabilities[np.arange(len(winners)), winners]
-            parts.append(Votes(*voting, winners=winners, confidences=confidences, stops=stops))
+            parts.append(
+                Votes(voters[cast], distances[cast], weights[cast], winners, confidences, stops)
+            )
         return Votes.concatenate(parts)
 
     def _batch_limit(self, store: Store) -> int:
