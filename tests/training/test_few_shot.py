@@ -1,7 +1,11 @@
 import numpy as np
 
+import tfboundary as tfb
 from tfboundary.data import Examples, InputSpec
-from tfboundary.training import few_shot
+from tfboundary.layers.centred import CentredInk
+from tfboundary.runtime import Classifier
+from tfboundary.training import few_shot, recipe
+from tfboundary.training.settings import Settings
 
 
 def test_each_batch_is_turned_as_a_whole_by_one_of_the_eight_symmetries():
@@ -22,5 +26,26 @@ def test_drawings_are_shrunk_and_photos_are_not():
         examples = Examples(np.zeros((2, *shape), "u1"), np.arange(2), InputSpec.of(shape, "u1"))
         return few_shot.shrunk(examples).inputs.shape[1:]
 
-    assert shrunk_shape((96, 120, 1)) == (32, 40, 1)
+    assert shrunk_shape((96, 120, 1)) == (40, 50, 1)
     assert shrunk_shape((224, 224, 3)) == (224, 224, 3)
+
+
+def test_centring_undoes_a_shift_and_a_zoom():
+    small, shifted, large = np.ones((3, 40, 40, 1), np.float32)
+    shape = np.tri(12)[:, :, None]
+    small[2:14, 3:15], shifted[25:37, 20:32] = 1 - shape, 1 - shape
+    large[8:32, 8:32] = 1 - shape.repeat(2, axis=0).repeat(2, axis=1)
+    centred = np.asarray(CentredInk(16, paper=1.0)(np.stack([small, shifted, large])))
+    np.testing.assert_allclose(centred[0], centred[1], atol=1e-2)
+    assert np.abs(centred[0] - centred[2]).mean() < 0.2 * centred[0].mean()
+
+
+def test_the_preset_trains_saves_and_exports(digits, tmp_path):
+    x = digits.x[:200].repeat(6, axis=1).repeat(6, axis=2)[..., None] * 15
+    examples = Examples(x, digits.y[:200], InputSpec.of(x.shape[1:], "uint8"))
+    trained = recipe.train(examples, Settings(preset="few_shot", epochs=1, validation_split=0))
+    assert (trained.settings.encoder, trained.model.spec.shape) == ("drawing", (40, 40, 1))
+    trained.model.save(tmp_path / "model.keras")
+    tfb.export_tflite(tfb.load_model(tmp_path / "model.keras"), tmp_path / "model.tflite")
+    found = Classifier(tmp_path / "model.tflite").predict(x)
+    np.testing.assert_allclose(found, trained.model.predict(x, verbose=0), atol=1e-3)

@@ -121,6 +121,7 @@ def test_enrolled_examples_are_carried_over_to_a_new_encoder(model, digits):
     newer.select_examples(digits.x, NAMES[digits.y])
     ids = newer.carry_over(model)
     assert [answer.neighbors[0].id for answer in newer.explain(16 - digits.x[:2])] == ids
+    assert newer.carry_over(model) == []
     model.strip()
     with pytest.raises(StoreError, match="raw inputs"):
         newer.carry_over(model)

@@ -11,7 +11,7 @@ from tfboundary.core.classifier import chunks
 from tfboundary.data import Examples
 from tfboundary.errors import DataError
 from tfboundary.training import few_shot, recipe
-from tfboundary.training.augmentation import Augmented
+from tfboundary.training.augmentation import SHAPES, Augmented
 from tfboundary.training.parts import Prepared
 
 _WAYS, _EPISODES = 20, 500
@@ -76,6 +76,6 @@ def _with_turns_as_classes(trained: recipe.Trained) -> recipe.Trained:
     )
     return dataclasses.replace(
         trained,
-        training=Prepared.of(every, None, Augmented(every, settings.seed)),
+        training=Prepared.of(every, None, Augmented(every, settings.seed, SHAPES)),
         settings=dataclasses.replace(settings, epochs=-(-(settings.epochs or 1) // turns)),
     )

@@ -34,7 +34,9 @@ def private() -> flags.FlagHolder[bool]:
 
 def threshold() -> None:
     flags.DEFINE_float(
-        "accept", None, "The share of known inputs that are not called unknown. By default 0.95."
+        "accept",
+        None,
+        "The share of known inputs that are not called unknown. By default the last, or 0.95.",
     )
     flags.DEFINE_float(
         "precision", None, "Instead of --accept, the share of accepted inputs to answer rightly."

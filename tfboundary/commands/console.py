@@ -42,6 +42,11 @@ def run(main: Callable[..., None], takes_inputs: bool = False) -> NoReturn:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(_PIPE_CLOSED)
+    except Exception as error:
+        # TensorFlow's own error is known by name, since it may not be installed.
+        if isinstance(error, MemoryError) or type(error).__name__ == "ResourceExhaustedError":
+            _fail("Out of memory. Use smaller pictures, batches or embeddings, or fewer rows.", 1)
+        raise
     sys.exit(0)
 
 

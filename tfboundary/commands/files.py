@@ -33,7 +33,7 @@ def model_ending(path: PathLike) -> str:
     raise FileFormatError(f"{path} is neither a .keras nor a .tflite file.")
 
 
-def open_model(path: PathLike) -> Any:
+def open_model(path: PathLike, with_optimizer: bool = False) -> Any:
     """A `BoundaryModel` or a `Classifier`. Only the first loads TensorFlow."""
     if model_ending(path) == ".tflite":
         from tfboundary.runtime import Classifier
@@ -42,13 +42,13 @@ def open_model(path: PathLike) -> Any:
     start_tensorflow()
     from tfboundary.training.loading import load_model
 
-    return load_model(path)
+    return load_model(path, compile=with_optimizer)
 
 
 def open_to_edit(path: PathLike, out: PathLike) -> Any:
     """Opens a model once it is clear that the result can be written to `out`."""
     check_output(out, model_ending(path))
-    return open_model(path)
+    return open_model(path, with_optimizer=True)
 
 
 def check_output(path: PathLike, ending: str) -> None:

@@ -40,8 +40,7 @@ def calibrated(
         threshold = _threshold_to_accept(nearest[known], accept, warn)
     else:
         threshold = _threshold_for_precision(nearest, right, precision)
-        accept = max(float(np.mean(nearest[known] <= threshold)), 1 / len(truth))
-    store = store.with_rule(threshold=threshold, accept=accept)
+    store = store.with_rule(threshold=threshold, accept=accept or store.rule.accept)
     if store.rule.index == "forest" or store.voters == 1:
         return store
     return store.with_rule(temperature=_temperature(votes.distances[known], right[known]))

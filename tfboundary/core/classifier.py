@@ -162,10 +162,12 @@ class ExampleClassifier:
         """Enrolls the examples that were enrolled in `old`, embedding their raw inputs anew.
 
         Returns:
-            Their ids here, in the order of their old ids.
+            Their ids here, in the order of their old ids. Any that are here already are skipped.
         """
+        present = {_content(e) for e in self.examples if e.enrolled and e.input is not None}
         with old._using_store() as previous:
-            enrolled = previous.replace(examples=tuple(e for e in previous.examples if e.enrolled))
+            new = (e for e in previous.examples if e.enrolled and _content(e) not in present)
+            enrolled = previous.replace(examples=tuple(new))
         if not enrolled.examples:
             return []
         return self.enroll(
@@ -259,6 +261,10 @@ def _labelled(x: Any, y: Any, store: Store) -> tuple[Examples, np.ndarray]:
     if y is None and isinstance(x, Examples):
         y = x.labels
     return examples, as_labels(y, len(examples))
+
+
+def _content(example: StoredExample) -> tuple[str, bytes | None]:
+    return str(example.label), None if example.input is None else example.input.tobytes()
 
 
 def _listed(values: Any) -> Any:

@@ -49,7 +49,7 @@ class Rule:
         neighbors: How many classes have a voter, in a set or a tree.
         temperature: T in the weights softmax(-distance / T). A forest does not use it.
         threshold: A query whose nearest voter is farther is unknown. None: nothing is unknown.
-        accept: The share of known inputs that the threshold was set to accept.
+        accept: The share of known inputs that the next calibration accepts, unless told.
     """
 
     index: Index = "set"
@@ -212,14 +212,13 @@ class Store:
         return self.replace(examples=examples, fingerprint=fingerprint).with_rule(threshold=None)
 
     def stripped(self) -> "Store":
-        """Without raw inputs, thumbnails, source names or digests of any data."""
+        """Without raw inputs, thumbnails, source names or digests of single inputs."""
         return self.replace(
             examples=tuple(
                 dataclasses.replace(example, source=None, input=None, thumbnail=None)
                 for example in self.examples
             ),
             forgotten_inputs=frozenset(),
-            numbered_data={},
         )
 
     def _mended(self, links: Links, before: "Store") -> "Store":

@@ -17,12 +17,15 @@ class _Strength(NamedTuple):
     shift: float
     degrees: float
     light: float
+    stretch: float = 0.07
 
 
 _PHOTOS = _Strength(kept=(0.6, 1.0), shift=0.0, degrees=0.0, light=0.2)
 # A digit or a letter fills its frame, so a crop would cut strokes off.
 _DRAWINGS = _Strength(kept=(0.9, 1.1), shift=0.05, degrees=10.0, light=0.0)
-_STRETCH, _TINT_PER_LIGHT = 0.07, 0.25
+# For an encoder that centres and scales its drawings itself.
+SHAPES = _Strength(kept=(1.0, 1.1), shift=0.0, degrees=15.0, light=0.0, stretch=0.15)
+_TINT_PER_LIGHT = 0.25
 
 
 def is_photo(spec: InputSpec) -> bool:
@@ -38,9 +41,9 @@ class Augmented:
     Nothing is mirrored, since that changes what a letter, a digit or an arrow means.
     """
 
-    def __init__(self, examples: Examples, seed: int) -> None:
+    def __init__(self, examples: Examples, seed: int, strength: _Strength | None = None) -> None:
         self._inputs, self._random = examples.inputs, np.random.default_rng(seed)
-        self._strength = _PHOTOS if is_photo(examples.spec) else _DRAWINGS
+        self._strength = strength or (_PHOTOS if is_photo(examples.spec) else _DRAWINGS)
         self.shape, self.dtype = examples.inputs.shape, examples.inputs.dtype
 
     def __len__(self) -> int:
@@ -62,7 +65,7 @@ class Augmented:
         """[count, 8] maps from an output's (x, y) to the input's, in Keras's layout."""
         strength, uniform = self._strength, self._random.uniform
         sides = np.array(self.shape[2:0:-1]) - 1
-        kept = uniform(*strength.kept, (count, 1)) * self._around_one(_STRETCH, count, 2)
+        kept = uniform(*strength.kept, (count, 1)) * self._around_one(strength.stretch, count, 2)
         angles = np.radians(uniform(-strength.degrees, strength.degrees, count))
         cos, sin = np.cos(angles), np.sin(angles)
         matrices = np.stack([cos, -sin, sin, cos], axis=1).reshape(count, 2, 2) * kept[:, None]

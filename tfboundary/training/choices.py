@@ -17,7 +17,7 @@ from tfboundary.training import (
     pretrained_head,
     stages,
 )
-from tfboundary.training.augmentation import Augmented, is_photo
+from tfboundary.training.augmentation import SHAPES, Augmented, is_photo
 from tfboundary.training.parts import Prepared
 from tfboundary.training.sampler import default_batch_size
 from tfboundary.training.settings import Settings
@@ -38,10 +38,10 @@ class _Schedule(NamedTuple):
 BUILT_IN = {
     "mlp": _Schedule(12_000, 5, 200, 1e-3),
     "cnn": _Schedule(3_000, 5, 200, 1e-3),
+    "drawing": _Schedule(2_500, 5, 200, 2e-3, largest_batch=128),
     "table": _Schedule(8_000, 5, 200, 5e-3),
 }
 _CNN_ON_PHOTOS = _Schedule(1_500, 5, 100, 3e-3, largest_batch=64)
-_FEW_SHOT = _Schedule(3_000, 5, 200, 2e-3, largest_batch=128)
 _HEAD = _Schedule(300, 3, 30, 5e-4)
 _FINE_TUNING = _Schedule(150, 2, 10, 5e-4, largest_batch=64)
 # With fewer, the deeper network overfits.
@@ -61,8 +61,6 @@ def choose(examples: Examples, settings: Settings) -> tuple[keras.Model, Setting
         width = settings.width or int(np.clip(2 * classes, 20, 128))
         encoder = getattr(encoders, name)(examples, width)
         schedule = _CNN_ON_PHOTOS if name == "cnn" and is_photo(spec) else BUILT_IN[name]
-        if _turns(spec, settings):
-            schedule = _FEW_SHOT
     elif network.is_trained:
         width = settings.width or int(np.clip(classes - 1, 64, 256))
         models = pretrained_graph.feature_models(network, spec, bool(settings.fine_tune))
@@ -98,7 +96,7 @@ def prepare(encoder: keras.Model, examples: Examples, settings: Settings) -> Exa
         return pretrained_head.start(encoder, examples, bool(settings.augment), settings.seed)
     if _turns(examples.spec, settings):
         batch_size = min(settings.batch_size or 2 * (settings.boundary_size or 0), len(examples))
-        varied = Augmented(examples, settings.seed)
+        varied = Augmented(examples, settings.seed, SHAPES)
         return Prepared.of(
             examples, None, few_shot.TurnedBatches(varied, batch_size, settings.seed)
         )
@@ -121,7 +119,7 @@ def _find_encoder(examples: Examples, settings: Settings) -> tuple[str, pretrain
             if settings.fine_tune:
                 raise
             _LOG.warning("%s\nCarrying on with a small CNN, which does far worse on photos.", error)
-    name = name or _default_built_in(examples)
+    name = name or ("drawing" if _turns(spec, settings) else _default_built_in(examples))
     if name not in BUILT_IN:
         return name, pretrained.find(name, spec)
     if settings.fine_tune:

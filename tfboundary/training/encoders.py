@@ -6,6 +6,7 @@ from keras import layers
 
 from tfboundary.data import Examples
 from tfboundary.errors import BoundaryError
+from tfboundary.layers.centred import CentredInk
 from tfboundary.layers.table_features import TableFeatures
 from tfboundary.training.augmentation import is_photo
 
@@ -47,16 +48,35 @@ def cnn(examples: Examples, width: int) -> keras.Sequential:
         stack += [layers.Conv2D(filters, 4, strides=4), layers.BatchNormalization(momentum=0.9)]
         side //= 4
     while True:
-        stack.append(layers.Conv2D(filters, 3, padding="same", use_bias=False))
-        if side >= 2:
-            stack.append(layers.MaxPooling2D())
-        stack += [layers.BatchNormalization(momentum=0.9), layers.ReLU()]
+        stack += _block(filters, pool=side >= 2)
         side, filters = side // 2, min(2 * filters, 128)
         if side <= _SMALLEST_MAP:
             break
     # A photo's subject may be anywhere in it, whereas a stroke's place tells letters apart.
     stack.append(layers.GlobalAveragePooling2D() if is_photo(spec) else layers.Flatten())
     return keras.Sequential([*stack, layers.Dense(width)], name="cnn")
+
+
+def drawing(examples: Examples, width: int) -> keras.Sequential:
+    """For strokes on a plain background: centres and scales them, then four convolutions."""
+    spec = examples.spec
+    if spec.kind != "image":
+        raise BoundaryError(f"The drawing encoder takes pictures, not this {spec.kind}. Use mlp.")
+    start, scaling = _scaled_input(examples)
+    paper = float(np.median(examples.inputs[:64])) * scaling.scale
+    stack = [start, scaling, layers.Reshape((*spec.shape[:2], -1)), CentredInk(32, paper)]
+    stack += [*_block(32), *_block(64), *_block(64), *_block(64, pool=False)]
+    return keras.Sequential([*stack, layers.Flatten(), layers.Dense(width)], name="drawing")
+
+
+def _block(filters: int, pool: bool = True) -> list[keras.Layer]:
+    # Pooling first leaves a quarter of the work to normalise.
+    return [
+        layers.Conv2D(filters, 3, padding="same", use_bias=False),
+        *([layers.MaxPooling2D()] if pool else []),
+        layers.BatchNormalization(momentum=0.9),
+        layers.ReLU(),
+    ]
 
 
 def _scaled_input(examples: Examples) -> list[keras.Layer]:

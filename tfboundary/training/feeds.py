@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfboundary import data
-from tfboundary.data import Examples, InputSpec
+from tfboundary.data import Column, Examples, InputSpec
 from tfboundary.errors import DataError
 from tfboundary.training import stages
 
@@ -58,6 +58,8 @@ def spec_for(inputs: Any, encoder: keras.Layer) -> InputSpec:
     """Describes the inputs of a first `fit`, trusting the encoder where it declares a shape."""
     if isinstance(inputs, Examples):
         spec = inputs.spec
+    elif names := _column_names(inputs):
+        spec = InputSpec("table", (len(names),), "float32", tuple(map(Column, names)))
     else:
         if not isinstance(getattr(inputs, "dtype", None), np.dtype):
             inputs = _as_array(inputs)
@@ -92,6 +94,16 @@ def as_weights(weights: Any, count: int) -> np.ndarray | None:
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise DataError("Sample and class weights must be finite and not negative.")
     return weights
+
+
+def _column_names(inputs: Any) -> list[str]:
+    """Those of a complete numeric data frame, so that later frames are matched by name."""
+    names = list(getattr(inputs, "columns", ()))
+    if not names or not all(isinstance(name, str) for name in names):
+        return []
+    values = _as_array(inputs)
+    usable = values.dtype.kind in "biuf" and np.isfinite(values).all()
+    return names if usable and len({name.strip().lower() for name in names}) == len(names) else []
 
 
 def _as_array(inputs: Any) -> np.ndarray:

@@ -10,15 +10,15 @@ from tfboundary.data import Examples, InputSpec
 from tfboundary.data.examples import Rows
 from tfboundary.training.augmentation import is_photo
 
-_DRAWING_SIDE = 32
+_DRAWING_SIDE = 40
 
 
 def is_drawing(spec: InputSpec) -> bool:
-    return spec.kind == "image" and not is_photo(spec)
+    return spec.kind == "image" and spec.shape[2:] != (3,) and not is_photo(spec)
 
 
 def shrunk(examples: Examples) -> Examples:
-    """Large drawings at a size that keeps their strokes and costs a tenth as much."""
+    """Large drawings at a size that keeps their strokes and costs far less."""
     spec = examples.spec
     if not is_drawing(spec) or spec.dtype != "uint8" or len(spec.shape) != 3:
         return examples

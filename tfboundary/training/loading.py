@@ -8,23 +8,27 @@ import keras
 
 from tfboundary._files import PathLike
 from tfboundary.errors import BoundaryError, FileFormatError
-from tfboundary.layers import table_features  # noqa: F401  Registers the layer.
+from tfboundary.layers import centred, table_features  # noqa: F401  Registers the layers.
 from tfboundary.training.model import BoundaryModel
 
 
-def load_model(path: PathLike, custom_objects: dict[str, Any] | None = None) -> BoundaryModel:
+def load_model(
+    path: PathLike, custom_objects: dict[str, Any] | None = None, compile: bool = True
+) -> BoundaryModel:
     """Loads a `BoundaryModel` with its stored examples, ready to predict or to train on.
 
-    Keras's safe mode is on, so a file that holds Python code is refused.
+    Keras's safe mode is on, so a file that holds Python code is refused. For one that you
+    trust, call `keras.saving.load_model` with `safe_mode=False`.
 
     Args:
         path: A `.keras` file.
         custom_objects: Your own layers, unless they are registered with Keras.
+        compile: Whether to bring back the optimiser and the metrics too.
 
     Raises:
         FileFormatError: The file is damaged, or holds some other model.
     """
-    model = load_keras_file(path, custom_objects)
+    model = load_keras_file(path, custom_objects, compile)
     if not isinstance(model, BoundaryModel):
         raise FileFormatError(
             f"{path} holds a {type(model).__name__}, not a BoundaryModel. It can serve as the "
@@ -33,7 +37,9 @@ def load_model(path: PathLike, custom_objects: dict[str, Any] | None = None) -> 
     return model
 
 
-def load_keras_file(path: PathLike, custom_objects: dict[str, Any] | None = None) -> keras.Model:
+def load_keras_file(
+    path: PathLike, custom_objects: dict[str, Any] | None = None, compile: bool = True
+) -> keras.Model:
     """Loads any Keras model in safe mode."""
     if not os.path.exists(path):
         raise BoundaryError(f"There is no file {path}.")
@@ -46,7 +52,7 @@ def load_keras_file(path: PathLike, custom_objects: dict[str, Any] | None = None
     if damaged:
         raise FileFormatError(f"{path} is damaged: {damaged} fails its checksum.")
     try:
-        return keras.saving.load_model(path, custom_objects, safe_mode=True)
+        return keras.saving.load_model(path, custom_objects, compile, safe_mode=True)
     except Exception as error:
         # Keras gathers the layers' errors into one, and quotes whole configurations in it.
         reason = str(error).strip().split("\n\nList of objects")[0]

@@ -3,19 +3,21 @@
 import contextlib
 import dataclasses
 import functools
+import logging
 import random
 from collections.abc import Mapping
 from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from tfboundary.core import calibration
 from tfboundary.core.classifier import check_finite, chunk_rows
 from tfboundary.core.labels import class_indices
 from tfboundary.core.store import Index, Store
 from tfboundary.core.votes import Votes
-from tfboundary.errors import BoundaryError
+from tfboundary.errors import BoundaryError, DataError
 from tfboundary.training import feeds, stages
 from tfboundary.training.array_data import ArrayData
 from tfboundary.training.objective import CosineDecay
@@ -24,7 +26,10 @@ from tfboundary.training.parts import Part
 from tfboundary.training.run import Data, Run, read_data, test_batches
 from tfboundary.training.steps import StepsModel
 from tfboundary.training.store_builder import StoreBuilder
+from tfboundary.training.stream_data import STRAY_LABEL
 from tfboundary.training.traced import Traced
+
+_LOG = logging.getLogger("tfboundary")
 
 
 @keras.saving.register_keras_serializable(package="tfboundary")
@@ -159,6 +164,7 @@ class BoundaryModel(StepsModel):
             run.validation = test_batches(validation, builder.classes, size)
         own_steps = None if isinstance(data, ArrayData) else steps_per_epoch
         self._reselect = functools.partial(self._select, builder, validation, quick=True)
+        self._reselected = False
         try:
             with self._running(run, data.one_hot, epochs, callbacks, own_steps):
                 history = super().fit(
@@ -172,6 +178,10 @@ class BoundaryModel(StepsModel):
                     steps_per_epoch=own_steps,
                     validation_freq=validation_freq,
                 )
+        except tf.errors.InvalidArgumentError as error:
+            if STRAY_LABEL in error.message:
+                raise DataError(STRAY_LABEL) from None
+            raise
         except KeyboardInterrupt:
             # Stopping a notebook's cell should leave a model that answers.
             with contextlib.suppress(BoundaryError):
@@ -286,3 +296,5 @@ class BoundaryModel(StepsModel):
                 votes = Votes.concatenate([self._vote_batch(x) for x in held_out.fed_chunks()])
                 truth = class_indices(held_out.labels, store.classes)
                 self._install_store(calibration.calibrated(store, votes, truth, warn=not quick))
+            elif builder.had_threshold and not quick:
+                _LOG.warning("With no validation rows the unknown threshold is unset. Calibrate.")

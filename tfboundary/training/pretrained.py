@@ -63,7 +63,7 @@ def find(name: str, spec: InputSpec) -> Network:
 
 
 def _from_file(path: str, spec: InputSpec) -> Network:
-    model = load_keras_file(path)
+    model = load_keras_file(path, compile=False)
     if isinstance(model, BoundaryModel):
         known = model._store.spec if model._store else spec
         if known.dtype != spec.dtype or (known.columns and known.columns != spec.columns):

@@ -8,6 +8,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from tfboundary.core.labels import as_labels, class_indices
 from tfboundary.data import Examples
 from tfboundary.data.split import stratified_split
 from tfboundary.errors import BoundaryError
@@ -46,6 +47,9 @@ def train(
     if settings.preset == "few_shot" and settings.image_size is None:
         examples = few_shot.shrunk(examples)
     ids = np.arange(len(examples)) if ids is None else ids
+    if validation is not None and not _share_a_class(examples, validation):
+        _LOG.warning("The validation rows are all of other classes, so they cannot calibrate.")
+        validation = None
     if validation is None:
         kept, held = _validation_rows(examples, settings)
         if len(held):
@@ -82,6 +86,11 @@ def train(
             _LOG.warning("%s The threshold accepts 95%% of known inputs instead.", error)
     seconds = time.perf_counter() - started
     return Trained(model, settings, history.history, seconds, examples, validation)
+
+
+def _share_a_class(examples: Examples, others: Examples) -> bool:
+    classes = np.unique(as_labels(examples.labels))
+    return bool((class_indices(as_labels(others.labels), classes) >= 0).any())
 
 
 def _validation_rows(examples: Examples, settings: Settings) -> tuple[np.ndarray, np.ndarray]:

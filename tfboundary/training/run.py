@@ -40,6 +40,9 @@ def read_data(
         raise DataError("With a dataset, labels, sample weights and ids come from its elements.")
     dataset = stream_data.as_dataset(x, batch_size)
     spec = spec(stream_data.first_inputs(dataset)) if callable(spec) else spec
+    if steps and steps_name == "steps_per_epoch":
+        # Later epochs go on to the rows that the first leaves out, so they too must be seen.
+        steps = None if dataset.cardinality() > 0 else steps + 1
     return StreamData(dataset, steps, steps_name, spec)
 
 
@@ -79,7 +82,8 @@ class Run(keras.callbacks.Callback):
         weights = _class_weights(class_weight, classes)
         if isinstance(data, StreamData):
             self.objective = Objective(options, data.batch_size)
-            self.dataset, self.steps = data.training_batches(classes, weights), data.steps
+            self.dataset = data.training_batches(classes, weights)
+            self.steps = steps_per_epoch or data.steps
             batch_size, by_class = data.batch_size, False
         else:
             indices = class_indices(data.pool.labels, classes)
@@ -103,7 +107,8 @@ class Run(keras.callbacks.Callback):
         )
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        self._epoch = epoch
+        # Counting from the optimiser, a loop of short fits does not repeat its batches.
+        self._epoch = max(epoch, int(self.model.optimizer.iterations) // self.steps)
         if self.decay is not None:
             self.decay.resume_at(epoch * self.steps)
 

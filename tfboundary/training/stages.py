@@ -33,7 +33,14 @@ def stem_length(encoder: keras.Layer) -> int:
     """How many leading layers of a Sequential encoder have `trainable=False`."""
     if not isinstance(encoder, keras.Sequential):
         return 0
-    return next((n for n, layer in enumerate(encoder.layers) if layer.trainable), 0)
+    length = next((n for n, layer in enumerate(encoder.layers) if layer.trainable), 0)
+    # Features computed beforehand would lose the mask that the later layers expect.
+    masks = any(
+        getattr(layer, "mask_zero", False) or isinstance(layer, keras.layers.Masking)
+        for root in encoder.layers[:length]
+        for layer in descendants(root)
+    )
+    return 0 if masks else length
 
 
 def run_stem(encoder: keras.Layer, inputs: tf.Tensor) -> tf.Tensor:
@@ -89,7 +96,9 @@ def fingerprint(encoder: keras.Layer) -> str:
     """Changes with any of the encoder's weights."""
     digest = hashlib.sha256()
     for weight in encoder.weights:
-        digest.update(np.ascontiguousarray(weight.numpy()).reshape(-1).view(np.uint8).data)
+        # Inside a mixed-precision call, every public way to read a weight rounds it.
+        value = getattr(weight, "_value", weight)
+        digest.update(np.ascontiguousarray(value.numpy()).reshape(-1).view(np.uint8).data)
     return digest.hexdigest()[:32]
 
 

@@ -140,8 +140,11 @@ class StepsModel(StoredModel):
         self.metrics[0].update_state(loss, sample_weight=tf.shape(rows)[0])
 
     def _score(self, labels: tf.Tensor, probabilities: tf.Tensor, weights: Any) -> dict[str, Any]:
-        targets = tf.one_hot(labels, probabilities.shape[1]) if self._one_hot_targets else labels
-        return self.compute_metrics(None, targets, probabilities, weights)
+        if self._one_hot_targets:
+            # An unseen class has no column, so the least likely one stands in as a sure error.
+            least_likely = tf.argmin(probabilities, axis=1, output_type=labels.dtype)
+            labels = tf.one_hot(tf.where(labels < 0, least_likely, labels), probabilities.shape[1])
+        return self.compute_metrics(None, labels, probabilities, weights)
 
     def _note_label_form(self, one_hot: bool) -> None:
         """Metrics are built for the first labels that they see, one-hot or not."""
@@ -163,7 +166,13 @@ class StepsModel(StoredModel):
         with self.distribute_strategy.scope():
             if not self.optimizer.built:
                 self.optimizer.build(self.trainable_variables)
-            self._score(tf.zeros(1, tf.int32), tf.one_hot([0], len(run.classes)), None)
+            try:
+                self._score(tf.zeros(3, tf.int32), tf.one_hot([0] * 3, len(run.classes)), None)
+            except (ValueError, tf.errors.InvalidArgumentError) as error:
+                raise BoundaryError(
+                    "A metric does not suit these labels and a probability for each class. Sparse "
+                    "metrics need integers or strings; AUC and Precision need one-hot rows."
+                ) from error
         steps, jit_compile = self.steps_per_execution, self.jit_compile
         short_steps = stages.trains_only_dense_layers(self.encoder) and not self.run_eagerly
         # Keras would run past a limit that is not a multiple of the steps per execution.

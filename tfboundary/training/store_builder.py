@@ -37,15 +37,16 @@ class StoreBuilder:
 
     def __init__(self, previous: Store, data: ArrayData | StreamData, options: Options) -> None:
         self._data, self._options = data, options
+        self.had_threshold = previous.rule.threshold is not None
         trained = np.unique(data.pool.labels)
         absent = class_indices(previous.classes, trained) < 0
         self._kept = tuple(
             example
             for example, place in zip(previous.examples, previous.class_indices, strict=True)
-            if example.enrolled or (absent[place] and example.input is not None)
+            if example.enrolled or absent[place]
         )
         self._kept_inputs = previous.replace(examples=self._kept).raw_inputs(
-            "Keeping enrolled examples through more training"
+            "Keeping enrolled examples, and classes that the data lacks,"
         )
         stays = ~absent | (class_indices(previous.classes, _labels_of(self._kept)) >= 0)
         self.classes = extend_classes(previous.classes[stays], data.labels)
@@ -55,7 +56,7 @@ class StoreBuilder:
             )
         self.budget = choose_budget(options.max_examples, len(trained))
         self._blank = previous.replace(classes=self.classes, examples=(), links=None).with_rule(
-            index=options.index, neighbors=options.neighbors, threshold=None
+            index=options.index, neighbors=options.neighbors, threshold=None, temperature=1.0
         )
         self._number_rows(previous)
         self._pool = self._eligible(data.pool)
@@ -112,6 +113,8 @@ class StoreBuilder:
         copies = stored_examples(
             part.examples, rows, part.labels, self._ids(part), embeddings[rows], enrolled=False
         )
+        if isinstance(self._data, StreamData):
+            return copies  # A dataset may shuffle, so a place in it names no row.
         return [
             dataclasses.replace(copy, source=copy.source or f"row {row}")
             for copy, row in zip(copies, part.rows[rows], strict=True)

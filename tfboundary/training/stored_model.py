@@ -38,6 +38,7 @@ class StoredModel(ExampleClassifier, keras.Model):
         self._head: Head | None = None
         # While `fit` runs, this selects the stored examples anew for the current weights.
         self._reselect: Callable[[], None] | None = None
+        self._reselected = False
         self._store_lock = threading.RLock()
         self._traced_embed = Traced(self._embed_tensor)
         self._forget_traces()
@@ -166,11 +167,13 @@ class StoredModel(ExampleClassifier, keras.Model):
             return
         with tf.init_scope():
             fingerprint = stages.fingerprint(self.encoder)
-            if store is not None and store.fingerprint == fingerprint:
-                return
+            in_step = store is not None and store.fingerprint == fingerprint
             if self._reselect is not None:
-                self._reselect()
-            elif store is not None:
+                # Even an encoder that does not change needs examples from this fit's data.
+                if not (in_step and self._reselected):
+                    self._reselect()
+                    self._reselected = True
+            elif store is not None and not in_step:
                 inputs = store.raw_inputs("The encoder's weights have changed, and following them")
                 trees = 1 if store.links is None else len(store.links.roots)
                 store = store.reembedded(self._embed_rows(inputs), fingerprint).linked(trees)

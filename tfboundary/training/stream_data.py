@@ -22,6 +22,10 @@ _POOL_ROWS = 16_000
 _POOL_BYTES = 256 << 20
 _POOL_ROWS_A_CLASS = 2
 _DEFAULT_BATCH = 200
+STRAY_LABEL = (
+    "The dataset gave a label that its first epoch did not have. Raise steps_per_epoch to cover "
+    "all of it, or drop .repeat()."
+)
 
 
 def as_dataset(stream: Any, batch_size: int | None) -> tf.data.Dataset:
@@ -63,7 +67,7 @@ class StreamData:
         row_bytes = np.prod(spec.shape) * np.dtype(spec.dtype).itemsize
         reservoir = _Reservoir(int(np.clip(_POOL_BYTES // row_bytes, 1, _POOL_ROWS)))
         for part in self.parts():
-            self.count, self.steps = self.count + len(part), self.steps + 1
+            self.count, self.steps = int(part.rows[-1]) + 1, self.steps + 1
             self.batch_size = max(self.batch_size, len(part))
             self._single_class_batches += len(np.unique(part.labels)) == 1
             self._digest.update(part.labels.tobytes() + part.examples.inputs[:].tobytes())
@@ -84,18 +88,27 @@ class StreamData:
         self.labels = np.unique(self.pool.labels) if self._width is None else np.arange(self._width)
 
     def parts(self) -> Iterator[Part]:
-        start = 0
+        start, seen_ids = 0, set[int]()
         for batch in feeds.stream_batches(self._dataset, self._limit, self._steps_name):
+            if np.shape(batch.inputs) == self._spec.shape:
+                raise DataError("The dataset yields single examples. Call .batch(200) on it.")
             examples = data.prepare(batch.inputs, self._spec)
             count, self._width = len(examples), one_hot_width(batch.labels)
-            yield Part(
+            part = Part(
                 examples,
                 as_labels(batch.labels, count),
                 feeds.as_weights(batch.weights, count),
                 np.arange(start, start + count),
-                None if batch.ids is None else as_ids(batch.ids, count),
+                None if batch.ids is None else np.concatenate([as_ids(n, 1) for n in batch.ids]),
             )
             start += count
+            if part.ids is not None and self._limit:
+                # A repeating dataset comes round to its first ids again.
+                ids, firsts = np.unique(part.ids, return_index=True)
+                part = part.take(np.sort(firsts[[each not in seen_ids for each in ids.tolist()]]))
+                seen_ids.update(ids.tolist())
+            if len(part):
+                yield part
 
     def digest(self) -> str:
         return self._digest.hexdigest()[:32]
@@ -120,9 +133,7 @@ class StreamData:
             if labels.dtype.is_floating or labels.dtype.is_bool:
                 labels = tf.cast(labels, tf.int64)
             indices = table.lookup(labels if labels.dtype == tf.string else tf.as_string(labels))
-            tf.debugging.assert_non_negative(
-                indices, "A label was not in the dataset's first pass."
-            )
+            tf.debugging.assert_non_negative(indices, STRAY_LABEL)
             inputs = tf.reshape(tf.cast(inputs, self._spec.dtype), (-1, *self._spec.shape))
             factors = [] if weights is None else [tf.reshape(tf.cast(weights, tf.float32), [-1])]
             if class_weights is not None:
