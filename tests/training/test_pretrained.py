@@ -239,7 +239,7 @@ def test_a_failed_download_is_explained(monkeypatch):
         ("Resnet5O", "uint8", "such as ResNet50,"),
         ("absent.keras", "uint8", "There is no file"),
         ("ResNet50", "float32", "uint8 pixels"),
-        (pretrained.DEFAULT, "uint8", r"tfboundary\[pretrained\]"),
+        (pretrained.DEFAULT, "uint8", r"pip install .*\[pretrained\]"),
     ],
 )
 def test_bad_names_are_explained(name, dtype, message, monkeypatch):
