@@ -31,6 +31,7 @@ setup(
         "numpy>=2.0",
         "pillow>=11",
         "scikit-learn>=1.6",
+        "scipy",
         "tensorflow>=2.21",
         "tensorflow-datasets>=4.9.9",
         "threadpoolctl",

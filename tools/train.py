@@ -27,8 +27,8 @@ flags.DEFINE_enum("preset", "default", list(PRESETS), "Settings that other flags
 flags.DEFINE_string(
     "encoder",
     None,
-    "mlp, table, cnn, drawing, a .keras file, a keras.applications name, or a KerasHub preset such as "
-    "hf://timm/resnet18.a1_in1k.",
+    "mlp, table, cnn, drawing, a .keras file, a keras.applications name, or a KerasHub preset "
+    "such as hf://timm/resnet18.a1_in1k.",
 )
 flags.DEFINE_bool("fine_tune", None, "Train a pretrained encoder's own weights too.")
 flags.DEFINE_bool("augment", None, "Shift, zoom and vary the training pictures at random.")

@@ -8,6 +8,7 @@ import numpy as np
 
 from tfboundary.benchmarks.softmax import SoftmaxNetwork
 from tfboundary.data import Examples
+from tfboundary.errors import BoundaryError
 from tfboundary.training import choices, recipe
 from tfboundary.training.settings import Settings
 
@@ -45,6 +46,11 @@ def softmax_twin(trained: recipe.Trained) -> SoftmaxNetwork:
     keras.utils.set_random_seed(trained.settings.seed)
     encoder, settings = choices.choose(trained.training, trained.settings)
     assert settings.epochs and settings.learning_rate
+    if settings.encoder not in choices.BUILT_IN or settings.augment:
+        raise BoundaryError(
+            "This suite's softmax baseline takes a built-in encoder and no augmentation. For a "
+            "pretrained one, use the frozen or fine_tuned suite."
+        )
     return SoftmaxNetwork(encoder, np.unique(labels_of(trained.training))).fit(
         trained.training,
         settings.epochs,

@@ -56,9 +56,10 @@ class Objective:
         vote = self.layer.vote(embeddings[real], labels)
         losses = vote.losses
         if self._options.relevance:
-            losses += self._options.relevance * relevance_losses(
-                vote, self.likeness(features)[real]
-            )
+            looks = self.likeness(features)[real]
+            # Forming clusters takes a deep encoder, not a small head on frozen features.
+            heavy_tail = not stages.stem_length(encoder)
+            losses += self._options.relevance * relevance_losses(vote, looks, heavy_tail)
         loss = vote.mean(losses, weights)
         if self.decoys is not None:
             loss += self.decoys.loss(embeddings, vote)
