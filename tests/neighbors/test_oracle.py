@@ -14,6 +14,7 @@ from tfboundary.neighbors import (
     BoundaryForestRetriever,
     BoundarySetClassifier,
     BoundaryTreeClassifier,
+    load_index,
 )
 
 seeded = settings(max_examples=80, derandomize=True, deadline=None, database=None)
@@ -258,3 +259,25 @@ def test_a_stream_longer_than_one_batch():
     index = BoundaryForestClassifier(2, max_children=3, random_state=0, n_jobs=2).fit(x, y)
     assert_same_trees(index, naive_forest(x, lambda a, b: y[a] != y[b], 2, 3, 0))
     assert index.ids_[-1] > 4096
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_with_shuffle_each_tree_is_the_naive_tree_of_its_own_order(n_jobs, tmp_path):
+    random = np.random.default_rng(0)
+    x, y = random.integers(0, 9, (600, 3)).astype(float), random.integers(0, 3, 600)
+    forest = BoundaryForestClassifier(
+        3, max_children=4, shuffle=True, random_state=1, n_jobs=n_jobs
+    )
+    forest.fit(x, y).save(tmp_path / "forest.index")
+    seed, expected = np.random.RandomState(1).randint(2**31 - 1), []
+    planter = np.random.RandomState(seed)
+    for root in range(3):
+        first = planter.permutation([row for row in range(3) if row != root])
+        rest = np.random.RandomState([seed, root, 3]).permutation(np.arange(3, 600))
+        expected += NaiveTree(x, [root, *first, *rest], lambda a, b: y[a] != y[b], 4).parent.items()
+    loaded = load_index(tmp_path / "forest.index")
+    examples, parents = loaded.links()
+    rows = loaded.ids_[examples]
+    assert [
+        (row, None if at < 0 else rows[at]) for row, at in zip(rows, parents, strict=True)
+    ] == expected

@@ -28,7 +28,7 @@ def forest_errors(
     """Returns one row: the test error of 50 trees with 50 children, beside exact 1-NN.
 
     The forest's error is the mean of three seeds, over the rows in the order given. The seed only
-    orders the first 50 rows, so a further column gives the mean of three shuffles of all the rows.
+    orders the first 50 rows, so a further column gives the mean of three with `shuffle=True`.
     """
     x_train, x_test = as_points(x_train), as_points(x_test)
     errors, shuffled_errors, stored = [], [], []
@@ -36,8 +36,7 @@ def forest_errors(
         forest = BoundaryForestClassifier(50, max_children=50, random_state=seed, n_jobs=-1)
         errors.append(error_percent(forest.fit(x_train, y_train).predict(x_test), y_test))
         stored.append(len(forest.ids_))
-        order = np.random.default_rng(seed).permutation(len(x_train))
-        forest.fit(x_train[order], y_train[order])
+        forest.set_params(shuffle=True).fit(x_train, y_train)
         shuffled_errors.append(error_percent(forest.predict(x_test), y_test))
     exact = KNeighborsClassifier(1, algorithm="brute").fit(x_train, y_train)
     return [
@@ -47,7 +46,7 @@ def forest_errors(
             "Forest error %": float(np.mean(errors)),
             "Lowest %": min(errors),
             "Highest %": max(errors),
-            "With shuffled rows %": float(np.mean(shuffled_errors)),
+            "With shuffle=True %": float(np.mean(shuffled_errors)),
             "Stored examples": round(float(np.mean(stored))),
             "Exact 1-NN error %": error_percent(exact.predict(x_test), y_test),
         }

@@ -31,6 +31,8 @@ def run(main: Callable[..., None], takes_inputs: bool = False) -> NoReturn:
             raise flags.Error(f"Unexpected argument {inputs[0]!r}. Flags look like --name=value.")
     except flags.Error as error:
         _fail(f"{error}\nPass --help to see the flags.", _USAGE_ERROR)
+    # `bazel run` starts in a folder of its own, where the user's paths would mean nothing.
+    os.chdir(os.environ.get("BUILD_WORKING_DIRECTORY", "."))
     _log_to_stderr()
     try:
         main(inputs) if takes_inputs else main()

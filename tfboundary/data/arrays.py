@@ -147,4 +147,7 @@ def _read_npz(path: Path, inputs: str, labels: str | None, options: Options) -> 
                 return _read_array(stream, size, f"{member} in {path.name}")
 
         x, y = read(inputs), None if labels is None else read(labels)
-    return array_examples(x, y, path.name, options)
+    # Each split counts its rows from zero, so the array's name tells them apart.
+    is_split = (_role(inputs) or (None,))[0] is not None
+    name = f"{path.name}/{inputs.removesuffix('.npy')}" if is_split else path.name
+    return array_examples(x, y, name, options)

@@ -29,6 +29,7 @@ class _ForestIndex(TreeIndex):
         max_children: int | None = 50,
         n_neighbors: int = 5,
         metric: str = "euclidean",
+        shuffle: bool = False,
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -36,13 +37,14 @@ class _ForestIndex(TreeIndex):
         self.max_children = max_children
         self.n_neighbors = n_neighbors
         self.metric = metric
+        self.shuffle = shuffle
         self.random_state = random_state
         self.n_jobs = n_jobs
 
     def _new_index(self, table: Table, seed: int | None = None) -> Forest:
         if seed is None:
             seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        return Forest(table, int(self.n_estimators), self.max_children, seed)
+        return Forest(table, int(self.n_estimators), self.max_children, seed, self.shuffle)
 
 
 class BoundaryForestClassifier(LabelledIndex, _ForestIndex):
@@ -54,7 +56,9 @@ class BoundaryForestClassifier(LabelledIndex, _ForestIndex):
         n_neighbors: The default for `kneighbors`.
         metric: "euclidean" or "cosine".
         store_all: Whether to attach every row, as retrieval needs.
-        random_state: Sets the order in which each tree takes the first `n_estimators` rows.
+        shuffle: Whether each tree takes all of a call's rows in an order of its own, rather than
+            only the first `n_estimators`. The result then depends on where a stream is cut.
+        random_state: Seeds the trees' orders.
         n_jobs: Threads. None means one, and -1 one for each core. It never changes a result.
 
     Attributes:
@@ -72,6 +76,7 @@ class BoundaryForestClassifier(LabelledIndex, _ForestIndex):
         n_neighbors: int = 5,
         metric: str = "euclidean",
         store_all: bool = False,
+        shuffle: bool = False,
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -80,6 +85,7 @@ class BoundaryForestClassifier(LabelledIndex, _ForestIndex):
             max_children=max_children,
             n_neighbors=n_neighbors,
             metric=metric,
+            shuffle=shuffle,
             random_state=random_state,
             n_jobs=n_jobs,
         )
@@ -115,7 +121,9 @@ class BoundaryForestRegressor(MultiOutputMixin, RegressorMixin, _ForestIndex):
         epsilon: A tree attaches a row if its answer is off by more than this in any output.
         n_neighbors: The default for `kneighbors`.
         metric: "euclidean" or "cosine".
-        random_state: Sets the order in which each tree takes the first `n_estimators` rows.
+        shuffle: Whether each tree takes all of a call's rows in an order of its own, rather than
+            only the first `n_estimators`. The result then depends on where a stream is cut.
+        random_state: Seeds the trees' orders.
         n_jobs: Threads. None means one, and -1 one for each core. It never changes a result.
 
     Attributes:
@@ -132,6 +140,7 @@ class BoundaryForestRegressor(MultiOutputMixin, RegressorMixin, _ForestIndex):
         epsilon: float = 0.0,
         n_neighbors: int = 5,
         metric: str = "euclidean",
+        shuffle: bool = False,
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -140,6 +149,7 @@ class BoundaryForestRegressor(MultiOutputMixin, RegressorMixin, _ForestIndex):
             max_children=max_children,
             n_neighbors=n_neighbors,
             metric=metric,
+            shuffle=shuffle,
             random_state=random_state,
             n_jobs=n_jobs,
         )
@@ -189,7 +199,9 @@ class BoundaryForestRetriever(_ForestIndex):
         max_children: The most children that a node may have. None is no limit.
         n_neighbors: The default for `kneighbors`.
         metric: "euclidean" or "cosine".
-        random_state: Sets the order in which each tree takes the first `n_estimators` rows.
+        shuffle: Whether each tree takes all of a call's rows in an order of its own, rather than
+            only the first `n_estimators`. The result then depends on where a stream is cut.
+        random_state: Seeds the trees' orders.
         n_jobs: Threads. None means one, and -1 one for each core. It never changes a result.
 
     Attributes:

@@ -10,7 +10,7 @@ import numpy as np
 from tfboundary.errors import BoundaryError
 
 # These shape the index, so they hold from the first fit until the next `fit`.
-STRUCTURAL = ("metric", "max_children", "n_estimators")
+STRUCTURAL = ("metric", "max_children", "n_estimators", "shuffle")
 
 
 def _is_integer(value: Any) -> bool:
@@ -42,6 +42,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "temperature": (lambda v: _is_size(v) and v > 0, "a finite number above 0"),
     "epsilon": (_is_size, "a finite number of at least 0"),
     "store_all": (lambda v: isinstance(v, bool | np.bool_), "True or False"),
+    "shuffle": (lambda v: isinstance(v, bool | np.bool_), "True or False"),
     "n_jobs": (
         lambda v: v is None or (_is_integer(v) and v != 0),
         "None or a whole number other than 0",

@@ -66,11 +66,19 @@ class Forest:
     """Trees that share a table.
 
     Until there are `tree_count` examples, each roots a tree, and all trees are planted again
-    whenever one more arrives. So the forest does not depend on where the stream was cut.
+    whenever one more arrives. So the forest does not depend on where the stream was cut,
+    unless `shuffle` has each tree take the rest of a call's rows in an order of its own.
     """
 
-    def __init__(self, table: Table, tree_count: int, max_children: int | None, seed: int) -> None:
-        self.table, self.tree_count, self.seed = table, tree_count, seed
+    def __init__(
+        self,
+        table: Table,
+        tree_count: int,
+        max_children: int | None,
+        seed: int,
+        shuffle: bool = False,
+    ) -> None:
+        self.table, self.tree_count, self.seed, self.shuffle = table, tree_count, seed, shuffle
         self.limit = min(int(max_children or _NO_LIMIT), _NO_LIMIT)
         self.trees: list[Tree] = []
 
@@ -93,6 +101,7 @@ class Forest:
             self.table.append(points[:roots], targets[:roots], ids[:roots])
             self._plant(tolerance)
         step = max(_MIN_BATCH_ROWS, _BATCH_BYTES // points[0].nbytes)
+        step = len(points) if self.shuffle else step
         for start in range(roots, len(points), step):
             batch = slice(start, start + step)
             self._learn_batch(points[batch], targets[batch], ids[batch], tolerance, n_jobs)
@@ -100,7 +109,9 @@ class Forest:
 
     def without(self, doomed: np.ndarray, n_jobs: int | None) -> "Forest":
         """Returns a forest without the `doomed` rows. Their trees attach the rest afresh."""
-        forest = Forest(self.table.without(doomed), self.tree_count, self.limit, self.seed)
+        forest = Forest(
+            self.table.without(doomed), self.tree_count, self.limit, self.seed, self.shuffle
+        )
         new_rows = np.cumsum(~doomed) - 1
 
         def mend(tree: Tree) -> Tree:
@@ -177,10 +188,17 @@ class Forest:
         old_sizes = [tree.size for tree in self.trees]
         table.append(points, targets, ids)
         rows = np.arange(start, table.size)
+
+        def teach(number: int) -> None:
+            order = rows
+            if self.shuffle:
+                order = np.random.RandomState([self.seed, number, ids[0] % 2**32]).permutation(rows)
+            self.trees[number].learn(table, order, self.limit, tolerance)
+
         try:
             run_each(
-                lambda tree: tree.learn(table, rows, self.limit, tolerance),
-                self.trees,
+                teach,
+                range(len(self.trees)),
                 n_jobs if len(rows) >= MIN_ROWS_A_THREAD else None,
             )
         finally:  # Even after an interrupt, the table must hold just what the trees refer to.

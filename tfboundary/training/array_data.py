@@ -97,8 +97,12 @@ class ArrayData:
         class_weights: np.ndarray | None,
         sampler: Sampler,
         current_epoch: Callable[[], int],
+        looks: np.ndarray | None = None,
     ) -> tf.data.Dataset:
-        """One epoch of (inputs, class indices[, weights]), drawn anew on each pass."""
+        """One epoch of (inputs, class indices[, weights]), drawn anew on each pass.
+
+        Given the rows' `looks`, the second part is (class indices, looks).
+        """
         pool = self.pool
         fed = pool.fed if self._varied is None else RowView(self._varied, pool.rows)
         columns: list[Any] = [fed, class_indices(pool.labels, classes)]
@@ -108,6 +112,8 @@ class ArrayData:
             )
         elif pool.weights is not None:
             columns.append(pool.weights)
+        if looks is not None:
+            columns.insert(2, looks)
         # Gathering many batches at a time keeps Python out of most steps.
         stride = max(1, _GATHERED_BYTES // (pool.fed[:1].nbytes * sampler.batch_size))
 
@@ -121,6 +127,8 @@ class ArrayData:
             tf.TensorSpec((None, sampler.batch_size, *c.shape[1:]), c.dtype) for c in columns
         )
         dataset = Generated(gather, signature).dataset.prefetch(1).unbatch()
+        if looks is not None:
+            dataset = dataset.map(lambda fed, labels, looks, *rest: (fed, (labels, looks), *rest))
         if pool.features is not None:
             dataset = dataset.map(lambda fed, *rest: (pool.as_fed(fed), *rest))
         return dataset.apply(tf.data.experimental.assert_cardinality(len(sampler)))

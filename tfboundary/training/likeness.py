@@ -4,6 +4,9 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
+from tfboundary.core.classifier import chunks
+from tfboundary.data.examples import Rows
+
 _DIRECTIONS = 32
 _SAMPLE_ROWS, _SAMPLE_VALUES = 1_000, 1 << 24
 _POOLED_SIDE = 28
@@ -30,6 +33,12 @@ class Likeness:
             rows = (rows - rows.mean(axis=0)).astype(np.float64)
             loadings = np.linalg.eigh(rows @ rows.T)[1][:, -_DIRECTIONS:]
             self._directions = np.linalg.qr(rows.T @ loadings)[0].astype(np.float32)
+
+    def of_all(self, rows: Rows) -> np.ndarray | None:
+        """Every row's vector, if they are small enough to be worth keeping out of the step."""
+        if self._directions is None:
+            return None
+        return np.concatenate([self(chunk) for chunk in chunks(rows)])
 
     def __call__(self, features: tf.Tensor) -> tf.Tensor:
         features = tf.cast(features, tf.float32)

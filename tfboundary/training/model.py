@@ -20,7 +20,7 @@ from tfboundary.core.votes import Votes
 from tfboundary.errors import BoundaryError, DataError
 from tfboundary.training import feeds, stages
 from tfboundary.training.array_data import ArrayData
-from tfboundary.training.objective import CosineDecay
+from tfboundary.training.objective import CosineDecay, Objective
 from tfboundary.training.options import PUBLISHED, Options
 from tfboundary.training.parts import Part
 from tfboundary.training.run import Data, Run, read_data, test_batches
@@ -147,6 +147,9 @@ class BoundaryModel(StepsModel):
         run = Run(
             data,
             builder.classes,
+            functools.partial(
+                Objective.adapted, self._options, self.encoder, self.optimizer, data.pool
+            ),
             self._options,
             functools.partial(self._count_stored, builder),
             batch_size=batch_size,
@@ -154,7 +157,6 @@ class BoundaryModel(StepsModel):
             class_weight=class_weight,
             steps_per_epoch=steps_per_epoch,
         )
-        run.objective.adapt(self.encoder, data.pool, run.batch_size, self.optimizer)
         callbacks = keras.tree.flatten(getattr(callbacks, "callbacks", callbacks or []))
         if self._decays(callbacks):
             with self.distribute_strategy.scope():

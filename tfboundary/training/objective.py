@@ -33,20 +33,27 @@ class Objective:
         self.likeness = Likeness()
         self.decoys: Decoys | None = None
 
-    def adapt(self, encoder: keras.Layer, pool: Part, batch_size: int, optimizer: Any) -> None:
-        """Fits the added terms to the training data."""
+    @classmethod
+    def adapted(
+        cls, options: Options, encoder: keras.Layer, optimizer: Any, pool: Part, batch_size: int
+    ) -> "Objective":
+        """With the added terms fitted to the training data."""
+        objective = cls(options, batch_size)
         has_stem, pictures = stages.stem_length(encoder) > 0, pool.examples.spec.kind == "image"
         # A stem's vectors are short and made for comparing, so they are used whole.
-        if self._options.relevance and not has_stem:
-            self.likeness = Likeness(pool.fed[sample_rows(len(pool), pool.fed.shape[1:])], pictures)
-        if self._options.decoys and pictures:
-            bank = decoy_pictures(pool.examples, self._options.seed)
+        if options.relevance and not has_stem:
+            objective.likeness = Likeness(
+                pool.fed[sample_rows(len(pool), pool.fed.shape[1:])], pictures
+            )
+        if options.decoys and pictures:
+            bank = decoy_pictures(pool.examples, options.seed)
             if pool.features is not None:
                 bank = np.concatenate([stages.run_stem(encoder, part) for part in chunks(bank)])
-            self.decoys = Decoys(bank, batch_size, lambda: optimizer.iterations)
+            objective.decoys = Decoys(bank, batch_size, lambda: optimizer.iterations)
+        return objective
 
     def __call__(
-        self, encoder: keras.Layer, x: Any, labels: tf.Tensor, weights: Any
+        self, encoder: keras.Layer, x: Any, labels: tf.Tensor, looks: Any, weights: Any
     ) -> tuple[tf.Tensor, BatchVote]:
         real = slice(None)
         if self.decoys is not None:
@@ -56,7 +63,7 @@ class Objective:
         vote = self.layer.vote(embeddings[real], labels)
         losses = vote.losses
         if self._options.relevance:
-            looks = self.likeness(features)[real]
+            looks = self.likeness(features)[real] if looks is None else looks
             # Forming clusters takes a deep encoder, not a small head on frozen features.
             heavy_tail = not stages.stem_length(encoder)
             losses += self._options.relevance * relevance_losses(vote, looks, heavy_tail)

@@ -52,8 +52,7 @@ class Run(keras.callbacks.Callback):
     Attributes:
         dataset: The training batches.
         steps: How many of them make an epoch.
-        batch_size: The rows in each.
-        objective: The loss for batches of that size.
+        objective: The loss for those batches.
         decay: The learning rate's schedule, if the model sets one.
         validation: The validation batches, if there are any.
     """
@@ -62,6 +61,7 @@ class Run(keras.callbacks.Callback):
         self,
         data: Data,
         classes: np.ndarray,
+        make_objective: Callable[[int], Objective],
         options: Options,
         count_stored: Callable[[], int],
         *,
@@ -81,21 +81,23 @@ class Run(keras.callbacks.Callback):
         self.validation: tf.data.Dataset | None = None
         weights = _class_weights(class_weight, classes)
         if isinstance(data, StreamData):
-            self.objective = Objective(options, data.batch_size)
+            self.objective = make_objective(data.batch_size)
             self.dataset = data.training_batches(classes, weights)
             self.steps = steps_per_epoch or data.steps
             batch_size, by_class = data.batch_size, False
         else:
             indices = class_indices(data.pool.labels, classes)
             batch_size = _batch_size(batch_size, indices, options)
-            self.objective = Objective(options, batch_size)
+            self.objective = make_objective(batch_size)
             by_class = sampler.needs_class_groups(indices, self.objective.layer.boundary_size)
             order = sampler.Sampler(
                 indices, batch_size, options.seed, shuffle, by_class, steps_per_epoch
             )
-            self.dataset = data.training_batches(classes, weights, order, lambda: self._epoch)
+            looks = self.objective.likeness.of_all(data.pool.fed)
+            self.dataset = data.training_batches(
+                classes, weights, order, lambda: self._epoch, looks
+            )
             self.steps = len(order)
-        self.batch_size = batch_size
         if batch_size < 2:
             raise DataError("A batch needs at least two rows, and does best with 64 or more.")
         _LOG.info(

@@ -8,7 +8,6 @@ import keras
 import tensorflow as tf
 
 from tfboundary.errors import BoundaryError
-from tfboundary.layers.distances import masked_log_softmax
 from tfboundary.training import stages
 from tfboundary.training.objective import Objective
 from tfboundary.training.options import Options
@@ -102,10 +101,11 @@ class StepsModel(StoredModel):
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         """Takes one step on a batch of (inputs, integer labels[, weights])."""
         x, labels, weights = keras.utils.unpack_x_y_sample_weight(data)
+        labels, looks = labels if isinstance(labels, tuple) else (labels, None)
         run = self._run
         objective = self._objective if run is None else run.objective
         with tf.GradientTape() as tape:
-            loss, vote = objective(self.encoder, x, labels, weights)
+            loss, vote = objective(self.encoder, x, labels, looks, weights)
             loss += self._penalties()
             scaled = self.optimizer.scale_loss(loss / self.distribute_strategy.num_replicas_in_sync)
         if variables := self.trainable_variables:
@@ -117,7 +117,7 @@ class StepsModel(StoredModel):
             # Outside `fit` the classes are not known, so only the loss can be scored.
             return {"loss": self.metrics[0].result()}
         # A boundary set is made of a batch's oddest rows, so all candidates forecast better.
-        shares = tf.exp(masked_log_softmax(vote.logits, vote.others))
+        shares = tf.nn.softmax(tf.where(vote.others, vote.logits, tf.float32.min))
         ballots = tf.one_hot(labels[: tf.shape(shares)[1]], len(run.classes))
         return self._score(labels, tf.matmul(shares, ballots), weights)
 
