@@ -78,7 +78,10 @@ def test_callbacks_see_a_store_that_suits_the_weights(digits, tmp_path):
         digits.x, digits.y, epochs=9, validation_data=held_out, callbacks=callbacks, verbose=0
     ).history
     assert len(history["loss"]) == stopping.best_epoch + 3
-    assert accuracy(model, *held_out) == pytest.approx(min(history["val_accuracy"]))
+    restored = tfb.load_model(tmp_path / f"{stopping.best_epoch + 1}.keras")
+    expected = restored.encoder(np.array([example.input for example in model.examples]))
+    np.testing.assert_allclose([e.embedding for e in model.examples], expected, atol=1e-5)
+    assert model.threshold is not None
     last = tfb.load_model(tmp_path / "3.keras")
     assert accuracy(last, *held_out) == pytest.approx(history["val_accuracy"][2])
     assert last.threshold is not None

@@ -58,7 +58,7 @@ def print_json(value: Any) -> None:
 
 def start_tensorflow() -> None:
     """Imports TensorFlow, dropping what it prints before any log level applies."""
-    if "tensorflow" in sys.modules:
+    if sys.modules.get("tensorflow"):
         return
     from tfboundary.runtime._quiet import diverted
 
