@@ -8,17 +8,22 @@ from tfboundary.training import few_shot, recipe
 from tfboundary.training.settings import Settings
 
 
-def test_each_batch_is_turned_as_a_whole_by_one_of_the_eight_symmetries():
-    picture = np.arange(9, dtype=np.uint8).reshape(3, 3)
-    rows = few_shot.TurnedBatches(np.repeat(picture[None], 400, axis=0), batch_size=4, seed=0)
-    batches = rows[:].reshape(100, 4, 9)
-    assert (batches == batches[:, :1]).all()
+def test_the_turns_are_the_eight_symmetries():
+    picture = np.arange(9).reshape(3, 3)
     symmetries = [np.rot90(side, turns) for side in (picture, picture.T) for turns in range(4)]
-    assert {row.tobytes() for row in batches[:, 0]} == {each.tobytes() for each in symmetries}
+    turned = {few_shot.turned(picture[None], turn).tobytes() for turn in range(8)}
+    assert turned == {each.tobytes() for each in symmetries}
 
 
-def test_oblong_pictures_keep_their_shape():
-    assert few_shot.TurnedBatches(np.zeros((50, 2, 3, 1)), 2, seed=0)[:].shape == (50, 2, 3, 1)
+def test_copies_of_one_drawing_stay_alike_only_within_a_class_and_a_batch():
+    rows, columns = np.indices((30, 40))
+    picture = (127 + 60 * np.sin(rows / 3) + 60 * np.cos(columns / 4)).astype(np.uint8)[..., None]
+    copies = np.repeat(picture[None], 80, axis=0)
+    invented = few_shot.InventedClasses(copies, np.arange(80) // 2 % 2, batch_size=4, seed=0)[:]
+    assert invented.shape == copies.shape and invented.dtype == np.uint8
+    batches = invented.reshape(20, 4, -1).astype(float)
+    classmate, other_class = (np.abs(batches[:, 0] - batches[:, n]).mean() for n in (1, 2))
+    assert 0 < 2 * classmate < min(other_class, np.abs(np.diff(batches[:, 0], axis=0)).mean())
 
 
 def test_drawings_are_shrunk_and_photos_are_not():

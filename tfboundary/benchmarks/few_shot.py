@@ -63,17 +63,19 @@ def _error(embeddings: np.ndarray, labels: np.ndarray) -> float:
 
 
 def _with_turns_as_classes(trained: recipe.Trained) -> recipe.Trained:
-    """The same rows, variations and number of steps, in the form that a softmax can use."""
+    """The same rows, variations and number of steps, in the form that a softmax can use.
+
+    A softmax needs a fixed list of classes, so each turn is one and is bent once, not each batch.
+    """
     examples, settings = trained.training, trained.settings
     if not few_shot.is_drawing(examples.spec):
         return trained
     turns = few_shot.turn_count(examples.spec.shape)
     classes = np.unique(labels_of(examples), return_inverse=True)[1]
-    every = Examples(
-        np.concatenate([few_shot.turned(examples.inputs[:], turn) for turn in range(turns)]),
-        np.concatenate([classes * turns + turn for turn in range(turns)]),
-        examples.spec,
-    )
+    pictures = np.concatenate([few_shot.turned(examples.inputs[:], turn) for turn in range(turns)])
+    classes = np.concatenate([classes * turns + turn for turn in range(turns)])
+    pictures = few_shot.bent(pictures, classes, np.random.default_rng(settings.seed))
+    every = Examples(pictures, classes, examples.spec)
     return dataclasses.replace(
         trained,
         training=Prepared.of(every, None, Augmented(every, settings.seed, SHAPES)),

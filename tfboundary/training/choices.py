@@ -7,6 +7,7 @@ from typing import NamedTuple
 import keras
 import numpy as np
 
+from tfboundary.core.labels import as_labels
 from tfboundary.data import Examples, InputSpec
 from tfboundary.errors import BoundaryError
 from tfboundary.training import (
@@ -97,9 +98,10 @@ def prepare(encoder: keras.Model, examples: Examples, settings: Settings) -> Exa
     if _turns(examples.spec, settings):
         batch_size = min(settings.batch_size or 2 * (settings.boundary_size or 0), len(examples))
         varied = Augmented(examples, settings.seed, SHAPES)
-        return Prepared.of(
-            examples, None, few_shot.TurnedBatches(varied, batch_size, settings.seed)
+        invented = few_shot.InventedClasses(
+            varied, as_labels(examples.labels), batch_size, settings.seed
         )
+        return Prepared.of(examples, None, invented)
     if settings.augment:
         return Prepared.of(examples, None, Augmented(examples, settings.seed))
     return examples

@@ -4,6 +4,8 @@ import dataclasses
 from typing import Any
 
 import numpy as np
+from keras import ops
+from scipy import ndimage
 
 from tfboundary import data
 from tfboundary.data import Examples, InputSpec
@@ -11,6 +13,8 @@ from tfboundary.data.examples import Rows
 from tfboundary.training.augmentation import is_photo
 
 _DRAWING_SIDE = 40
+# A bend moves the points of a coarse grid, by about these shares of a side.
+_BEND_GRID, _CLASS_BEND, _OWN_BEND = 4, 0.075, 0.0175
 
 
 def is_drawing(spec: InputSpec) -> bool:
@@ -39,22 +43,42 @@ def turned(pictures: np.ndarray, turn: int) -> np.ndarray:
     return pictures.swapaxes(1, 2) if turn & 4 else pictures
 
 
-class TurnedBatches:
-    """`Rows` in which each batch is mirrored and turned as a whole.
+def bent(pictures: np.ndarray, groups: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Distorts smoothly: much and alike within each of `groups`, and a little for each picture."""
+    count, height, width = pictures.shape[:3]
+    grid = (_BEND_GRID, _BEND_GRID, 2)
+    shifts = random.normal(0, _CLASS_BEND, (groups.max() + 1, *grid))[groups]
+    shifts += random.normal(0, _OWN_BEND, (count, *grid))
+    shifts = np.asarray(ops.image.resize(shifts.astype(np.float32), (height, width)))
+    places = np.indices((height, width))[:, None] + np.moveaxis(shifts * (height, width), 3, 0)
+    planes = pictures.reshape(count, height, width)
+    result = [
+        ndimage.map_coordinates(plane, places[:, row], order=1, mode="nearest")
+        for row, plane in enumerate(planes)
+    ]
+    return np.reshape(result, pictures.shape)
 
-    The loss compares rows only within a batch, so each turn acts as a fresh set of classes, whose
-    look-alikes still meet each other.
+
+class InventedClasses:
+    """`Rows` of drawings in which each batch shows classes that no other batch does.
+
+    A batch is mirrored and turned as a whole, so that look-alikes still meet, and each of its
+    classes is bent in a way of its own. That is sound as the loss compares only within a batch.
     """
 
-    def __init__(self, rows: Rows, batch_size: int, seed: int) -> None:
-        self._rows, self._batch_size, self._random = rows, batch_size, np.random.default_rng(seed)
+    def __init__(self, rows: Rows, labels: np.ndarray, batch_size: int, seed: int) -> None:
+        self._rows, self._classes = rows, np.unique(labels, return_inverse=True)[1]
+        self._batch_size, self._random = batch_size, np.random.default_rng(seed)
         self.shape, self.dtype = rows.shape, rows.dtype
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def __getitem__(self, rows: Any, /) -> np.ndarray:
-        pictures = self._rows[rows]
-        batches = np.split(pictures, range(self._batch_size, len(pictures), self._batch_size))
-        turns = self._random.integers(turn_count(self.shape[1:]), size=len(batches))
-        return np.concatenate([turned(*pair) for pair in zip(batches, turns, strict=True)])
+        pictures, classes, batches = self._rows[rows], self._classes[rows], []
+        for start in range(0, len(pictures), self._batch_size):
+            batch = slice(start, start + self._batch_size)
+            turn = int(self._random.integers(turn_count(self.shape[1:])))
+            groups = np.unique(classes[batch], return_inverse=True)[1]
+            batches.append(bent(turned(pictures[batch], turn), groups, self._random))
+        return np.concatenate(batches)

@@ -10,7 +10,7 @@ from tfboundary.training.options import PUBLISHED
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     # What sets a class's varieties apart would only add noise to a class of one example.
-    "few_shot": {"width": 128, "relevance": 0.0},
+    "few_shot": {"width": 256, "relevance": 0.0},
     "paper": {**PUBLISHED, "encoder": "mlp", "width": 20, "epochs": 1000, "validation_split": 0.0},
 }
 
