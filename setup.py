@@ -27,6 +27,7 @@ setup(
         "jinja2>=3.1",
         "joblib",
         "keras>=3.15",
+        "matplotlib>=3.9",
         "numba>=0.61",
         "numpy>=2.0",
         "pillow>=11",

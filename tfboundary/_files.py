@@ -1,6 +1,7 @@
 """Atomic writes: a reader sees the old file or the new one, never part of either."""
 
 import contextlib
+import glob
 import os
 import secrets
 import shutil
@@ -31,6 +32,13 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     finally:
         with contextlib.suppress(OSError):
             scratch.unlink()
+
+
+def remove_scratch(path: PathLike) -> None:
+    """Deletes what writers of `path` left behind when they were killed."""
+    target = Path(os.path.realpath(path))
+    for scratch in target.parent.glob(f".{'[0-9a-f]' * 8}.{glob.escape(target.name[-100:])}"):
+        scratch.unlink(missing_ok=True)
 
 
 def write_atomically(path: PathLike, content: bytes) -> None:

@@ -4,7 +4,7 @@ Usage: tfboundary evaluate --model=FILE --data=SOURCE
 """
 
 from tfboundary.commands import common_flags, console, files, printing
-from tfboundary.core.evaluation import Evaluation
+from tfboundary.core.evaluation import figures_of
 
 _MODEL = common_flags.model()
 _DATA = common_flags.data("Its test split is used, if it has splits.")
@@ -13,9 +13,9 @@ _JSON = common_flags.json()
 
 
 def main() -> None:
-    model = files.open_model(_MODEL.value)
+    model = files.open_model(_MODEL.value, or_softmax=True)
     examples = files.read(_DATA.value, files.TEST, model.spec, **common_flags.reading_options())
-    figures = Evaluation.of(model, examples).to_json()
+    figures = figures_of(model, examples)
     if _JSON.value:
         console.print_json(figures)
     else:

@@ -13,6 +13,7 @@ Commands:
   calibrate  Set the confidence and the unknown threshold from held-out rows
   report     Write an HTML page about a model
   inspect    List what a model holds
+  reproduce  Rerun the experiments of the paper
   benchmark  Measure accuracy and speed against baselines
 
 tfboundary COMMAND --help lists a command's flags.

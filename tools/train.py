@@ -2,7 +2,8 @@
 
 Usage: tfboundary train --data=SOURCE --out=DIR
 
-Whatever is not given is chosen from the data, and printed.
+Whatever is not given is chosen from the data, and printed. If a run is stopped, the same command
+resumes it.
 """
 
 import dataclasses
@@ -12,8 +13,8 @@ from absl import flags
 from tfboundary.commands import common_flags, console, printing
 from tfboundary.commands.training import train_to_folder
 from tfboundary.core.store import INDEXES
-from tfboundary.training.options import SELECTIONS
-from tfboundary.training.settings import PRESETS, Settings
+from tfboundary.training.options import METHODS, SELECTIONS
+from tfboundary.training.settings import PRESETS, VNET, Settings
 
 _DATA = common_flags.data("Its training split is used, and its other splits if it has them.")
 _OUT = flags.DEFINE_string("out", None, "The folder to write to.", required=True)
@@ -22,7 +23,15 @@ _TEST_DATA = flags.DEFINE_string(
 )
 common_flags.reading()
 flags.DEFINE_integer("image_size", None, "The side that photos are resized to.")
-flags.DEFINE_enum("method", "dbs", ["dbs"], "How the embedding is learned.")
+flags.DEFINE_enum(
+    "method",
+    "dbs",
+    [*METHODS, VNET],
+    "The loss: a boundary set's, a tree's, or a plain softmax with no stored examples.",
+)
+flags.DEFINE_bool(
+    "per_example", None, "For a tree's loss, one step a query, as in the paper preset."
+)
 flags.DEFINE_enum("preset", "default", list(PRESETS), "Settings that other flags override.")
 flags.DEFINE_string(
     "encoder",

@@ -7,7 +7,9 @@ from tests.helpers import ROOT, python
 # A package may import only from those on lower lines.
 LEVELS = [
     {"tools"},
-    {"benchmarks", "commands"},
+    {"commands"},
+    {"reproduction"},
+    {"benchmarks"},
     {"report", "export"},
     {"training", "runtime"},
     {"core"},

@@ -30,7 +30,7 @@ def against_softmax(inputs: Inputs) -> Iterator[Row]:
             "Epochs": trained.settings.epochs or 0,
             "Stored": len(evaluation.store),
             "Error %": 100 * evaluation.error,
-            "Softmax error %": 100 * softmax_twin(trained).error(inputs.test),
+            "Softmax error %": 100 * softmax_twin(trained).figures(inputs.test)["error"],
             "ECE %": 100 * evaluation.calibration_error,
             "TFLite agreement %": 100 * exported.agreement,
             "Peak memory MB": round(peak / (1e6 if sys.platform == "darwin" else 1e3)),

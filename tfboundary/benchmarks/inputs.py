@@ -6,11 +6,11 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfboundary.benchmarks.softmax import SoftmaxNetwork
 from tfboundary.data import Examples
 from tfboundary.errors import BoundaryError
 from tfboundary.training import choices, recipe
 from tfboundary.training.settings import Settings
+from tfboundary.training.softmax import SoftmaxNetwork
 
 Row = dict[str, str | int | float]
 
@@ -45,16 +45,12 @@ def softmax_twin(trained: recipe.Trained) -> SoftmaxNetwork:
     """A softmax network given the same rows, encoder, steps and learning rate."""
     keras.utils.set_random_seed(trained.settings.seed)
     encoder, settings = choices.choose(trained.training, trained.settings)
-    assert settings.epochs and settings.learning_rate
     if settings.encoder not in choices.BUILT_IN or settings.augment:
         raise BoundaryError(
             "This suite's softmax baseline takes a built-in encoder and no augmentation. For a "
             "pretrained one, use the frozen or fine_tuned suite."
         )
-    return SoftmaxNetwork(encoder, np.unique(labels_of(trained.training))).fit(
-        trained.training,
-        settings.epochs,
-        settings.batch_size or 2 * (settings.boundary_size or 0),
-        settings.learning_rate,
-        settings.seed,
-    )
+    examples = trained.training
+    network = SoftmaxNetwork(encoder, np.unique(labels_of(examples)), examples.spec)
+    network.fit_examples(examples, settings)
+    return network

@@ -142,9 +142,7 @@ def _softmax_error(trained: recipe.Trained, test: Examples) -> float:
     network.build((None, *data.pool.fed.shape[1:]))
     logits.set_weights([means.T * np.linalg.norm(embeddings[0])])
 
-    sampler = Sampler(
-        indices, settings.batch_size or 2 * (settings.boundary_size or 0), settings.seed
-    )
+    sampler = Sampler(indices, settings.batch_rows, settings.seed)
     rate = keras.optimizers.schedules.CosineDecay(
         settings.learning_rate, settings.epochs * len(sampler)
     )

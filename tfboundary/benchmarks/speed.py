@@ -1,5 +1,6 @@
 """Training and on-device speed, each as a ratio of two things timed in turns."""
 
+import dataclasses
 import functools
 import tempfile
 import time
@@ -13,13 +14,13 @@ from ai_edge_litert.interpreter import Interpreter
 
 from tfboundary.benchmarks.accuracy import PLAIN_DBS
 from tfboundary.benchmarks.inputs import Inputs, Row, labels_of
-from tfboundary.benchmarks.softmax import SoftmaxNetwork
 from tfboundary.core.evaluation import Evaluation
 from tfboundary.export import _convert, export_tflite
 from tfboundary.runtime import Classifier
 from tfboundary.runtime._flatbuffer import ModelBuilder
 from tfboundary.training import choices
 from tfboundary.training.model import BoundaryModel
+from tfboundary.training.softmax import SoftmaxNetwork
 
 _TIMED_EPOCHS = 12
 _TURNS, _CALLS = 40, 50
@@ -54,14 +55,14 @@ def training_epoch(inputs: Inputs) -> Iterator[Row]:
         )
         batch_size, epochs = settings[0].batch_size, inputs.settings.epochs or _TIMED_EPOCHS
         tuned_watch, stock_watch = _Stopwatch(), _Stopwatch()
-        tuned = SoftmaxNetwork(encoders[0], classes)
-        batches = tuned.prepare(inputs.train, epochs, batch_size)
-        stock = SoftmaxNetwork(encoders[1], classes).network
+        tuned = SoftmaxNetwork(encoders[0], classes, inputs.train.spec)
+        batches = tuned.prepare(inputs.train, dataclasses.replace(settings[0], epochs=epochs))[0]
+        stock = keras.Sequential([encoders[1], keras.layers.Dense(len(classes))])
         stock.compile(
             "adam", keras.losses.SparseCategoricalCrossentropy(True), metrics=["accuracy"]
         )
         rivals = [
-            functools.partial(tuned.network.fit, batches, shuffle=False, callbacks=[tuned_watch]),
+            functools.partial(tuned.fit, batches, shuffle=False, callbacks=[tuned_watch]),
             functools.partial(stock.fit, x, indices, batch_size, callbacks=[stock_watch]),
         ]
         watch = _Stopwatch(*rivals)
@@ -114,7 +115,7 @@ def exported_files(inputs: Inputs) -> Iterator[Row]:
 
 def _softmax_file(model: BoundaryModel, folder: str) -> Path:
     """The same encoder under a softmax, converted in the same way. Its weights do not matter."""
-    network = SoftmaxNetwork(model.encoder, model.classes).network
+    network = keras.Sequential([model.encoder, keras.layers.Dense(len(model.classes))])
 
     def probabilities(x: Any) -> Any:
         return keras.ops.softmax(network(keras.ops.cast(x, "float32"), training=False))

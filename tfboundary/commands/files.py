@@ -33,16 +33,19 @@ def model_ending(path: PathLike) -> str:
     raise FileFormatError(f"{path} is neither a .keras nor a .tflite file.")
 
 
-def open_model(path: PathLike, with_optimizer: bool = False) -> Any:
-    """A `BoundaryModel` or a `Classifier`. Only the first loads TensorFlow."""
+def open_model(path: PathLike, with_optimizer: bool = False, or_softmax: bool = False) -> Any:
+    """A `BoundaryModel` or a `Classifier`. Only a `.keras` file loads TensorFlow."""
     if model_ending(path) == ".tflite":
         from tfboundary.runtime import Classifier
 
         return Classifier(path)
     start_tensorflow()
-    from tfboundary.training.loading import load_model
+    from tfboundary.training import loading, softmax
 
-    return load_model(path, compile=with_optimizer)
+    model = loading.load_keras_file(path, compile=with_optimizer)
+    if or_softmax and isinstance(model, softmax.SoftmaxNetwork):
+        return model
+    return loading.as_boundary_model(model, path)
 
 
 def open_to_edit(path: PathLike, out: PathLike) -> Any:

@@ -9,30 +9,34 @@ _LISTED_IDS = 20
 
 def evaluation_text(figures: Mapping[str, Any]) -> str:
     """What `Evaluation.to_json` gives, in a few lines."""
-    lines = [
-        f"Error: {figures['error']:.2%} of {figures['examples']:,} rows, by "
-        f"{figures['stored_examples']:,} stored examples",
-        f"Calibration error (ECE): {figures['calibration_error']:.2%}",
-    ]
+    stored = figures["stored_examples"]
+    by = f"{stored:,} stored examples" if stored else "a softmax"
+    lines = [f"Error: {figures['error']:.2%} of {figures['examples']:,} rows, by {by}"]
     if others := figures["examples_of_other_classes"]:
         lines.append(f"Rows of classes that the model lacks, counted as errors: {others:,}")
-    if figures["threshold"] is None:
-        lines.append("Unknown: the threshold is unset, so nothing is")
-    else:
-        accuracy = figures["accepted_accuracy"]
-        rest = "" if accuracy is None else f"; accuracy on the rest is {accuracy:.2%}"
-        lines.append(f"Unknown: {1 - figures['coverage']:.2%} of rows{rest}")
-    curve = [p for p in figures["coverage_curve"] if p["coverage"] >= 0.5]
-    lines.append(
-        "Accuracy at coverage: "
-        + ", ".join(f"{p['accuracy']:.1%} at {p['coverage']:.0%}" for p in curve)
-    )
+    if stored:
+        lines += _confidence_lines(figures)
     recall = sorted(figures["recall"].items(), key=lambda pair: pair[1])
     lines.append("Recall, lowest first:")
     lines += [f"  {share:7.2%}  {label!r}" for label, share in recall[:_WORST_CLASSES]]
     if len(recall) > _WORST_CLASSES:
         lines.append(f"  The JSON form has all {len(recall)} classes.")
     return "\n".join(lines)
+
+
+def _confidence_lines(figures: Mapping[str, Any]) -> list[str]:
+    unknown = "the threshold is unset, so nothing is"
+    if figures["threshold"] is not None:
+        accuracy = figures["accepted_accuracy"]
+        rest = "" if accuracy is None else f"; accuracy on the rest is {accuracy:.2%}"
+        unknown = f"{1 - figures['coverage']:.2%} of rows{rest}"
+    curve = [p for p in figures["coverage_curve"] if p["coverage"] >= 0.5]
+    return [
+        f"Calibration error (ECE): {figures['calibration_error']:.2%}",
+        f"Unknown: {unknown}",
+        "Accuracy at coverage: "
+        + ", ".join(f"{p['accuracy']:.1%} at {p['coverage']:.0%}" for p in curve),
+    ]
 
 
 def id_list(ids: Sequence[int]) -> str:

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from tfboundary import data
-from tfboundary._files import PathLike, write_atomically
+from tfboundary._files import PathLike, atomic_path, write_atomically
 from tfboundary.commands import files
 from tfboundary.commands.console import start_tensorflow
-from tfboundary.core.evaluation import Evaluation
+from tfboundary.core.evaluation import figures_of
 from tfboundary.core.labels import as_labels
 from tfboundary.data.split import stratified_split
 from tfboundary.errors import DataError
 from tfboundary.neighbors.selection import choose_budget
-from tfboundary.training.settings import Settings
+from tfboundary.training.settings import VNET, Settings
 
 _LOG = logging.getLogger("tfboundary")
 _TEST_SHARE = 0.15
@@ -53,18 +53,25 @@ def train_to_folder(
 
     start_tensorflow()
     from tfboundary.training import recipe
+    from tfboundary.training.checkpoint import Checkpoint
 
-    trained = recipe.train(examples, settings, validation, ids, progress=True)
+    checkpoint = Checkpoint(Path(out, "checkpoint.npz"))
+    trained = recipe.train(examples, settings, validation, ids, True, checkpoint)
     metrics = {
-        **Evaluation.of(trained.model, test).to_json(),
+        **figures_of(trained.model, test),
         "training_examples": len(trained.training),
         "validation_examples": len(trained.validation or ()),
         "seconds": trained.seconds,
         "settings": dataclasses.asdict(trained.settings),
         "history": trained.history,
     }
-    if private:
-        trained.model.strip()
-    trained.model.save(model_path)
+    if settings.method == VNET:
+        with atomic_path(model_path) as scratch:
+            trained.model.save(scratch)
+    else:
+        if private:
+            trained.model.strip()
+        trained.model.save(model_path)
     write_atomically(metrics_path, json.dumps(metrics, indent=1).encode())
+    checkpoint.discard()
     return metrics

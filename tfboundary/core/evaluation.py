@@ -17,6 +17,20 @@ _CALIBRATION_BINS = 15
 _COVERAGES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)
 
 
+def figures_of(model: Any, examples: Examples) -> dict[str, Any]:
+    """What `evaluate --json` prints. A softmax network stores nothing, and has fewer to give."""
+    if isinstance(model, ExampleClassifier):
+        return Evaluation.of(model, examples).to_json()
+    return model.figures(examples)
+
+
+def recall_by_label(labels: np.ndarray, right: np.ndarray) -> dict[str, float]:
+    """For each label in the rows, the share answered rightly."""
+    names, groups = np.unique(labels, return_inverse=True)
+    shares = np.bincount(groups, right) / np.bincount(groups)
+    return dict(zip(map(str, names.tolist()), shares.tolist(), strict=True))
+
+
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
     """A store's votes on labelled rows. A row of a class that it lacks counts as an error."""
@@ -44,10 +58,7 @@ class Evaluation:
         return float(np.mean(~self.right))
 
     def recall(self) -> dict[str, float]:
-        """For each label in the rows, the share answered rightly."""
-        names, groups = np.unique(self.labels, return_inverse=True)
-        shares = np.bincount(groups, self.right) / np.bincount(groups)
-        return dict(zip(map(str, names.tolist()), shares.tolist(), strict=True))
+        return recall_by_label(self.labels, self.right)
 
     def reliability(self) -> list[dict[str, float]]:
         """Rows, mean confidence and accuracy in each occupied bin of equal width."""

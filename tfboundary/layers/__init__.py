@@ -1,5 +1,6 @@
 """Keras layers for your own models and training loops."""
 
 from tfboundary.layers.boundary_set import DifferentiableBoundarySet
+from tfboundary.layers.boundary_tree import DifferentiableBoundaryTree
 
-__all__ = ["DifferentiableBoundarySet"]
+__all__ = ["DifferentiableBoundarySet", "DifferentiableBoundaryTree"]

@@ -2,7 +2,7 @@
 
 from keras import ops
 
-from tfboundary.layers.boundary_set import BatchVote
+from tfboundary.layers.batch_vote import BatchVote
 from tfboundary.layers.distances import Tensor, bounded, masked_log_softmax, squared_distances
 
 # A classmate at the mean squared distance gets exp(-_SHARPNESS) of an exact copy's share.

@@ -73,8 +73,12 @@ def choose(examples: Examples, settings: Settings) -> tuple[keras.Model, Setting
         width = encoder.outputs[0].shape[1]
         schedule = BUILT_IN["mlp" if stages.trains_only_dense_layers(encoder) else "cnn"]
 
-    batch_size = settings.batch_size or 2 * (settings.boundary_size or 0)
-    batch_size = batch_size or min(
+    if settings.per_example:
+        # A batch then makes a hundred steps, each of them noisy.
+        schedule = schedule._replace(
+            steps=schedule.steps // 10, most_epochs=20, learning_rate=schedule.learning_rate / 10
+        )
+    batch_size = settings.batch_rows or min(
         default_batch_size(len(examples), classes), schedule.largest_batch
     )
     epochs = round(schedule.steps * batch_size / len(examples))
@@ -96,7 +100,7 @@ def prepare(encoder: keras.Model, examples: Examples, settings: Settings) -> Exa
     if encoder.name == pretrained_head.NAME:
         return pretrained_head.start(encoder, examples, bool(settings.augment), settings.seed)
     if _turns(examples.spec, settings):
-        batch_size = min(settings.batch_size or 2 * (settings.boundary_size or 0), len(examples))
+        batch_size = min(settings.batch_rows, len(examples))
         varied = Augmented(examples, settings.seed, SHAPES)
         invented = few_shot.InventedClasses(
             varied, as_labels(examples.labels), batch_size, settings.seed

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfboundary.data import Examples
-from tfboundary.layers.boundary_set import BatchVote
+from tfboundary.layers.batch_vote import BatchVote
 from tfboundary.layers.distances import bounded, safe_sqrt, squared_distances
 
 _BANK_ROWS, _BANK_BYTES = 512, 8 << 20

@@ -10,6 +10,7 @@ from tfboundary._files import PathLike
 from tfboundary.errors import BoundaryError, FileFormatError
 from tfboundary.layers import centred, table_features  # noqa: F401  Registers the layers.
 from tfboundary.training.model import BoundaryModel
+from tfboundary.training.softmax import SoftmaxNetwork
 
 
 def load_model(
@@ -28,7 +29,15 @@ def load_model(
     Raises:
         FileFormatError: The file is damaged, or holds some other model.
     """
-    model = load_keras_file(path, custom_objects, compile)
+    return as_boundary_model(load_keras_file(path, custom_objects, compile), path)
+
+
+def as_boundary_model(model: keras.Model, path: PathLike) -> BoundaryModel:
+    if isinstance(model, SoftmaxNetwork):
+        raise FileFormatError(
+            f"{path} is a plain softmax network (vnet), which stores no examples and can only be "
+            "evaluated. Train with another method."
+        )
     if not isinstance(model, BoundaryModel):
         raise FileFormatError(
             f"{path} holds a {type(model).__name__}, not a BoundaryModel. It can serve as the "

@@ -40,6 +40,10 @@ class BoundaryModel(StepsModel):
         encoder: Any Keras model from one input tensor to one vector a row. If it is a Sequential
             whose first layers have `trainable=False`, their output is computed once a fit.
         max_examples: How many examples `fit` stores. By default three a class, and at least 30.
+        method: The training loss. "dbs" is the boundary set's. "dbt_v1" and "dbt_v2" are the
+            boundary tree's, with gradients through the queries alone or through the nodes too.
+        per_example: For a tree's loss, whether each query takes an optimiser step of its own, as
+            published, rather than each batch. It is far slower.
         selection: "budget" picks the examples that best cover and classify the data. "online" is
             the paper's rule, which keeps every row that those before it get wrong.
         index: "set" scans the examples, "tree" descends a boundary tree, "forest" several.
@@ -63,6 +67,8 @@ class BoundaryModel(StepsModel):
         encoder: keras.Layer,
         max_examples: int | None = None,
         *,
+        method: str = "dbs",
+        per_example: bool = False,
         selection: str = "budget",
         index: Index = "set",
         trees: int = 10,
@@ -78,6 +84,8 @@ class BoundaryModel(StepsModel):
     ) -> None:
         options = Options(
             max_examples=max_examples,
+            method=method,
+            per_example=per_example,
             selection=selection,
             index=index,
             trees=trees,

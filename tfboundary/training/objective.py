@@ -10,7 +10,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfboundary.core.classifier import chunks
-from tfboundary.layers.boundary_set import BatchVote, DifferentiableBoundarySet
+from tfboundary.layers import DifferentiableBoundarySet, DifferentiableBoundaryTree
+from tfboundary.layers.batch_vote import BatchVote
 from tfboundary.layers.relevance import relevance_losses
 from tfboundary.training import stages
 from tfboundary.training.decoys import Decoys, decoy_pictures
@@ -22,12 +23,15 @@ DEFAULT_BOUNDARY_SIZE = 100
 
 
 class Objective:
-    """The DBS loss plus the relevance and decoy terms."""
+    """The DBS or DBT loss, plus the relevance and decoy terms."""
 
     def __init__(self, options: Options, batch_size: int | None = None) -> None:
         half = DEFAULT_BOUNDARY_SIZE if batch_size is None else max(1, batch_size // 2)
-        self.layer = DifferentiableBoundarySet(
-            options.boundary_size or half, options.sigma, options.squared, options.query_all
+        shared = options.boundary_size or half, options.sigma, options.squared, options.query_all
+        self.layer: Any = (
+            DifferentiableBoundarySet(*shared)
+            if options.method == "dbs"
+            else DifferentiableBoundaryTree(*shared, node_gradients=options.method == "dbt_v2")
         )
         self._options = options
         self.likeness = Likeness()
@@ -53,14 +57,15 @@ class Objective:
         return objective
 
     def __call__(
-        self, encoder: keras.Layer, x: Any, labels: tf.Tensor, looks: Any, weights: Any
+        self, encoder: keras.Layer, x: Any, labels: tf.Tensor, looks: Any, weights: Any, **tree: Any
     ) -> tuple[tf.Tensor, BatchVote]:
+        """The loss and the vote. A DBT may be given the `parents` of a tree to keep."""
         real = slice(None)
         if self.decoys is not None:
             x = keras.tree.map_structure(self.decoys.appended_to, x)
             real = slice(-self.decoys.count)
         embeddings, features = stages.encode(encoder, x, training=True)
-        vote = self.layer.vote(embeddings[real], labels)
+        vote = self.layer.vote(embeddings[real], labels, **tree)
         losses = vote.losses
         if self._options.relevance:
             looks = self.likeness(features)[real] if looks is None else looks

@@ -7,6 +7,7 @@ import numbers
 from tfboundary.core.store import INDEXES, Index
 from tfboundary.errors import BoundaryError
 
+METHODS = ("dbs", "dbt_v1", "dbt_v2")
 SELECTIONS = ("budget", "online")
 # The settings of the paper's authors.
 PUBLISHED = {
@@ -26,6 +27,8 @@ class Options:
     """See `BoundaryModel` for their meaning."""
 
     max_examples: int | None
+    method: str
+    per_example: bool
     selection: str
     index: Index
     trees: int
@@ -39,7 +42,7 @@ class Options:
     seed: int
 
     def __post_init__(self) -> None:
-        for name, allowed in (("selection", SELECTIONS), ("index", INDEXES)):
+        for name, allowed in (("method", METHODS), ("selection", SELECTIONS), ("index", INDEXES)):
             self._require(getattr(self, name) in allowed, name, f"one of {', '.join(allowed)}")
         for name in ("max_examples", "boundary_size", "trees", "neighbors", "seed"):
             value, least = getattr(self, name), 0 if name == "seed" else 1
@@ -49,6 +52,11 @@ class Options:
                 object.__setattr__(self, name, int(value))
         self._require(0 < self.sigma < math.inf, "sigma", "a positive number")
         self._require(0 <= self.relevance < math.inf, "relevance", "zero or a positive number")
+        if self.per_example and self.method == "dbs":
+            raise BoundaryError(
+                "per_example is for dbt_v1 and dbt_v2. For one query a step with dbs, make the "
+                "batch one row larger than boundary_size."
+            )
         if self.selection == "online" and self.max_examples is not None:
             raise BoundaryError(
                 "The online rule keeps every row that it gets wrong, so it cannot keep to "

@@ -13,8 +13,13 @@ class Progress(keras.callbacks.ProgbarLogger):
     def set_params(self, params: dict[str, Any]) -> None:
         self.params = params
 
+    def __init__(self, epochs_done: int) -> None:
+        super().__init__()
+        self._epochs_done = epochs_done
+
     def on_train_begin(self, logs: Any = None) -> None:
         self._bar = tqdm.tqdm(
+            initial=self._epochs_done * self.params["steps"],
             desc="Training",
             total=self.params["epochs"] * self.params["steps"],
             unit="step",
@@ -48,12 +53,12 @@ class Progress(keras.callbacks.ProgbarLogger):
 class FullHistory(keras.callbacks.Callback):
     """Like Keras's History, with None for the epochs in which a figure was not measured."""
 
-    def __init__(self) -> None:
+    def __init__(self, epochs: list[dict[str, float]]) -> None:
         super().__init__()
-        self._epochs: list[dict[str, float]] = []
+        self._epochs = epochs
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        self._epochs.append(dict(logs))
+        self._epochs.append({name: float(value) for name, value in logs.items()})
 
     @property
     def history(self) -> dict[str, list[float | None]]:

@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -13,9 +14,13 @@ from tfboundary.data import Examples
 from tfboundary.data.split import stratified_split
 from tfboundary.errors import BoundaryError
 from tfboundary.training import choices, few_shot
+from tfboundary.training.array_data import ArrayData
+from tfboundary.training.checkpoint import Checkpoint
 from tfboundary.training.model import BoundaryModel
 from tfboundary.training.progress import FullHistory, Progress
-from tfboundary.training.settings import Settings
+from tfboundary.training.schedule import published_adam
+from tfboundary.training.settings import VNET, Settings
+from tfboundary.training.softmax import SoftmaxNetwork
 
 _LOG = logging.getLogger("tfboundary")
 _VALIDATION_SHARE, _VALIDATION_ROWS = 0.1, 2_000
@@ -26,7 +31,7 @@ _VALIDATIONS = 10
 class Trained:
     """A model, with the complete settings, the history and the seconds that it took."""
 
-    model: BoundaryModel
+    model: BoundaryModel | SoftmaxNetwork
     settings: Settings
     history: dict[str, list[float | None]]
     seconds: float
@@ -40,6 +45,8 @@ def train(
     validation: Examples | None = None,
     ids: np.ndarray | None = None,
     progress: bool = False,
+    checkpoint: Checkpoint | None = None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
 ) -> Trained:
     """Trains on `examples`, holding some out to calibrate on unless `validation` is given."""
     started = time.perf_counter()
@@ -59,22 +66,53 @@ def train(
         raise BoundaryError("accept and precision need validation rows, and there are none.")
 
     encoder, settings = choices.choose(examples, settings)
-    assert settings.epochs is not None
     _LOG.info(
         "Training on %d rows: encoder %s, %d wide, %d epochs, learning rate %g.",
         *(len(examples), settings.encoder, settings.width, settings.epochs, settings.learning_rate),
     )
-    model = BoundaryModel(encoder, **settings.model_options())
-    history = FullHistory()
-    callbacks = [history, *_compile(model, settings), *([Progress()] if progress else [])]
-    every = max(1, settings.epochs // _VALIDATIONS)
+    checkpoint = checkpoint or Checkpoint()
+    rows = {"training rows": _digest(examples), "validation rows": _digest(validation)}
+    checkpoint.claim({**rows, **dataclasses.asdict(settings)})
+    history = FullHistory(checkpoint.notes.setdefault("history", []))
+    bar = [Progress(checkpoint.epoch)] if progress else []
+    callbacks = [history, *bar, *callbacks, checkpoint]
+    if settings.method == VNET:
+        model = SoftmaxNetwork(encoder, np.unique(as_labels(examples.labels)), examples.spec)
+        prepared = choices.prepare(encoder, examples, settings)
+        model.fit_examples(prepared, settings, callbacks, checkpoint.epoch)
+    else:
+        model = BoundaryModel(encoder, **settings.model_options())
+        prepared = choices.prepare(encoder, examples, settings)
+        _fit(model, prepared, settings, validation, ids, callbacks, checkpoint.epoch)
+    seconds = time.perf_counter() - started
+    return Trained(model, settings, history.history, seconds, examples, validation)
+
+
+def _fit(
+    model: BoundaryModel,
+    examples: Examples,
+    settings: Settings,
+    validation: Examples | None,
+    ids: np.ndarray,
+    callbacks: list[Any],
+    first_epoch: int,
+) -> None:
+    rate, epochs = settings.learning_rate, settings.epochs
+    assert rate is not None and epochs is not None
+    if settings.preset == "paper":
+        optimizer, drops = published_adam(rate)
+        model.compile(optimizer, metrics=["accuracy"])
+        callbacks = [drops, *callbacks]
+    else:
+        model.compile(keras.optimizers.Adam(rate), metrics=["accuracy"], cosine_decay=True)
     model.fit(
-        choices.prepare(encoder, examples, settings),
+        examples,
         ids=ids,
         batch_size=settings.batch_size,
-        epochs=settings.epochs,
+        epochs=epochs,
+        initial_epoch=first_epoch,
         validation_data=validation and (validation, validation.labels),
-        validation_freq=list(range(settings.epochs, 0, -every)),
+        validation_freq=list(range(epochs, 0, -max(1, epochs // _VALIDATIONS))),
         callbacks=callbacks,
         verbose=0,
     )
@@ -84,8 +122,6 @@ def train(
         except BoundaryError as error:
             # The training is worth keeping even if its target is missed.
             _LOG.warning("%s The threshold accepts 95%% of known inputs instead.", error)
-    seconds = time.perf_counter() - started
-    return Trained(model, settings, history.history, seconds, examples, validation)
 
 
 def _share_a_class(examples: Examples, others: Examples) -> bool:
@@ -103,14 +139,7 @@ def _validation_rows(examples: Examples, settings: Settings) -> tuple[np.ndarray
     return stratified_split(examples.labels, share, settings.seed)
 
 
-def _compile(model: BoundaryModel, settings: Settings) -> list[Any]:
-    """Returns any callbacks that the optimiser's schedule needs."""
-    rate, epochs = settings.learning_rate, settings.epochs
-    assert rate is not None and epochs is not None
-    if settings.preset != "paper":
-        model.compile(keras.optimizers.Adam(rate), metrics=["accuracy"], cosine_decay=True)
-        return []
-    model.compile(keras.optimizers.Adam(rate, beta_1=0.5), metrics=["accuracy"])
-    # The authors divide the rate by ten at epochs 200 and 600 of 1,000.
-    drops = np.array([0.2, 0.6]) * epochs
-    return [keras.callbacks.LearningRateScheduler(lambda at: rate * 0.1 ** int(sum(at >= drops)))]
+def _digest(examples: Examples | None) -> str | None:
+    return (
+        None if examples is None else ArrayData(examples, None, None, None, examples.spec).digest()
+    )

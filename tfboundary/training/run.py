@@ -116,11 +116,15 @@ class Run(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if not math.isfinite(logs["loss"]):
-            raise BoundaryError(
-                f"Training diverged in epoch {epoch + 1}: the loss is {logs['loss']}. Start from a "
-                "new encoder, with a lower learning rate or scaled inputs."
-            )
+            raise diverged(epoch, logs["loss"])
         logs["stored_examples"] = self._count_stored()
+
+
+def diverged(epoch: int, loss: float) -> BoundaryError:
+    return BoundaryError(
+        f"Training diverged in epoch {epoch + 1}: the loss is {loss}. Start from a new encoder, "
+        "with a lower learning rate or scaled inputs."
+    )
 
 
 def test_batches(data: Data, classes: np.ndarray, batch_size: int) -> tf.data.Dataset:

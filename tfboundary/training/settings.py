@@ -5,13 +5,15 @@ from typing import Any
 
 from tfboundary.core.calibration import check_target
 from tfboundary.errors import BoundaryError
-from tfboundary.training.options import PUBLISHED
+from tfboundary.training.options import METHODS, PUBLISHED
 
+# The plain softmax network that the paper compares with.
+VNET = "vnet"
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     # What sets a class's varieties apart would only add noise to a class of one example.
     "few_shot": {"width": 256, "relevance": 0.0},
-    "paper": {**PUBLISHED, "encoder": "mlp", "width": 20, "epochs": 1000, "validation_split": 0.0},
+    "paper": {**PUBLISHED, "encoder": "mlp", "width": 20, "epochs": 400, "validation_split": 0.0},
 }
 
 
@@ -32,6 +34,8 @@ class Settings:
     accept: float | None = None
     precision: float | None = None
     seed: int = 0
+    method: str = "dbs"
+    per_example: bool | None = None
     max_examples: int | None = None
     selection: str | None = None
     index: str | None = None
@@ -45,6 +49,11 @@ class Settings:
     def __post_init__(self) -> None:
         if self.preset not in PRESETS:
             raise BoundaryError(f"preset is one of {', '.join(PRESETS)}, found {self.preset!r}.")
+        if self.method not in (*METHODS, VNET):
+            methods = ", ".join((*METHODS, VNET))
+            raise BoundaryError(f"method is one of {methods}, found {self.method!r}.")
+        if self.per_example is None and self.preset == "paper":
+            object.__setattr__(self, "per_example", self.method.startswith("dbt"))
         for name in ("width", "epochs", "batch_size", "learning_rate"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise BoundaryError(f"{name} must be above zero, found {value}.")
@@ -56,6 +65,11 @@ class Settings:
         for name, value in PRESETS[self.preset].items():
             if getattr(self, name) is None:
                 object.__setattr__(self, name, value)
+
+    @property
+    def batch_rows(self) -> int:
+        """The rows in a batch, or zero if that has yet to be chosen."""
+        return self.batch_size or 2 * (self.boundary_size or 0)
 
     def model_options(self) -> dict[str, Any]:
         """Those of `BoundaryModel`'s arguments that have been set."""

@@ -1,6 +1,7 @@
 """The half of `BoundaryModel` that Keras compiles: its training and test steps."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,9 +9,11 @@ import keras
 import tensorflow as tf
 
 from tfboundary.errors import BoundaryError
+from tfboundary.layers.batch_vote import BatchVote
 from tfboundary.training import stages
 from tfboundary.training.objective import Objective
 from tfboundary.training.options import Options
+from tfboundary.training.per_example import step_for_each_query
 from tfboundary.training.run import Run
 from tfboundary.training.stored_model import StoredModel
 
@@ -63,6 +66,10 @@ class StepsModel(StoredModel):
         """
         if loss is not None and "categorical_crossentropy" not in _loss_name(loss):
             raise BoundaryError("A BoundaryModel has its own loss. Call compile() without one.")
+        if self._options.per_example:
+            if jit_compile is True:
+                raise BoundaryError("per_example steps vary in shape. Drop jit_compile.")
+            jit_compile = False
         super().compile(
             optimizer,
             metrics=metrics,
@@ -104,14 +111,16 @@ class StepsModel(StoredModel):
         labels, looks = labels if isinstance(labels, tuple) else (labels, None)
         run = self._run
         objective = self._objective if run is None else run.objective
-        with tf.GradientTape() as tape:
-            loss, vote = objective(self.encoder, x, labels, looks, weights)
-            loss += self._penalties()
-            scaled = self.optimizer.scale_loss(loss / self.distribute_strategy.num_replicas_in_sync)
-        if variables := self.trainable_variables:
-            gradients = tape.gradient(scaled, variables)
-            with run.decay.applied() if run and run.decay else contextlib.nullcontext():
-                self.optimizer.apply_gradients(zip(gradients, variables, strict=True))
+        batch, step = (x, labels, looks, weights), functools.partial(self._step, objective)
+        with run.decay.applied() if run and run.decay else contextlib.nullcontext():
+            if self._options.per_example:
+                embeddings = stages.encode(self.encoder, x, training=True)[0]
+                parents = objective.layer.grow(embeddings, labels)
+                vote = objective.layer.vote(embeddings, labels, parents)
+                loss = vote.mean(vote.losses, weights)
+                step_for_each_query(parents, batch, step)
+            else:
+                loss, vote = step(*batch)
         self._track_loss(loss, vote.losses)
         if run is None:
             # Outside `fit` the classes are not known, so only the loss can be scored.
@@ -120,6 +129,16 @@ class StepsModel(StoredModel):
         shares = tf.nn.softmax(tf.where(vote.others, vote.logits, tf.float32.min))
         ballots = tf.one_hot(labels[: tf.shape(shares)[1]], len(run.classes))
         return self._score(labels, tf.matmul(shares, ballots), weights)
+
+    def _step(self, objective: Objective, *batch: Any, **tree: Any) -> tuple[tf.Tensor, BatchVote]:
+        with tf.GradientTape() as tape:
+            loss, vote = objective(self.encoder, *batch, **tree)
+            loss += self._penalties()
+            scaled = self.optimizer.scale_loss(loss / self.distribute_strategy.num_replicas_in_sync)
+        if variables := self.trainable_variables:
+            gradients = tape.gradient(scaled, variables)
+            self.optimizer.apply_gradients(zip(gradients, variables, strict=True))
+        return loss, vote
 
     def test_step(self, data: Any) -> dict[str, tf.Tensor]:
         """Scores a batch of (inputs, class indices[, weights]) by the stored examples."""
@@ -174,7 +193,8 @@ class StepsModel(StoredModel):
                     "metrics need integers or strings; AUC and Precision need one-hot rows."
                 ) from error
         steps, jit_compile = self.steps_per_execution, self.jit_compile
-        short_steps = stages.trains_only_dense_layers(self.encoder) and not self.run_eagerly
+        long_steps = self.run_eagerly or self._options.per_example
+        short_steps = stages.trains_only_dense_layers(self.encoder) and not long_steps
         # Keras would run past a limit that is not a multiple of the steps per execution.
         if short_steps and not (
             self._steps_asked or step_limit or any(map(_wants_each, callbacks))

@@ -1,0 +1,111 @@
+"""The whole of `reproduce`: runs what a folder lacks, then writes the table and the figures."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfboundary._files import PathLike, write_atomically
+from tfboundary.commands import files
+from tfboundary.commands.console import start_tensorflow
+from tfboundary.core.classifier import chunks
+from tfboundary.core.labels import as_labels
+from tfboundary.data import Examples
+from tfboundary.errors import BoundaryError, FileFormatError
+from tfboundary.reproduction.plan import EXPERIMENTS
+
+_LOG = logging.getLogger("tfboundary")
+_QUICK_ROWS = 1_000
+_RESULT_KEYS = {"asked", "error", "nodes", "epochs", "seconds", "curve"}
+
+
+def run_missing(
+    sources: Mapping[str, str],
+    out: PathLike,
+    only: Collection[str],
+    *,
+    epochs: int | None,
+    dbt_minutes: float | None,
+    seed: int,
+    quick: bool,
+) -> None:
+    """Writes `runs/NAME.json` in `out` for each experiment that has none yet."""
+    files.check_output(Path(out, "results.json"), ".json")
+    wanted = [e for e in EXPERIMENTS if sources[e.data] and (not only or e.name in only)]
+    splits = {name: _read(sources[name], quick) for name in dict.fromkeys(e.data for e in wanted)}
+    for experiment in wanted:
+        train, test = splits[experiment.data]
+        settings, done = experiment.settings(epochs, seed, quick), finished_runs(out)
+        path = Path(out, "runs", f"{experiment.name}.json")
+        asked = {"data": _digest(train, test), "epochs": settings.epochs, "seed": seed}
+        if experiment.is_timed:
+            asked["dbt_minutes"] = dbt_minutes
+        if experiment.name in done:
+            _check_same(path, done[experiment.name]["asked"], asked)
+            continue
+        budget = _budget(experiment.data, done, dbt_minutes) if experiment.is_timed else None
+        start_tensorflow()
+        from tfboundary.reproduction import runs
+        from tfboundary.training.checkpoint import Checkpoint
+
+        _LOG.info("Running %s.", experiment.name)
+        checkpoint = Checkpoint(path.with_suffix(".npz"))
+        result = runs.run(experiment, settings, train, test, budget, checkpoint)
+        write_atomically(path, json.dumps({"asked": asked, **result}).encode())
+        checkpoint.discard()
+
+
+def finished_runs(out: PathLike) -> dict[str, dict[str, Any]]:
+    results = {}
+    for experiment in EXPERIMENTS:
+        if (path := Path(out, "runs", f"{experiment.name}.json")).exists():
+            try:
+                results[experiment.name] = result = dict(json.loads(path.read_bytes()))
+                if missing := _RESULT_KEYS - set(result):
+                    raise ValueError(f"it lacks {min(missing)!r}")
+            except (OSError, ValueError, TypeError) as error:
+                raise FileFormatError(
+                    f"Cannot read {path}: {error}. Delete it to run that again."
+                ) from None
+    return results
+
+
+def _read(source: str, quick: bool) -> tuple[Examples, Examples]:
+    if files.split_to_use(source, files.TEST) is None:
+        raise BoundaryError(f"{source} needs a training split and a test split.")
+    train = files.read(source, files.TRAIN, None)
+    test = files.read(source, files.TEST, train.spec)
+    if quick:
+        train, test = (
+            part.take(np.random.default_rng(0).permutation(len(part))[:_QUICK_ROWS])
+            for part in (train, test)
+        )
+    return train, test
+
+
+def _digest(*splits: Examples) -> str:
+    digest = hashlib.sha256()
+    for examples in splits:
+        for chunk in (as_labels(examples.labels), *chunks(examples.inputs)):
+            digest.update(chunk.tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _check_same(path: Path, was: Mapping[str, Any], asked: Mapping[str, Any]) -> None:
+    if changed := [name for name, value in asked.items() if was.get(name) != value]:
+        raise BoundaryError(
+            f"{path} was run with other {' and '.join(changed)}. Write to another folder, or "
+            "delete that file."
+        )
+
+
+def _budget(data: str, done: Mapping[str, Any], minutes: float | None) -> float:
+    if minutes is not None:
+        return 60 * minutes
+    if f"{data}-dbs" not in done:
+        raise BoundaryError(f"A tree gets as long as DBS took. Run {data}-dbs, or set dbt_minutes.")
+    return float(done[f"{data}-dbs"]["seconds"])

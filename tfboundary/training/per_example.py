@@ -1,0 +1,33 @@
+"""The published DBT update: grow a tree, hold it fixed, and take one step for each query."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfboundary.layers.boundary_parents import LEFT_OUT, ROOT
+
+
+def step_for_each_query(parents: tf.Tensor, batch: Any, step: Callable[..., object]) -> None:
+    """Calls `step(*rows, parents=...)` with the tree's nodes and one query, for each later row.
+
+    Args:
+        parents: [m] the tree over the first m rows.
+        batch: Tensors with a row for each example, or None, in any structure.
+        step: Takes an optimiser step.
+    """
+    is_node = parents != LEFT_OUT
+    nodes = tf.cast(tf.where(is_node)[:, 0], tf.int32)
+    places = tf.cumsum(tf.cast(is_node, tf.int32), exclusive=True)
+    above = tf.gather(parents, nodes)
+    compact = tf.where(above == ROOT, ROOT, tf.gather(places, tf.maximum(above, 0)))
+
+    def one(query: tf.Tensor) -> tuple[tf.Tensor]:
+        rows = tf.concat([nodes, [query]], axis=0)
+        taken = keras.tree.map_structure(lambda a: a if a is None else tf.gather(a, rows), batch)
+        step(*taken, parents=compact)
+        return (query + 1,)
+
+    size = tf.shape(keras.tree.flatten(batch)[0])[0]
+    tf.while_loop(lambda query: query < size, one, (tf.size(parents),), parallel_iterations=1)

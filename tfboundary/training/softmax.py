@@ -1,0 +1,116 @@
+"""The baseline: the same encoder under a softmax, with the same batches, schedule and compiler."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfboundary import data
+from tfboundary.core.classifier import chunks
+from tfboundary.core.evaluation import recall_by_label
+from tfboundary.core.labels import as_labels, class_indices
+from tfboundary.data import Examples, InputSpec
+from tfboundary.training import stages, steps
+from tfboundary.training.array_data import ArrayData
+from tfboundary.training.run import diverged
+from tfboundary.training.sampler import Sampler
+from tfboundary.training.schedule import published_adam
+from tfboundary.training.settings import Settings
+
+
+@keras.saving.register_keras_serializable(package="tfboundary")
+class SoftmaxNetwork(keras.Model):
+    """An encoder with a linear layer on top. Called, it gives logits in the order of `classes`."""
+
+    def __init__(self, encoder: keras.Model, classes: Any, spec: InputSpec, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.encoder, self.classes, self.spec = encoder, np.asarray(classes), spec
+        self.logits = keras.layers.Dense(len(classes), dtype="float32")
+        self(np.zeros((1, *spec.shape), spec.dtype))
+
+    def call(self, inputs: Any, training: bool = False) -> tf.Tensor:
+        return self.logits(stages.encode(self.encoder, inputs, training)[0])
+
+    def prepare(
+        self, examples: Examples, settings: Settings, first_epoch: int = 0
+    ) -> tuple[tf.data.Dataset, list[keras.callbacks.Callback]]:
+        """Compiles the network, and returns the batches and the callbacks to fit it with."""
+        assert settings.epochs and settings.learning_rate
+        rows = ArrayData(examples, None, None, None, examples.spec)
+        indices = class_indices(rows.pool.labels, self.classes)
+        sampler = Sampler(indices, min(settings.batch_rows, len(examples)), settings.seed)
+        total_steps = settings.epochs * len(sampler)
+        callbacks = [keras.callbacks.LambdaCallback(on_epoch_end=_check_loss)]
+        if settings.preset == "paper":
+            optimizer, drops = published_adam(settings.learning_rate)
+            callbacks.append(drops)
+        else:
+            decay = keras.optimizers.schedules.CosineDecay(settings.learning_rate, total_steps)
+            optimizer = keras.optimizers.Adam(decay)
+        short_steps = stages.trains_only_dense_layers(self.encoder)
+        self.compile(
+            optimizer,
+            keras.losses.SparseCategoricalCrossentropy(from_logits=True),
+            metrics=["accuracy"],
+            steps_per_execution=steps.steps_at_once(len(sampler)) if short_steps else 1,
+            jit_compile=short_steps or "auto",
+        )
+        epochs = itertools.count(first_epoch)
+        return rows.training_batches(self.classes, None, sampler, epochs.__next__), callbacks
+
+    def fit_examples(
+        self,
+        examples: Examples,
+        settings: Settings,
+        callbacks: Sequence[keras.callbacks.Callback] = (),
+        first_epoch: int = 0,
+    ) -> None:
+        batches, own = self.prepare(examples, settings, first_epoch)
+        self.fit(
+            batches,
+            epochs=settings.epochs,
+            initial_epoch=first_epoch,
+            callbacks=[*own, *callbacks],
+            shuffle=False,
+            verbose=0,
+        )
+
+    def probabilities(self, examples: Examples) -> np.ndarray:
+        inputs = data.prepare(examples, self.spec).inputs
+        logits = np.concatenate([self.predict_on_batch(x) for x in chunks(inputs)])
+        return np.asarray(keras.ops.softmax(logits))
+
+    def figures(self, examples: Examples) -> dict[str, Any]:
+        """Those keys of `Evaluation.to_json` that need no stored examples."""
+        labels = as_labels(examples.labels, len(examples))
+        truth = class_indices(labels, self.classes)
+        right = self.probabilities(examples).argmax(axis=1) == truth
+        return {
+            "error": float(np.mean(~right)),
+            "examples": len(labels),
+            "stored_examples": 0,
+            "examples_of_other_classes": int(np.sum(truth < 0)),
+            "recall": recall_by_label(labels, right),
+        }
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "encoder": keras.saving.serialize_keras_object(self.encoder),
+            "classes": self.classes.tolist(),
+            "spec": self.spec.to_json(),
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "SoftmaxNetwork":
+        encoder = keras.saving.deserialize_keras_object(config["encoder"], custom_objects)
+        return cls(**{**config, "encoder": encoder, "spec": InputSpec.from_json(config["spec"])})
+
+
+def _check_loss(epoch: int, logs: dict[str, float]) -> None:
+    if not math.isfinite(logs["loss"]):
+        raise diverged(epoch, logs["loss"])
