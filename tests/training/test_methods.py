@@ -1,0 +1,77 @@
+"""The tree losses train whole models, batched or a query at a time."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfboundary as tfb
+from tests.helpers import small_encoder, small_model
+from tfboundary.layers import DifferentiableBoundaryTree
+from tfboundary.runtime import Classifier
+
+
+@pytest.mark.parametrize(
+    ("method", "per_example", "epochs"), [("dbt_v1", False, 12), ("dbt_v2", True, 2)]
+)
+def test_a_dbt_trains_explains_saves_and_exports(method, per_example, epochs, digits, tmp_path):
+    model = tfb.BoundaryModel(small_encoder(), method=method, per_example=per_example, index="tree")
+    model.select_examples(digits.x, digits.y)
+    untrained = np.mean(model.predict(digits.x_test, verbose=0).argmax(axis=1) == digits.y_test)
+    model.compile(keras.optimizers.Adam(0.003), cosine_decay=True)
+    model.fit(digits.x, digits.y, epochs=epochs, verbose=0)
+    labels = model.predict(digits.x_test, verbose=0).argmax(axis=1)
+    assert np.mean(labels == digits.y_test) > max(0.88, untrained + 0.1)
+    model.save(tmp_path / "model.keras")
+    loaded = tfb.load_model(tmp_path / "model.keras")
+    assert (loaded.get_config()["method"], loaded.get_config()["per_example"]) == (
+        method,
+        per_example,
+    )
+    tfb.export_tflite(loaded, tmp_path / "model.tflite")
+    answers = Classifier(tmp_path / "model.tflite").explain(digits.x_test[:50])
+    assert [answer.label for answer in answers] == labels[:50].tolist()
+
+
+@pytest.mark.parametrize("method", ["dbt_v1", "dbt_v2"])
+def test_the_per_example_update_is_a_loop_of_single_steps_on_a_fixed_tree(method, digits):
+    x, y = digits.x[:36], digits.y[:36] % 3
+    model = tfb.BoundaryModel.as_published(
+        small_encoder(), method=method, per_example=True, boundary_size=30, sigma=1
+    )
+    model.compile(keras.optimizers.SGD(0.05))
+    model.fit(x, y, batch_size=36, shuffle=False, verbose=0)
+    assert int(model.optimizer.iterations) == 6
+
+    encoder = small_encoder()
+    start = encoder.get_weights()[0]
+    layer = DifferentiableBoundaryTree(30, squared=True, node_gradients=method == "dbt_v2")
+    parents = layer.grow(encoder(x), y)
+    assert -2 in parents.numpy()
+    for query in range(30, 36):
+        rows = [*range(30), query]
+        with tf.GradientTape() as tape:
+            loss = layer.vote(encoder(x[rows]), y[rows], parents).losses[-1]
+        for weight, slope in zip(encoder.weights, tape.gradient(loss, encoder.weights), strict=True):
+            weight.assign_sub(0.05 * slope)
+    assert np.abs(encoder.get_weights()[0] - start).max() > 0.01
+    for ours, expected in zip(model.encoder.get_weights(), encoder.get_weights(), strict=True):
+        np.testing.assert_allclose(ours, expected, atol=1e-4)
+
+
+def test_the_batched_step_compiles_with_xla(digits):
+    losses = []
+    for jit_compile in (False, True):
+        model = small_model(method="dbt_v2", seed=0)
+        model.compile("sgd", jit_compile=jit_compile)
+        losses.append(model.fit(digits.x[:128], digits.y[:128], verbose=0).history["loss"])
+    np.testing.assert_allclose(*losses, rtol=1e-3)
+
+
+def test_options_that_do_not_go_together_are_refused():
+    with pytest.raises(tfb.BoundaryError, match="per_example is for dbt_v1"):
+        small_model(per_example=True)
+    with pytest.raises(tfb.BoundaryError, match="method must be one of dbs, dbt_v1, dbt_v2"):
+        small_model(method="dbt")
+    with pytest.raises(tfb.BoundaryError, match="Drop jit_compile"):
+        small_model(method="dbt_v1", per_example=True).compile(jit_compile=True)
