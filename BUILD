@@ -1,5 +1,8 @@
 filegroup(
     name = "manual",
-    srcs = ["README.md"] + glob(["docs/*.md"]),
+    srcs = ["README.md"] + glob([
+        "docs/*.json",
+        "docs/*.md",
+    ]),
     visibility = ["//tests:__pkg__"],
 )

@@ -34,6 +34,19 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
             scratch.unlink()
 
 
+def existing_folder(path: PathLike) -> Path:
+    """The nearest folder above `path` that is there already."""
+    return next(parent for parent in Path(path).absolute().parents if os.path.lexists(parent))
+
+
+def check_room(path: PathLike, size: int) -> None:
+    if (free := shutil.disk_usage(existing_folder(path)).free) < size:
+        raise BoundaryError(
+            f"The disk of {path} has {free / 1e6:,.1f} MB free, and this needs "
+            f"{size / 1e6:,.1f} MB. Make room, or write somewhere else."
+        )
+
+
 def remove_scratch(path: PathLike) -> None:
     """Deletes what writers of `path` left behind when they were killed."""
     target = Path(os.path.realpath(path))

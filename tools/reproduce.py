@@ -2,7 +2,7 @@
 
 Usage: tfboundary reproduce --out=DIR
 
-It takes over an hour on a CPU. If it is stopped, the same command goes on from there.
+It takes hours on a CPU. If it is stopped, the same command goes on from there.
 """
 
 from absl import flags
@@ -36,6 +36,7 @@ def main() -> None:
         seed=_SEED.value,
         quick=_QUICK.value,
     )
+    print(reproduce.write_summary(_OUT.value))
 
 
 if __name__ == "__main__":

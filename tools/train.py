@@ -11,6 +11,7 @@ import dataclasses
 from absl import flags
 
 from tfboundary.commands import common_flags, console, printing
+from tfboundary.commands.strategies import STRATEGIES
 from tfboundary.commands.training import train_to_folder
 from tfboundary.core.store import INDEXES
 from tfboundary.training.options import METHODS, SELECTIONS
@@ -59,6 +60,12 @@ flags.DEFINE_float(
 )
 common_flags.threshold()
 _PRIVATE = common_flags.private()
+_STRATEGY = flags.DEFINE_enum(
+    "strategy",
+    "single",
+    STRATEGIES,
+    "One device, this machine's GPUs, or the workers in TF_CONFIG.",
+)
 flags.DEFINE_integer("seed", 0, "Fixes the weights, batches and splits.", 0, 2**32 - 1)
 
 
@@ -69,11 +76,13 @@ def main() -> None:
         _OUT.value,
         Settings(**{name: getattr(flags.FLAGS, name) for name in names}),
         test_source=_TEST_DATA.value,
+        strategy_name=_STRATEGY.value,
         private=_PRIVATE.value,
         **common_flags.reading_options(),
     )
-    print(printing.evaluation_text(metrics))
-    print(f"Wrote model.keras and metrics.json in {_OUT.value}")
+    if metrics is not None:
+        print(printing.evaluation_text(metrics))
+        print(f"Wrote model.keras and metrics.json in {_OUT.value}")
 
 
 if __name__ == "__main__":

@@ -79,7 +79,10 @@ def test_the_loss_is_the_published_formula_whose_path_term_cancels():
     vote = DifferentiableBoundaryTree(boundary_size=60, sigma=0.7).vote(points, labels)
     parents = naive_tree(points[:60], labels[:60])
     losses, paths = zip(
-        *(published_loss(points[r], labels[r], points, labels, parents, 0.7) for r in range(60, 120)),
+        *(
+            published_loss(points[r], labels[r], points, labels, parents, 0.7)
+            for r in range(60, 120)
+        ),
         strict=True,
     )
     assert min(paths) < -1 and None in losses

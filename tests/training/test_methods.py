@@ -7,8 +7,11 @@ import tensorflow as tf
 
 import tfboundary as tfb
 from tests.helpers import small_encoder, small_model
+from tfboundary.commands import files, printing
+from tfboundary.commands.training import train_to_folder
 from tfboundary.layers import DifferentiableBoundaryTree
 from tfboundary.runtime import Classifier
+from tfboundary.training.settings import Settings
 
 
 @pytest.mark.parametrize(
@@ -52,7 +55,9 @@ def test_the_per_example_update_is_a_loop_of_single_steps_on_a_fixed_tree(method
         rows = [*range(30), query]
         with tf.GradientTape() as tape:
             loss = layer.vote(encoder(x[rows]), y[rows], parents).losses[-1]
-        for weight, slope in zip(encoder.weights, tape.gradient(loss, encoder.weights), strict=True):
+        for weight, slope in zip(
+            encoder.weights, tape.gradient(loss, encoder.weights), strict=True
+        ):
             weight.assign_sub(0.05 * slope)
     assert np.abs(encoder.get_weights()[0] - start).max() > 0.01
     for ours, expected in zip(model.encoder.get_weights(), encoder.get_weights(), strict=True):
@@ -75,3 +80,18 @@ def test_options_that_do_not_go_together_are_refused():
         small_model(method="dbt")
     with pytest.raises(tfb.BoundaryError, match="Drop jit_compile"):
         small_model(method="dbt_v1", per_example=True).compile(jit_compile=True)
+
+
+def test_a_softmax_network_is_trained_saved_and_evaluated(digits, tmp_path):
+    source, path = str(tmp_path / "digits.npz"), tmp_path / "model.keras"
+    names = np.array(["cat", "10", "猫"])
+    arrays = {"y_train": names[digits.y % 3], "y_test": names[digits.y_test % 3]}
+    np.savez(source, x_train=digits.x, x_test=digits.x_test, **arrays)
+    metrics = train_to_folder(source, tmp_path, Settings(method="vnet", epochs=10))
+    assert metrics["error"] < 0.1 and metrics["stored_examples"] == 0
+    assert "by a softmax" in printing.evaluation_text(metrics)
+    network = files.open_model(path, or_softmax=True)
+    answers = network.classes[np.argmax(network(digits.x_test), axis=1)]
+    assert np.mean(answers != arrays["y_test"]) == pytest.approx(metrics["error"])
+    with pytest.raises(tfb.BoundaryError, match="stores no examples"):
+        files.open_model(path)

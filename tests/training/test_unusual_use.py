@@ -92,3 +92,17 @@ def test_a_frozen_encoder_is_validated_on_this_fit_s_classes(digits):
 def test_a_metric_that_does_not_suit_the_labels_is_named(digits):
     with pytest.raises(BoundaryError, match="need one-hot rows"):
         small_model(metrics=["AUC"]).fit(digits.x, digits.y % 2, verbose=0)
+
+
+@pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
+def test_mixed_precision_trains(policy, digits):
+    keras.mixed_precision.set_global_policy(policy)
+    try:
+        model = small_model()
+    finally:
+        keras.mixed_precision.set_global_policy("float32")
+    assert isinstance(model.optimizer, keras.optimizers.LossScaleOptimizer) == ("_f" in policy)
+    assert model.encoder.layers[-1].compute_dtype == policy.removeprefix("mixed_")
+    losses = model.fit(digits.x, digits.y, epochs=6, verbose=0).history["loss"]
+    assert losses[-1] < losses[0] / 2 and model.embed(digits.x).dtype == np.float32
+    assert model.evaluate(digits.x_test, digits.y_test, verbose=0)[1] > 0.88

@@ -56,8 +56,8 @@ def print_json(value: Any) -> None:
     print(json.dumps(value))
 
 
-def start_tensorflow() -> None:
-    """Imports TensorFlow, dropping what it prints before any log level applies."""
+def start_tensorflow(devices: bool = True) -> None:
+    """Imports TensorFlow and starts its devices, dropping what no log level silences."""
     if sys.modules.get("tensorflow"):
         return
     from tfboundary.runtime._quiet import diverted
@@ -68,7 +68,8 @@ def start_tensorflow() -> None:
         with diverted(2, lambda _: None):
             import tensorflow as tf
 
-            tf.config.list_logical_devices()
+            if devices:
+                tf.config.list_logical_devices()
     except ImportError as error:
         raise BoundaryError(
             f"This needs TensorFlow, which cannot be imported ({error}). Install tfboundary with "

@@ -19,6 +19,7 @@ def run_demo(out: PathLike) -> Iterator[str]:
     source = Path(out, "digits.npz")
     _write_digits(source)
     metrics = train_to_folder(str(source), out, Settings(epochs=60))
+    assert metrics is not None
     yield (
         f"Trained: {metrics['error']:.1%} error on {metrics['examples']} test digits, by "
         f"{metrics['stored_examples']} stored examples."

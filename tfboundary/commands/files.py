@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tfboundary import data
-from tfboundary._files import PathLike
+from tfboundary._files import PathLike, existing_folder
 from tfboundary.commands.console import start_tensorflow
 from tfboundary.data import Examples, InputSpec
 from tfboundary.errors import BoundaryError, FileFormatError
@@ -60,7 +60,7 @@ def check_output(path: PathLike, ending: str) -> None:
         raise BoundaryError(f"The output will be a {ending} file, so {path} must end in {ending}.")
     if os.path.isdir(path):
         raise BoundaryError(f"Cannot write {path}: it is a folder.")
-    folder = next(parent for parent in Path(path).absolute().parents if os.path.lexists(parent))
+    folder = existing_folder(path)
     try:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from tfboundary._files import PathLike, write_atomically
-from tfboundary.commands import files
+from tfboundary.commands import files, printing
 from tfboundary.commands.console import start_tensorflow
 from tfboundary.core.classifier import chunks
 from tfboundary.core.labels import as_labels
 from tfboundary.data import Examples
 from tfboundary.errors import BoundaryError, FileFormatError
+from tfboundary.reproduction import table
 from tfboundary.reproduction.plan import EXPERIMENTS
 
 _LOG = logging.getLogger("tfboundary")
@@ -41,7 +42,11 @@ def run_missing(
         train, test = splits[experiment.data]
         settings, done = experiment.settings(epochs, seed, quick), finished_runs(out)
         path = Path(out, "runs", f"{experiment.name}.json")
-        asked = {"data": _digest(train, test), "epochs": settings.epochs, "seed": seed}
+        asked: dict[str, Any] = {
+            "data": _digest(train, test),
+            "epochs": settings.epochs,
+            "seed": seed,
+        }
         if experiment.is_timed:
             asked["dbt_minutes"] = dbt_minutes
         if experiment.name in done:
@@ -57,6 +62,29 @@ def run_missing(
         result = runs.run(experiment, settings, train, test, budget, checkpoint)
         write_atomically(path, json.dumps({"asked": asked, **result}).encode())
         checkpoint.discard()
+
+
+def write_summary(out: PathLike) -> str:
+    """Writes `results.json`, `results.md` and the figures, and returns what to print."""
+    from tfboundary.reproduction.figures import draw_figures
+
+    results = finished_runs(out)
+    if not results:
+        raise BoundaryError("There is nothing to run. Give a source for one of the runs asked for.")
+    brief = {
+        name: {key: value for key, value in run.items() if key not in ("points", "labels")}
+        for name, run in results.items()
+    }
+    tables = markdown(brief)
+    write_atomically(Path(out, "results.json"), json.dumps(brief).encode() + b"\n")
+    write_atomically(Path(out, "results.md"), tables.encode() + b"\n")
+    names = ["results.json", "results.md", *(path.name for path in draw_figures(results, out))]
+    return f"{tables}\n\nWrote {', '.join(names)} in {out}"
+
+
+def markdown(results: table.Results) -> str:
+    tables = table.table_rows(results), table.race_rows(results)
+    return "\n\n".join(printing.markdown_table(rows) for rows in tables if rows)
 
 
 def finished_runs(out: PathLike) -> dict[str, dict[str, Any]]:

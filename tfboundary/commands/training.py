@@ -12,6 +12,7 @@ from tfboundary import data
 from tfboundary._files import PathLike, atomic_path, write_atomically
 from tfboundary.commands import files
 from tfboundary.commands.console import start_tensorflow
+from tfboundary.commands.strategies import start_strategy
 from tfboundary.core.evaluation import figures_of
 from tfboundary.core.labels import as_labels
 from tfboundary.data.split import stratified_split
@@ -30,12 +31,17 @@ def train_to_folder(
     *,
     test_source: str | None = None,
     private: bool = False,
+    strategy_name: str = "single",
     **reading: Any,
-) -> dict[str, Any]:
-    """Writes `model.keras` and `metrics.json` in `out`, and returns the latter's content."""
+) -> dict[str, Any] | None:
+    """Writes `model.keras` and `metrics.json` in `out`, and returns the latter's content.
+
+    Of several workers, only the chief does so.
+    """
     model_path, metrics_path = Path(out, "model.keras"), Path(out, "metrics.json")
     files.check_output(model_path, ".keras")
     files.check_output(metrics_path, ".json")
+    strategy = start_strategy(strategy_name)
     examples = files.read(source, files.TRAIN, None, image_size=settings.image_size, **reading)
     labels = as_labels(examples.labels)
     choose_budget(settings.max_examples, len(np.unique(labels)))
@@ -52,11 +58,22 @@ def train_to_folder(
         examples, test = examples.take(ids), examples.take(held)
 
     start_tensorflow()
-    from tfboundary.training import recipe
+    from tfboundary.training import recipe, replicas
     from tfboundary.training.checkpoint import Checkpoint
+    from tfboundary.training.run import DivergedError
 
-    checkpoint = Checkpoint(Path(out, "checkpoint.npz"))
-    trained = recipe.train(examples, settings, validation, ids, True, checkpoint)
+    writes = replicas.is_chief(strategy)
+    checkpoint = Checkpoint(Path(out, "checkpoint.npz"), writes)
+    try:
+        trained = recipe.train(
+            examples, settings, validation, ids, True, checkpoint, strategy=strategy
+        )
+    except DivergedError:
+        checkpoint.discard()  # Resuming would only diverge again.
+        raise
+    except KeyboardInterrupt:
+        _LOG.info("\nThe same command will resume this run.")
+        raise
     metrics = {
         **figures_of(trained.model, test),
         "training_examples": len(trained.training),
@@ -65,6 +82,8 @@ def train_to_folder(
         "settings": dataclasses.asdict(trained.settings),
         "history": trained.history,
     }
+    if not writes:
+        return None
     if settings.method == VNET:
         with atomic_path(model_path) as scratch:
             trained.model.save(scratch)

@@ -14,10 +14,11 @@ from tfboundary.core.classifier import chunks
 from tfboundary.core.labels import as_labels, class_indices, one_hot_width
 from tfboundary.core.store import as_ids
 from tfboundary.data import InputSpec
-from tfboundary.data.examples import RowView
+from tfboundary.data.examples import Rows, RowView
 from tfboundary.data.split import stratified_split
 from tfboundary.errors import BoundaryError
 from tfboundary.training import feeds
+from tfboundary.training.augmentation import Varied
 from tfboundary.training.generated import Generated
 from tfboundary.training.parts import Part, Prepared
 from tfboundary.training.sampler import Sampler
@@ -91,6 +92,10 @@ class ArrayData:
             done += len(chunk)
         self.pool = dataclasses.replace(self.pool, features=features)
 
+    def _fed(self, epoch: int) -> Rows:
+        varied = self._varied.for_epoch(epoch) if isinstance(self._varied, Varied) else self._varied
+        return self.pool.fed if varied is None else RowView(varied, self.pool.rows)
+
     def training_batches(
         self,
         classes: np.ndarray,
@@ -104,8 +109,7 @@ class ArrayData:
         Given the rows' `looks`, the second part is (class indices, looks).
         """
         pool = self.pool
-        fed = pool.fed if self._varied is None else RowView(self._varied, pool.rows)
-        columns: list[Any] = [fed, class_indices(pool.labels, classes)]
+        columns: list[Any] = [self._fed(0), class_indices(pool.labels, classes)]
         if class_weights is not None:
             columns.append(
                 class_weights[columns[1]] * (1 if pool.weights is None else pool.weights)
@@ -118,10 +122,11 @@ class ArrayData:
         stride = max(1, _GATHERED_BYTES // (pool.fed[:1].nbytes * sampler.batch_size))
 
         def gather() -> Iterator[tuple[np.ndarray, ...]]:
-            batches = sampler.batches(current_epoch())
+            epoch = current_epoch()
+            batches, drawn = sampler.batches(epoch), [self._fed(epoch), *columns[1:]]
             for start in range(0, len(batches), stride):
                 rows = batches[start : start + stride]
-                yield tuple(c[rows.ravel()].reshape(*rows.shape, *c.shape[1:]) for c in columns)
+                yield tuple(c[rows.ravel()].reshape(*rows.shape, *c.shape[1:]) for c in drawn)
 
         signature = tuple(
             tf.TensorSpec((None, sampler.batch_size, *c.shape[1:]), c.dtype) for c in columns

@@ -1,7 +1,8 @@
 """Random variations of training pictures. They are made outside the model, so never exported."""
 
+import copy
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from keras import ops
@@ -35,19 +36,36 @@ def is_photo(spec: InputSpec) -> bool:
     return min(spec.shape[:2]) >= (64 if spec.shape[2:] == (3,) else 128)
 
 
-class Augmented:
+class Varied:
+    """`Rows` that are drawn at random each time that they are read."""
+
+    def __init__(self, like: Rows, seed: int) -> None:
+        self.shape, self.dtype = like.shape, like.dtype
+        self._seed, self._random = seed, np.random.default_rng(seed)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Any, /) -> np.ndarray:
+        raise NotImplementedError
+
+    def for_epoch(self, epoch: int) -> Self:
+        """A copy whose draws depend on the epoch alone, so that a resumed run repeats them."""
+        fresh = copy.copy(self)
+        fresh._random = np.random.default_rng([self._seed, epoch, *type(self).__name__.encode()])
+        return fresh
+
+
+class Augmented(Varied):
     """`Rows` of pictures that are varied anew each time that they are read.
 
     Nothing is mirrored, since that changes what a letter, a digit or an arrow means.
     """
 
     def __init__(self, examples: Examples, seed: int, strength: _Strength | None = None) -> None:
-        self._inputs, self._random = examples.inputs, np.random.default_rng(seed)
+        super().__init__(examples.inputs, seed)
+        self._inputs = examples.inputs
         self._strength = strength or (_PHOTOS if is_photo(examples.spec) else _DRAWINGS)
-        self.shape, self.dtype = examples.inputs.shape, examples.inputs.dtype
-
-    def __len__(self) -> int:
-        return len(self._inputs)
 
     def __getitem__(self, rows: Any, /) -> np.ndarray:
         given = self._inputs[rows]
@@ -78,15 +96,12 @@ class Augmented:
         return self._random.uniform(1 - spread, 1 + spread, shape).astype(np.float32)
 
 
-class AnyCopy:
+class AnyCopy(Varied):
     """`Rows` that take each row from one of several copies, at random."""
 
     def __init__(self, copies: Sequence[Rows], seed: int) -> None:
-        self._copies, self._random = copies, np.random.default_rng(seed)
-        self.shape, self.dtype = copies[0].shape, copies[0].dtype
-
-    def __len__(self) -> int:
-        return self.shape[0]
+        super().__init__(copies[0], seed)
+        self._copies = copies
 
     def __getitem__(self, rows: Any, /) -> np.ndarray:
         rows = np.arange(len(self))[rows]

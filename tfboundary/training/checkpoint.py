@@ -10,13 +10,15 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfboundary._files import PathLike, atomic_path, remove_scratch
+from tfboundary._files import PathLike, atomic_path, check_room, remove_scratch
 from tfboundary.errors import BoundaryError, FileFormatError
 
 _LOG = logging.getLogger("tfboundary")
 _VERSION = 1
 # An epoch's end is passed over if saving would take more than this share of the time.
 _TIME_SHARE = 0.02
+# The last checkpoint stays while the next, or the finished model, is written.
+_COPIES = 2
 
 
 class Checkpoint(keras.callbacks.Callback):
@@ -62,12 +64,16 @@ class Checkpoint(keras.callbacks.Callback):
         """Deletes the file, once the finished model is safe."""
         if self._path is not None and self._writes:
             self._path.unlink(missing_ok=True)
-            remove_scratch(self._path)
 
     def on_train_begin(self, logs: Any = None) -> None:
-        if not self.epoch:
+        if self._path is None:
             return
         variables = self._variables()
+        if self._writes:
+            remove_scratch(self._path)
+            check_room(self._path, _COPIES * sum(v.numpy().nbytes for v in variables))
+        if not self.epoch:
+            return
         if [tuple(v.shape) for v in variables] != [value.shape for value in self._values]:
             raise BoundaryError(f"{self._path} holds another network. Delete it to start again.")
         for variable, value in zip(variables, self._values, strict=True):

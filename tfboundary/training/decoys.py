@@ -44,9 +44,9 @@ class Decoys:
         rows = (first + tf.range(self.count, dtype=tf.int64)) % self._bank.shape[0]
         return tf.concat([batch, tf.gather(self._bank, rows)], axis=0)
 
-    def loss(self, embeddings: tf.Tensor, vote: BatchVote) -> tf.Tensor:
-        """A hinge on each decoy's distance to the nearest candidate. Decoys are the last rows."""
-        embeddings = bounded(embeddings)
+    def loss(self, decoys: tf.Tensor, rows: tf.Tensor, vote: BatchVote) -> tf.Tensor:
+        """A hinge on each decoy's distance to the nearest candidate, given embeddings."""
+        embeddings = bounded(tf.concat([rows, decoys], axis=0))
         candidates = tf.stop_gradient(embeddings[: tf.shape(vote.distances)[1]])
         squares = squared_distances(embeddings[-self.count :], candidates)
         nearest = safe_sqrt(tf.reduce_min(squares, axis=1))

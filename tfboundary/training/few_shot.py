@@ -1,7 +1,7 @@
 """What the `few_shot` preset adds, for an encoder that will meet classes it has never seen."""
 
 import dataclasses
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from keras import ops
@@ -10,7 +10,7 @@ from scipy import ndimage
 from tfboundary import data
 from tfboundary.data import Examples, InputSpec
 from tfboundary.data.examples import Rows
-from tfboundary.training.augmentation import is_photo
+from tfboundary.training.augmentation import Varied, is_photo
 
 _DRAWING_SIDE = 40
 # A bend moves the points of a coarse grid, by about these shares of a side.
@@ -59,7 +59,7 @@ def bent(pictures: np.ndarray, groups: np.ndarray, random: np.random.Generator) 
     return np.reshape(result, pictures.shape)
 
 
-class InventedClasses:
+class InventedClasses(Varied):
     """`Rows` of drawings in which each batch shows classes that no other batch does.
 
     A batch is mirrored and turned as a whole, so that look-alikes still meet, and each of its
@@ -67,12 +67,15 @@ class InventedClasses:
     """
 
     def __init__(self, rows: Rows, labels: np.ndarray, batch_size: int, seed: int) -> None:
+        super().__init__(rows, seed)
         self._rows, self._classes = rows, np.unique(labels, return_inverse=True)[1]
-        self._batch_size, self._random = batch_size, np.random.default_rng(seed)
-        self.shape, self.dtype = rows.shape, rows.dtype
+        self._batch_size = batch_size
 
-    def __len__(self) -> int:
-        return len(self._rows)
+    def for_epoch(self, epoch: int) -> Self:
+        fresh = super().for_epoch(epoch)
+        if isinstance(self._rows, Varied):
+            fresh._rows = self._rows.for_epoch(epoch)
+        return fresh
 
     def __getitem__(self, rows: Any, /) -> np.ndarray:
         pictures, classes, batches = self._rows[rows], self._classes[rows], []

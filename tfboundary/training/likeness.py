@@ -46,7 +46,9 @@ class Likeness:
             pictures = features if features.shape.rank == 4 else features[..., None]
             if (cell := min(features.shape[1:3]) // _POOLED_SIDE) > 1:
                 features = ops.average_pool(pictures, cell, data_format="channels_last")
-        rows = tf.reshape(features, (tf.shape(features)[0], -1))
+        # A replica's share of a short batch may be empty, so the width cannot be left to infer.
+        width = features.shape[1:].num_elements() or tf.reduce_prod(tf.shape(features)[1:])
+        rows = tf.reshape(features, (-1, width))
         if self._directions is not None:
             rows = tf.matmul(rows, self._directions)
             if self._pictures:

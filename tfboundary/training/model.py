@@ -18,7 +18,7 @@ from tfboundary.core.labels import class_indices
 from tfboundary.core.store import Index, Store
 from tfboundary.core.votes import Votes
 from tfboundary.errors import BoundaryError, DataError
-from tfboundary.training import feeds, stages
+from tfboundary.training import feeds, replicas, stages, worker_loop
 from tfboundary.training.array_data import ArrayData
 from tfboundary.training.objective import CosineDecay, Objective
 from tfboundary.training.options import PUBLISHED, Options
@@ -177,17 +177,8 @@ class BoundaryModel(StepsModel):
         self._reselected = False
         try:
             with self._running(run, data.one_hot, epochs, callbacks, own_steps):
-                history = super().fit(
-                    run.dataset,
-                    epochs=epochs,
-                    verbose=verbose,
-                    callbacks=[run, *callbacks],
-                    validation_data=run.validation,
-                    shuffle=False,
-                    initial_epoch=initial_epoch,
-                    steps_per_epoch=own_steps,
-                    validation_freq=validation_freq,
-                )
+                span = range(initial_epoch, epochs)
+                history = self._loop(run, callbacks, span, own_steps, validation_freq, verbose)
         except tf.errors.InvalidArgumentError as error:
             if STRAY_LABEL in error.message:
                 raise DataError(STRAY_LABEL) from None
@@ -227,6 +218,10 @@ class BoundaryModel(StepsModel):
                 self._note_label_form(data.one_hot)
                 x = test_batches(data, store.classes, batch_size or self._batch_limit(store))
                 steps = steps if isinstance(data, ArrayData) else None
+            if replicas.spans_workers(self.distribute_strategy):
+                scores = worker_loop.evaluate(self, x, steps)
+                values = list(scores.values())
+                return scores if return_dict else values if len(values) > 1 else values[0]
             return super().evaluate(
                 x,
                 verbose=verbose,

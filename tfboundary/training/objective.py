@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -18,8 +18,18 @@ from tfboundary.training.decoys import Decoys, decoy_pictures
 from tfboundary.training.likeness import Likeness, sample_rows
 from tfboundary.training.options import Options
 from tfboundary.training.parts import Part
+from tfboundary.training.replicas import whole_batch
 
 DEFAULT_BOUNDARY_SIZE = 100
+
+
+class Judged(NamedTuple):
+    """A global batch's loss and vote, with its labels and any sample weights."""
+
+    loss: tf.Tensor
+    vote: BatchVote
+    labels: tf.Tensor
+    weights: tf.Tensor | None
 
 
 class Objective:
@@ -58,24 +68,27 @@ class Objective:
 
     def __call__(
         self, encoder: keras.Layer, x: Any, labels: tf.Tensor, looks: Any, weights: Any, **tree: Any
-    ) -> tuple[tf.Tensor, BatchVote]:
-        """The loss and the vote. A DBT may be given the `parents` of a tree to keep."""
+    ) -> Judged:
+        """Takes one replica's share of a batch. A DBT may be given the `parents` of a tree."""
         real = slice(None)
         if self.decoys is not None:
             x = keras.tree.map_structure(self.decoys.appended_to, x)
             real = slice(-self.decoys.count)
         embeddings, features = stages.encode(encoder, x, training=True)
-        vote = self.layer.vote(embeddings[real], labels, **tree)
+        if self._options.relevance and looks is None:
+            looks = self.likeness(features)[real]
+        # Replicas share one boundary set, so each computes the loss of the global batch.
+        rows, labels, looks, weights = whole_batch(embeddings[real], labels, looks, weights)
+        vote = self.layer.vote(rows, labels, **tree)
         losses = vote.losses
         if self._options.relevance:
-            looks = self.likeness(features)[real] if looks is None else looks
             # Forming clusters takes a deep encoder, not a small head on frozen features.
             heavy_tail = not stages.stem_length(encoder)
             losses += self._options.relevance * relevance_losses(vote, looks, heavy_tail)
         loss = vote.mean(losses, weights)
         if self.decoys is not None:
-            loss += self.decoys.loss(embeddings, vote)
-        return loss, vote
+            loss += self.decoys.loss(embeddings[real.stop :], rows, vote)
+        return Judged(loss, vote, labels, weights)
 
 
 class CosineDecay:

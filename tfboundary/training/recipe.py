@@ -8,12 +8,13 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from tfboundary.core.labels import as_labels, class_indices
 from tfboundary.data import Examples
 from tfboundary.data.split import stratified_split
 from tfboundary.errors import BoundaryError
-from tfboundary.training import choices, few_shot
+from tfboundary.training import choices, few_shot, replicas
 from tfboundary.training.array_data import ArrayData
 from tfboundary.training.checkpoint import Checkpoint
 from tfboundary.training.model import BoundaryModel
@@ -47,6 +48,7 @@ def train(
     progress: bool = False,
     checkpoint: Checkpoint | None = None,
     callbacks: Sequence[keras.callbacks.Callback] = (),
+    strategy: tf.distribute.Strategy | None = None,
 ) -> Trained:
     """Trains on `examples`, holding some out to calibrate on unless `validation` is given."""
     started = time.perf_counter()
@@ -65,24 +67,31 @@ def train(
     if validation is None and (settings.accept or settings.precision):
         raise BoundaryError("accept and precision need validation rows, and there are none.")
 
-    encoder, settings = choices.choose(examples, settings)
+    strategy = strategy or tf.distribute.get_strategy()
+    if settings.method == VNET and replicas.spans_workers(strategy):
+        raise BoundaryError("vnet trains on one machine. Use strategy=mirrored, or another method.")
+    with strategy.scope():
+        encoder, settings = choices.choose(examples, settings)
     _LOG.info(
         "Training on %d rows: encoder %s, %d wide, %d epochs, learning rate %g.",
         *(len(examples), settings.encoder, settings.width, settings.epochs, settings.learning_rate),
     )
     checkpoint = checkpoint or Checkpoint()
     rows = {"training rows": _digest(examples), "validation rows": _digest(validation)}
-    checkpoint.claim({**rows, **dataclasses.asdict(settings)})
+    facts = {**rows, **dataclasses.asdict(settings)}
+    replicas.check_workers_agree(strategy, [facts, checkpoint.epoch])
+    checkpoint.claim(facts)
+    prepared = choices.prepare(encoder, examples, settings)
     history = FullHistory(checkpoint.notes.setdefault("history", []))
     bar = [Progress(checkpoint.epoch)] if progress else []
     callbacks = [history, *bar, *callbacks, checkpoint]
     if settings.method == VNET:
-        model = SoftmaxNetwork(encoder, np.unique(as_labels(examples.labels)), examples.spec)
-        prepared = choices.prepare(encoder, examples, settings)
+        with strategy.scope():
+            model = SoftmaxNetwork(encoder, np.unique(as_labels(examples.labels)), examples.spec)
         model.fit_examples(prepared, settings, callbacks, checkpoint.epoch)
     else:
-        model = BoundaryModel(encoder, **settings.model_options())
-        prepared = choices.prepare(encoder, examples, settings)
+        with strategy.scope():
+            model = BoundaryModel(encoder, **settings.model_options())
         _fit(model, prepared, settings, validation, ids, callbacks, checkpoint.epoch)
     seconds = time.perf_counter() - started
     return Trained(model, settings, history.history, seconds, examples, validation)
@@ -99,12 +108,13 @@ def _fit(
 ) -> None:
     rate, epochs = settings.learning_rate, settings.epochs
     assert rate is not None and epochs is not None
-    if settings.preset == "paper":
-        optimizer, drops = published_adam(rate)
-        model.compile(optimizer, metrics=["accuracy"])
-        callbacks = [drops, *callbacks]
-    else:
-        model.compile(keras.optimizers.Adam(rate), metrics=["accuracy"], cosine_decay=True)
+    with model.distribute_strategy.scope():
+        if settings.preset == "paper":
+            optimizer, drops = published_adam(rate)
+            model.compile(optimizer, metrics=["accuracy"])
+            callbacks = [drops, *callbacks]
+        else:
+            model.compile(keras.optimizers.Adam(rate), metrics=["accuracy"], cosine_decay=True)
     model.fit(
         examples,
         ids=ids,

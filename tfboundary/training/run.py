@@ -110,21 +110,28 @@ class Run(keras.callbacks.Callback):
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         # Counting from the optimiser, a loop of short fits does not repeat its batches.
-        self._epoch = max(epoch, int(self.model.optimizer.iterations) // self.steps)
+        self._epoch = max(epoch, int(self.model.optimizer.iterations.numpy()) // self.steps)
         if self.decay is not None:
             self.decay.resume_at(epoch * self.steps)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        if not math.isfinite(logs["loss"]):
-            raise diverged(epoch, logs["loss"])
+        check_converging(self.model, epoch, logs["loss"])
         logs["stored_examples"] = self._count_stored()
 
 
-def diverged(epoch: int, loss: float) -> BoundaryError:
-    return BoundaryError(
-        f"Training diverged in epoch {epoch + 1}: the loss is {loss}. Start from a new encoder, "
-        "with a lower learning rate or scaled inputs."
-    )
+class DivergedError(BoundaryError):
+    """Training has produced a NaN or an infinity."""
+
+
+def check_converging(model: keras.Model, epoch: int, loss: float) -> None:
+    """The weights are checked too, since an epoch's loss comes from before its last step."""
+    if not (
+        math.isfinite(loss) and all(np.isfinite(w.numpy()).all() for w in model.trainable_weights)
+    ):
+        raise DivergedError(
+            f"Training diverged in epoch {epoch + 1}: the loss or a weight is no longer finite. "
+            "Start from a new encoder, with a lower learning rate or scaled inputs."
+        )
 
 
 def test_batches(data: Data, classes: np.ndarray, batch_size: int) -> tf.data.Dataset:

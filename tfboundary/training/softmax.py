@@ -1,7 +1,6 @@
 """The baseline: the same encoder under a softmax, with the same batches, schedule and compiler."""
 
 import itertools
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +15,7 @@ from tfboundary.core.labels import as_labels, class_indices
 from tfboundary.data import Examples, InputSpec
 from tfboundary.training import stages, steps
 from tfboundary.training.array_data import ArrayData
-from tfboundary.training.run import diverged
+from tfboundary.training.run import check_converging
 from tfboundary.training.sampler import Sampler
 from tfboundary.training.schedule import published_adam
 from tfboundary.training.settings import Settings
@@ -30,6 +29,8 @@ class SoftmaxNetwork(keras.Model):
         super().__init__(**kwargs)
         self.encoder, self.classes, self.spec = encoder, np.asarray(classes), spec
         self.logits = keras.layers.Dense(len(classes), dtype="float32")
+        if not encoder.built:
+            encoder(keras.Input(spec.shape))
         self(np.zeros((1, *spec.shape), spec.dtype))
 
     def call(self, inputs: Any, training: bool = False) -> tf.Tensor:
@@ -44,14 +45,14 @@ class SoftmaxNetwork(keras.Model):
         indices = class_indices(rows.pool.labels, self.classes)
         sampler = Sampler(indices, min(settings.batch_rows, len(examples)), settings.seed)
         total_steps = settings.epochs * len(sampler)
-        callbacks = [keras.callbacks.LambdaCallback(on_epoch_end=_check_loss)]
+        callbacks = [keras.callbacks.LambdaCallback(on_epoch_end=self._check)]
         if settings.preset == "paper":
             optimizer, drops = published_adam(settings.learning_rate)
             callbacks.append(drops)
         else:
             decay = keras.optimizers.schedules.CosineDecay(settings.learning_rate, total_steps)
             optimizer = keras.optimizers.Adam(decay)
-        short_steps = stages.trains_only_dense_layers(self.encoder)
+        short_steps = steps.takes_short_steps(self)
         self.compile(
             optimizer,
             keras.losses.SparseCategoricalCrossentropy(from_logits=True),
@@ -69,7 +70,8 @@ class SoftmaxNetwork(keras.Model):
         callbacks: Sequence[keras.callbacks.Callback] = (),
         first_epoch: int = 0,
     ) -> None:
-        batches, own = self.prepare(examples, settings, first_epoch)
+        with self.distribute_strategy.scope():
+            batches, own = self.prepare(examples, settings, first_epoch)
         self.fit(
             batches,
             epochs=settings.epochs,
@@ -78,6 +80,9 @@ class SoftmaxNetwork(keras.Model):
             shuffle=False,
             verbose=0,
         )
+
+    def _check(self, epoch: int, logs: dict[str, float]) -> None:
+        check_converging(self, epoch, logs["loss"])
 
     def probabilities(self, examples: Examples) -> np.ndarray:
         inputs = data.prepare(examples, self.spec).inputs
@@ -109,8 +114,3 @@ class SoftmaxNetwork(keras.Model):
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "SoftmaxNetwork":
         encoder = keras.saving.deserialize_keras_object(config["encoder"], custom_objects)
         return cls(**{**config, "encoder": encoder, "spec": InputSpec.from_json(config["spec"])})
-
-
-def _check_loss(epoch: int, logs: dict[str, float]) -> None:
-    if not math.isfinite(logs["loss"]):
-        raise diverged(epoch, logs["loss"])

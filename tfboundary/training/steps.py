@@ -9,9 +9,8 @@ import keras
 import tensorflow as tf
 
 from tfboundary.errors import BoundaryError
-from tfboundary.layers.batch_vote import BatchVote
-from tfboundary.training import stages
-from tfboundary.training.objective import Objective
+from tfboundary.training import replicas, stages, worker_loop
+from tfboundary.training.objective import Judged, Objective
 from tfboundary.training.options import Options
 from tfboundary.training.per_example import step_for_each_query
 from tfboundary.training.run import Run
@@ -66,10 +65,15 @@ class StepsModel(StoredModel):
         """
         if loss is not None and "categorical_crossentropy" not in _loss_name(loss):
             raise BoundaryError("A BoundaryModel has its own loss. Call compile() without one.")
+        asked = steps_per_execution, jit_compile
         if self._options.per_example:
             if jit_compile is True:
                 raise BoundaryError("per_example steps vary in shape. Drop jit_compile.")
+            if self.distribute_strategy.num_replicas_in_sync > 1:
+                raise BoundaryError("per_example takes one query a step, so it needs one device.")
             jit_compile = False
+        if self.distribute_strategy.num_replicas_in_sync > 1 and jit_compile == "auto":
+            jit_compile = False  # XLA cannot compile the exchange of embeddings between devices.
         super().compile(
             optimizer,
             metrics=metrics,
@@ -81,7 +85,7 @@ class StepsModel(StoredModel):
         if cosine_decay and not hasattr(self.optimizer.learning_rate, "assign"):
             raise BoundaryError("The optimiser has a schedule already. Drop it, or cosine_decay.")
         self._cosine_decay, self._named_optimizer = cosine_decay, isinstance(optimizer, str)
-        self._steps_asked, self._jit_asked = steps_per_execution, jit_compile
+        self._steps_asked, self._jit_asked = asked
         self._one_hot_targets = None
 
     def get_compile_config(self) -> dict[str, Any]:
@@ -120,7 +124,7 @@ class StepsModel(StoredModel):
                 loss = vote.mean(vote.losses, weights)
                 step_for_each_query(parents, batch, step)
             else:
-                loss, vote = step(*batch)
+                loss, vote, labels, weights = step(*batch)
         self._track_loss(loss, vote.losses)
         if run is None:
             # Outside `fit` the classes are not known, so only the loss can be scored.
@@ -130,15 +134,15 @@ class StepsModel(StoredModel):
         ballots = tf.one_hot(labels[: tf.shape(shares)[1]], len(run.classes))
         return self._score(labels, tf.matmul(shares, ballots), weights)
 
-    def _step(self, objective: Objective, *batch: Any, **tree: Any) -> tuple[tf.Tensor, BatchVote]:
+    def _step(self, objective: Objective, *batch: Any, **tree: Any) -> Judged:
         with tf.GradientTape() as tape:
-            loss, vote = objective(self.encoder, *batch, **tree)
-            loss += self._penalties()
+            judged = objective(self.encoder, *batch, **tree)
+            loss = judged.loss + self._penalties()
             scaled = self.optimizer.scale_loss(loss / self.distribute_strategy.num_replicas_in_sync)
         if variables := self.trainable_variables:
             gradients = tape.gradient(scaled, variables)
             self.optimizer.apply_gradients(zip(gradients, variables, strict=True))
-        return loss, vote
+        return judged._replace(loss=loss)
 
     def test_step(self, data: Any) -> dict[str, tf.Tensor]:
         """Scores a batch of (inputs, class indices[, weights]) by the stored examples."""
@@ -170,6 +174,30 @@ class StepsModel(StoredModel):
         if self._one_hot_targets is None:
             self._one_hot_targets = one_hot
 
+    def _loop(
+        self,
+        run: Run,
+        callbacks: list[Any],
+        epochs: range,
+        steps: int | None,
+        validation_freq: Any,
+        verbose: Any,
+    ) -> keras.callbacks.History:
+        callbacks = [run, *callbacks]
+        if replicas.spans_workers(self.distribute_strategy):
+            return worker_loop.fit(self, run, callbacks, epochs, steps, validation_freq, verbose)
+        return super().fit(
+            run.dataset,
+            epochs=epochs.stop,
+            verbose=verbose,
+            callbacks=callbacks,
+            validation_data=run.validation,
+            shuffle=False,
+            initial_epoch=epochs.start,
+            steps_per_epoch=steps,
+            validation_freq=validation_freq,
+        )
+
     def _decays(self, callbacks: list[Any]) -> bool:
         if self._cosine_decay is not None:
             return self._cosine_decay
@@ -193,15 +221,13 @@ class StepsModel(StoredModel):
                     "metrics need integers or strings; AUC and Precision need one-hot rows."
                 ) from error
         steps, jit_compile = self.steps_per_execution, self.jit_compile
-        long_steps = self.run_eagerly or self._options.per_example
-        short_steps = stages.trains_only_dense_layers(self.encoder) and not long_steps
+        short_steps = takes_short_steps(self) and not self._options.per_example
         # Keras would run past a limit that is not a multiple of the steps per execution.
         if short_steps and not (
             self._steps_asked or step_limit or any(map(_wants_each, callbacks))
         ):
             self.steps_per_execution = steps_at_once(run.steps)
-        on_one_cpu = not jit_compile and self.distribute_strategy.num_replicas_in_sync == 1
-        if self._jit_asked == "auto" and short_steps and on_one_cpu:
+        if self._jit_asked == "auto" and short_steps and not jit_compile:
             self.jit_compile = epochs * run.steps >= _STEPS_WORTH_XLA
         self._run = run
         try:
@@ -211,6 +237,13 @@ class StepsModel(StoredModel):
         finally:
             self._run = self.train_function = self.test_function = None
             self.steps_per_execution, self.jit_compile = steps, jit_compile
+
+
+def takes_short_steps(model: keras.Model) -> bool:
+    """Whether to run many steps a call, which Keras cannot do across devices, and to use XLA."""
+    on_one_device = model.distribute_strategy.num_replicas_in_sync == 1
+    is_dense = stages.trains_only_dense_layers(model.encoder)
+    return on_one_device and is_dense and not model.run_eagerly
 
 
 def steps_at_once(steps: int) -> int:

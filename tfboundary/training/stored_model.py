@@ -150,6 +150,9 @@ class StoredModel(ExampleClassifier, keras.Model):
         if not self.encoder.built:
             self.encoder(keras.Input(input_shape[1:]))
 
+    def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
+        """All is built beforehand. Under a strategy, Keras's hook fails on uneven shards."""
+
     @contextlib.contextmanager
     def _using_store(self) -> Iterator[Store]:
         with self._store_lock:
