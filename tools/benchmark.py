@@ -11,6 +11,9 @@ Suites:
   fine_tuned      The same network fine-tuned, beside a softmax head
   table           Error on a table, beside exact 1-NN and gradient boosting
   training_speed  An epoch against a softmax network's
+  many_classes    The same with 1,000 classes and 1,024 boundary rows
+  costs           An epoch against its FLOPs; building the stored set; a cold start of classify
+  streaming       Time and memory for a tf.data stream, and for one ten times as long
   export          Error, size and latency of each quantisation; enrolling inside the graph
   forest          A boundary forest on the raw inputs, beside exact 1-NN
   tree_speed      The compiled tree against Python, two threads against one, and ten times the rows
@@ -19,6 +22,7 @@ Suites:
 """
 
 import json
+from pathlib import Path
 
 from absl import flags
 
@@ -64,7 +68,8 @@ def main() -> None:
 
     inputs = suites.Inputs(_DATA.value, train, test, settings, _SEEDS.value)
     machine, rows = suites.machine(), []
-    for row in suites.run_suite(_SUITE.value, inputs, _GROUPS.value):
+    classify = str(Path(__file__).with_name("classify.py"))
+    for row in suites.run_suite(_SUITE.value, inputs, _GROUPS.value, classify):
         rows.append(row)
         if _OUT.value:
             result = {"suite": _SUITE.value, "machine": machine, "rows": rows}

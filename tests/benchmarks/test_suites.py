@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from tfboundary.benchmarks import few_shot, suites
+from tfboundary.benchmarks import costs, few_shot, suites
 from tfboundary.data import Examples, InputSpec
+from tfboundary.training import encoders
 from tfboundary.training.settings import Settings
 
 
@@ -25,6 +26,13 @@ def test_relevance(inputs):
     (row,) = suites.run_suite("relevance", inputs, 2)
     assert row["Default same class %"] > row["Plain DBS same class %"] > 20
     assert max(row["Default error %"], row["Plain DBS error %"]) < 15
+
+
+def test_the_flops_of_the_papers_encoder():
+    encoder = encoders.mlp(
+        Examples(np.ones((2, 784), "uint8"), None, InputSpec.of((784,), "uint8")), 20
+    )
+    assert costs.flops_a_row(encoder) == 4 * 784 * 400 + 6 * 400 * 400 + 6 * 400 * 20
 
 
 def test_one_shot_error_is_nil_for_clusters_and_chance_for_noise():

@@ -1,6 +1,7 @@
 """Real training processes are killed in the middle of a write, and resumed."""
 
 import contextlib
+import errno
 import json
 import os
 import shutil
@@ -10,12 +11,14 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
+import keras
 import numpy as np
 import pytest
 
 import tfboundary as tfb
 from tests.helpers import ROOT
 from tfboundary.commands.training import train_to_folder
+from tfboundary.training import checkpoint
 from tfboundary.training.settings import Settings
 
 SETTINGS = {"epochs": 6, "augment": True}
@@ -108,6 +111,19 @@ def test_a_resumed_run_ends_as_an_unbroken_one_does(source, folder, unbroken):
     np.testing.assert_array_equal(resumed.weights, unbroken.weights)
     assert (resumed.ids, resumed.history) == (unbroken.ids, unbroken.history)
     assert sorted(path.name for path in folder.iterdir()) == ["metrics.json", "model.keras"]
+
+
+def test_a_failed_last_write_loses_no_training(source, folder, unbroken, monkeypatch):
+    def fill_the_disk(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(checkpoint, "_TIME_SHARE", float("inf"))
+    with monkeypatch.context() as patch, pytest.raises(tfb.BoundaryError, match="No space left"):
+        patch.setattr(keras.Model, "save", fill_the_disk)
+        train_to_folder(source, folder, Settings(**SETTINGS))
+    assert checkpoint.Checkpoint(folder / "checkpoint.npz").epoch == SETTINGS["epochs"]
+    train_to_folder(source, folder, Settings(**SETTINGS))
+    np.testing.assert_array_equal(outcome(folder).weights, unbroken.weights)
 
 
 def test_other_settings_or_data_are_refused_by_name(source, folder, digits, tmp_path):

@@ -32,6 +32,12 @@ for data in (
     two.save("two.keras")
     answers = tfb.load_model("two.keras").predict(x, verbose=0)
     np.testing.assert_allclose(two.predict(x, verbose=0), answers, atol=1e-5)
+
+from tfboundary.commands.training import Settings, train_to_folder
+np.savez("digits.npz", x=d.x, y=d.y)
+for method in ("dbt_v2", "vnet"):
+    settings = Settings(method=method, epochs=4, validation_split=0)
+    assert train_to_folder("digits.npz", method, settings, strategy_name="mirrored")["error"] < 0.25
 """
 
 

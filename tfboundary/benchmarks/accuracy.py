@@ -1,14 +1,12 @@
 """Error, calibration and relevance, each beside a baseline trained alike."""
 
-import resource
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from tfboundary.benchmarks.inputs import Inputs, Row, labels_of, softmax_twin
+from tfboundary.benchmarks.inputs import Inputs, Row, labels_of, peak_megabytes, softmax_twin
 from tfboundary.core.evaluation import Evaluation
 from tfboundary.export import export_tflite
 
@@ -21,7 +19,7 @@ def against_softmax(inputs: Inputs) -> Iterator[Row]:
     for seed in range(inputs.seeds):
         trained = inputs.trained(seed=seed)
         # The process's peak so far: on the first row, that of loading and training alone.
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        peak = peak_megabytes()
         evaluation = Evaluation.of(trained.model, inputs.test)
         with tempfile.TemporaryDirectory() as folder:
             exported = export_tflite(trained.model, Path(folder, "m.tflite"), data=inputs.test)
@@ -33,7 +31,7 @@ def against_softmax(inputs: Inputs) -> Iterator[Row]:
             "Softmax error %": 100 * softmax_twin(trained).figures(inputs.test)["error"],
             "ECE %": 100 * evaluation.calibration_error,
             "TFLite agreement %": 100 * exported.agreement,
-            "Peak memory MB": round(peak / (1e6 if sys.platform == "darwin" else 1e3)),
+            "Peak memory MB": peak,
         }
 
 

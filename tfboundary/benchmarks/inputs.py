@@ -1,6 +1,9 @@
 """What every suite is given."""
 
 import dataclasses
+import re
+import resource
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -39,6 +42,14 @@ class Inputs:
 def labels_of(examples: Examples) -> np.ndarray:
     assert examples.labels is not None
     return examples.labels
+
+
+def peak_megabytes() -> int:
+    """The most memory that this process has held so far."""
+    # Linux's getrusage counts the parent's peak too, in a process that was started from it.
+    if (status := Path("/proc/self/status")).exists():
+        return round(int(re.findall(r"VmHWM:\s*(\d+)", status.read_text())[0]) / 1e3)
+    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
 
 
 def softmax_twin(trained: recipe.Trained) -> SoftmaxNetwork:

@@ -23,10 +23,13 @@ from tfboundary.training.model import BoundaryModel
 from tfboundary.training.softmax import SoftmaxNetwork
 
 _TIMED_EPOCHS = 12
+_MANY_CLASSES, _LARGE_BOUNDARY = 1_000, 1_024
 _TURNS, _CALLS = 40, 50
 
 
-class _Stopwatch(keras.callbacks.Callback):
+class Stopwatch(keras.callbacks.Callback):
+    """Times each epoch, and gives some other fits a turn after it."""
+
     def __init__(self, *fits_between_epochs: Callable[..., object]) -> None:
         super().__init__()
         self.seconds: list[float] = []
@@ -53,8 +56,8 @@ def training_epoch(inputs: Inputs) -> Iterator[Row]:
         encoders, settings = zip(
             *(choices.choose(inputs.train, inputs.settings) for _ in range(3)), strict=True
         )
-        batch_size, epochs = settings[0].batch_size, inputs.settings.epochs or _TIMED_EPOCHS
-        tuned_watch, stock_watch = _Stopwatch(), _Stopwatch()
+        batch_size, epochs = settings[0].batch_rows, inputs.settings.epochs or _TIMED_EPOCHS
+        tuned_watch, stock_watch = Stopwatch(), Stopwatch()
         tuned = SoftmaxNetwork(encoders[0], classes, inputs.train.spec)
         batches = tuned.prepare(inputs.train, dataclasses.replace(settings[0], epochs=epochs))[0]
         stock = keras.Sequential([encoders[1], keras.layers.Dense(len(classes))])
@@ -65,7 +68,7 @@ def training_epoch(inputs: Inputs) -> Iterator[Row]:
             functools.partial(tuned.fit, batches, shuffle=False, callbacks=[tuned_watch]),
             functools.partial(stock.fit, x, indices, batch_size, callbacks=[stock_watch]),
         ]
-        watch = _Stopwatch(*rivals)
+        watch = Stopwatch(*rivals)
         model = BoundaryModel(encoders[2], **{**settings[2].model_options(), **changes})
         model.compile("adam", metrics=["accuracy"])
         model.fit(
@@ -79,6 +82,16 @@ def training_epoch(inputs: Inputs) -> Iterator[Row]:
             "Against tuned softmax": float(np.median(ours / theirs)),
             "Against stock softmax": float(np.median(ours / stocks)),
         }
+
+
+def many_classes(inputs: Inputs) -> Iterator[Row]:
+    """`training_epoch` with N_b = 1,024 and each class split at random, to make 1,000 or so."""
+    classes, indices = np.unique(labels_of(inputs.train), return_inverse=True)
+    parts = -(-_MANY_CLASSES // len(classes))
+    split = indices * parts + np.random.default_rng(0).integers(parts, size=len(indices))
+    settings = dataclasses.replace(inputs.settings, boundary_size=_LARGE_BOUNDARY)
+    train = dataclasses.replace(inputs.train, labels=split)
+    return training_epoch(dataclasses.replace(inputs, train=train, settings=settings))
 
 
 def exported_files(inputs: Inputs) -> Iterator[Row]:

@@ -9,11 +9,20 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfboundary.benchmarks import accuracy, few_shot, indexes, open_set, own_data, speed
+from tfboundary.benchmarks import (
+    accuracy,
+    costs,
+    few_shot,
+    indexes,
+    open_set,
+    own_data,
+    speed,
+    streaming,
+)
 from tfboundary.benchmarks.inputs import Inputs, Row, labels_of
 
 
-def run_suite(name: str, inputs: Inputs, groups: int) -> Iterable[Row]:
+def run_suite(name: str, inputs: Inputs, groups: int, classify_script: str = "") -> Iterable[Row]:
     train, test = inputs.train, inputs.test
     match name:
         case "accuracy":
@@ -32,6 +41,12 @@ def run_suite(name: str, inputs: Inputs, groups: int) -> Iterable[Row]:
             return own_data.table(train, test, inputs.settings)
         case "training_speed":
             return speed.training_epoch(inputs)
+        case "many_classes":
+            return speed.many_classes(inputs)
+        case "costs":
+            return costs.costs(inputs, classify_script)
+        case "streaming":
+            return streaming.tenfold(inputs)
         case "export":
             return speed.exported_files(inputs)
         case "forest":

@@ -56,16 +56,15 @@ class Spool:
 
 
 class DiskRows:
-    """`Rows` of uint8 pixels in a temporary file. Append them all before reading any."""
+    """`Rows` in a temporary file. Append them all before reading any."""
 
-    dtype = np.dtype(np.uint8)
+    def __init__(self, row_shape: tuple[int, ...], dtype: str = "uint8") -> None:
+        self._spool, self.dtype = Spool(), np.dtype(dtype)
+        self._row_shape, self._row_bytes = row_shape, math.prod(row_shape) * self.dtype.itemsize
 
-    def __init__(self, row_shape: tuple[int, ...]) -> None:
-        self._spool = Spool()
-        self._row_shape, self._row_bytes = row_shape, math.prod(row_shape)
-
-    def append(self, row: np.ndarray) -> None:
-        self._spool.append(row.tobytes())
+    def append(self, rows: np.ndarray) -> None:
+        """Takes one row, or a batch."""
+        self._spool.append(rows.astype(self.dtype, copy=False).tobytes())
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -85,4 +84,4 @@ class DiskRows:
         for row, number in zip(batch, numbers.flat, strict=True):
             offset = every_row[number] * self._row_bytes
             row[:] = np.frombuffer(read_at(self._spool.file, offset, self._row_bytes), np.uint8)
-        return batch.reshape(*numbers.shape, *self._row_shape)
+        return batch.view(self.dtype).reshape(*numbers.shape, *self._row_shape)

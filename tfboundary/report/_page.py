@@ -1,25 +1,22 @@
 """Gathers the report's sections and writes the page."""
 
-import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
-from tfboundary import data
 from tfboundary._files import PathLike, write_atomically
 from tfboundary.core import explanation_text as words
 from tfboundary.core.classifier import ExampleClassifier
 from tfboundary.core.evaluation import Evaluation
-from tfboundary.core.labels import as_labels
-from tfboundary.data.examples import Examples
-from tfboundary.data.spec import InputSpec
-from tfboundary.errors import BoundaryError, DataError
+from tfboundary.errors import BoundaryError
 from tfboundary.report import _map, _plots
 from tfboundary.report._cards import Illustrator
 from tfboundary.report._confusion import confusion
 from tfboundary.report._mistakes import confident_mistakes
+from tfboundary.report._rows import labelled
 from tfboundary.report._stored import gallery
 from tfboundary.report._suspects import suspect_cases
 
@@ -29,17 +26,18 @@ _FIRST_CLASSES = 12
 
 def write_report(
     classifier: ExampleClassifier,
-    examples: Examples,
+    examples: Any,
     path: PathLike,
     *,
-    training_examples: Examples | None = None,
+    training_examples: Any = None,
     history: Mapping[str, Sequence[float]] | None = None,
 ) -> None:
     """Writes one self-contained HTML page about a classifier. It holds samples of the data.
 
     Args:
         classifier: A `BoundaryModel` or a `runtime.Classifier`.
-        examples: Labelled rows that it was not trained on.
+        examples: Labelled rows that it was not trained on: `Examples`, or a batched `tf.data`
+            dataset of (inputs, labels).
         path: The page, whose name ends in .html.
         training_examples: Labelled rows to search for wrong labels.
         history: Each figure's value by epoch, as in `model.fit(...).history`.
@@ -52,9 +50,9 @@ def write_report(
     curves = _plots.training_plots({} if history is None else history)
     with classifier._using_store() as store:
         spec = store.spec
-    examples = _labelled(examples, spec, "examples")
+    examples = labelled(examples, spec, "examples")
     if training_examples is not None:
-        training_examples = _labelled(training_examples, spec, "training_examples")
+        training_examples = labelled(training_examples, spec, "training_examples")
     evaluation = Evaluation.of(classifier, examples)
     store, figures = evaluation.store, evaluation.to_json()
     illustrator = Illustrator(store)
@@ -78,16 +76,6 @@ def write_report(
         curves=curves,
     )
     write_atomically(path, page.encode())
-
-
-def _labelled(examples: Examples, spec: InputSpec, name: str) -> Examples:
-    if not isinstance(examples, Examples):
-        raise DataError(
-            f"{name} must be tfboundary.data.Examples, as tfboundary.data.load gives, "
-            f"not {type(examples).__name__}."
-        )
-    prepared = data.prepare(examples, spec)
-    return dataclasses.replace(prepared, labels=as_labels(examples.labels, len(prepared)))
 
 
 def _wilson_interval(share: float, count: int) -> tuple[float, float]:

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from typing import Any
 
 import keras
 import numpy as np
@@ -66,14 +65,14 @@ def start(encoder: keras.Sequential, examples: Examples, augment: bool, seed: in
     stems: list[Rows] = []
     features = np.empty((len(sources), len(examples), models[-1].output.shape[1]), np.float32)
     for source, its_features in zip(sources, features, strict=True):
-        stem, done = _FloatsOnDisk(models[0].output.shape[1]), 0
+        stem, done = DiskRows(models[0].output.shape[1:], "float32"), 0
         for chunk in chunks(source):
             first, last = map(np.asarray, run(chunk))
             check_finite(last)
             its_features[done : done + len(chunk)] = last
             done += len(chunk)
             if len(models) > 1:
-                stem.extend(first)
+                stem.append(first)
         stems.append(stem)
 
     means, variances = _scaling(features[0], part_widths(models[-1]))
@@ -126,25 +125,3 @@ def _scaling(features: np.ndarray, widths: list[int]) -> tuple[np.ndarray, np.nd
     stage_variances = [p.mean() for p in np.split(features.var(axis=0), np.cumsum(widths)[:-1])]
     variances = np.repeat(stage_variances, widths)
     return features.mean(axis=0), np.where(variances > 1e-20, variances, 1).astype(np.float32)
-
-
-class _FloatsOnDisk:
-    """`Rows` of float32 vectors in a temporary file, since whole feature maps outgrow memory."""
-
-    dtype = np.dtype(np.float32)
-
-    def __init__(self, width: int) -> None:
-        self._width, self._bytes = width, DiskRows((width * self.dtype.itemsize,))
-
-    def extend(self, rows: np.ndarray) -> None:
-        self._bytes.append(rows)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self), self._width
-
-    def __len__(self) -> int:
-        return len(self._bytes)
-
-    def __getitem__(self, rows: Any, /) -> np.ndarray:
-        return self._bytes[rows].view(self.dtype)

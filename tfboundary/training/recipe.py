@@ -64,7 +64,9 @@ def train(
         if len(held):
             _LOG.info("Holding out %d training rows to calibrate on.", len(held))
             examples, validation, ids = examples.take(kept), examples.take(held), ids[kept]
-    if validation is None and (settings.accept or settings.precision):
+    if settings.method == VNET:
+        _LOG.info("vnet stores no examples and has no threshold, so settings for those are unused.")
+    elif validation is None and (settings.accept or settings.precision):
         raise BoundaryError("accept and precision need validation rows, and there are none.")
 
     strategy = strategy or tf.distribute.get_strategy()
@@ -141,7 +143,7 @@ def _share_a_class(examples: Examples, others: Examples) -> bool:
 
 def _validation_rows(examples: Examples, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
     share = settings.validation_split
-    if share is None:
+    if share is None and settings.method != VNET:
         share = min(_VALIDATION_SHARE, _VALIDATION_ROWS / len(examples))
     if not share:
         return np.arange(len(examples)), np.arange(0)

@@ -1,0 +1,86 @@
+"""An epoch, building the stored set and a cold start, each against the least that it could cost."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfboundary.benchmarks.inputs import Inputs, Row
+from tfboundary.benchmarks.speed import Stopwatch
+from tfboundary.export import export_tflite
+from tfboundary.training import encoders
+from tfboundary.training.model import BoundaryModel
+
+_EPOCHS, _TURNS, _WIDTH, _MATMUL_SIDE = 8, 5, 20, 2048
+_BARE_SCRIPT = """
+import sys, numpy
+from ai_edge_litert.interpreter import Interpreter
+classify = Interpreter(sys.argv[1]).get_signature_runner("classify")
+print(classify(inputs=numpy.load(sys.argv[2]))["label"])
+"""
+
+
+def costs(inputs: Inputs, classify_script: str) -> Iterator[Row]:
+    """With the paper's encoder and the default loss. `classify_script` is the command's file."""
+    train = inputs.train
+    model, watch = BoundaryModel(encoders.mlp(train, _WIDTH)), Stopwatch()
+    model.compile("adam", metrics=["accuracy"])
+    model.fit(train, epochs=inputs.settings.epochs or _EPOCHS, callbacks=[watch], verbose=0)
+    # The first epoch includes tracing and compilation.
+    epoch = float(np.median(watch.seconds[1:] or watch.seconds))
+    ideal = len(train) * flops_a_row(model.encoder) / _matmul_rate()
+    yield _row("An epoch", epoch, "Its FLOPs at the matmul rate", ideal)
+    (build,) = _medians(lambda: model.select_examples(train))
+    yield _row("Building the stored set", build, "An epoch", epoch)
+    with tempfile.TemporaryDirectory() as folder:
+        path, query = str(Path(folder, "model.tflite")), str(Path(folder, "query.npy"))
+        export_tflite(model, path)
+        np.save(query, inputs.test.inputs[:1])
+        ours, bare = _medians(
+            lambda: _python(classify_script, f"--model={path}", query),
+            lambda: _python("-c", _BARE_SCRIPT, path, query),
+        )
+    yield _row("A cold start of classify", ours, "A bare LiteRT script", bare)
+
+
+def flops_a_row(encoder: keras.Model) -> int:
+    """Three products a dense layer, less the first's gradient with respect to the inputs."""
+    sizes = [int(np.prod(weight.shape)) for weight in encoder.trainable_weights if weight.ndim == 2]
+    return 2 * (3 * sum(sizes) - sizes[0])
+
+
+def _matmul_rate() -> float:
+    square = tf.random.normal((_MATMUL_SIDE, _MATMUL_SIDE))
+    (seconds,) = _medians(lambda: float(tf.matmul(square, square)[0, 0]))
+    return 2 * _MATMUL_SIDE**3 / seconds
+
+
+def _python(*arguments: str) -> None:
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, *arguments], check=True, capture_output=True, env=environment)
+
+
+def _medians(*calls: Callable[[], object]) -> list[float]:
+    seconds = np.zeros((_TURNS, len(calls)))
+    for turn, number in np.ndindex(seconds.shape):
+        started = time.perf_counter()
+        calls[number]()
+        seconds[turn, number] = time.perf_counter() - started
+    return np.median(seconds, axis=0).tolist()
+
+
+def _row(what: str, seconds: float, against: str, baseline: float) -> Row:
+    return {
+        "What": what,
+        "Seconds": seconds,
+        "Against": against,
+        "Its seconds": baseline,
+        "Ratio": seconds / baseline,
+    }
