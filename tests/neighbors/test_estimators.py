@@ -254,7 +254,8 @@ def test_works_where_no_cache_can_be_written(tmp_path):
         "from tfboundary.neighbors import BoundarySetClassifier, _set\n"
         "print(BoundarySetClassifier().fit([[0], [1]], [4, 7]).ids_, _set._grow.stats.cache_path)"
     )
+    environment = os.environ | blocked | {"PYTHONPATH": str(tmp_path)}
     output = subprocess.check_output(
-        [sys.executable, "-c", code], cwd=tmp_path, env=os.environ | blocked, text=True
+        [sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True
     )
     assert output == "[0 1] None\n"
