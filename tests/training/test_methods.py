@@ -6,11 +6,13 @@ import pytest
 import tensorflow as tf
 
 import tfboundary as tfb
+from tests.fakes import examples_of
 from tests.helpers import small_encoder, small_model
 from tfboundary.commands import files, printing
 from tfboundary.commands.training import train_to_folder
 from tfboundary.layers import DifferentiableBoundaryTree
 from tfboundary.runtime import Classifier
+from tfboundary.training import checkpoint, recipe
 from tfboundary.training.settings import Settings
 
 
@@ -80,6 +82,21 @@ def test_options_that_do_not_go_together_are_refused():
         small_model(method="dbt")
     with pytest.raises(tfb.BoundaryError, match="Drop jit_compile"):
         small_model(method="dbt_v1", per_example=True).compile(jit_compile=True)
+
+
+def test_a_softmax_network_resumes_exactly(digits, tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "_TIME_SHARE", float("inf"))
+    examples, settings = examples_of(digits.x, digits.y), Settings(method="vnet", epochs=4)
+
+    def train(**options):
+        saved = checkpoint.Checkpoint(tmp_path / "checkpoint.npz")
+        return recipe.train(examples, settings, checkpoint=saved, **options).model.get_weights()
+
+    with pytest.raises(ZeroDivisionError):
+        train(callbacks=[keras.callbacks.LambdaCallback(lambda epoch, _: 1 / (2 - epoch))])
+    unbroken = recipe.train(examples, settings).model.get_weights()
+    for resumed, expected in zip(train(), unbroken, strict=True):
+        np.testing.assert_array_equal(resumed, expected)
 
 
 def test_a_softmax_network_is_trained_saved_and_evaluated(digits, tmp_path):

@@ -1,6 +1,5 @@
 """The baseline: the same encoder under a softmax, with the same batches, schedule and compiler."""
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,7 +36,7 @@ class SoftmaxNetwork(keras.Model):
         return self.logits(stages.encode(self.encoder, inputs, training)[0])
 
     def prepare(
-        self, examples: Examples, settings: Settings, first_epoch: int = 0
+        self, examples: Examples, settings: Settings
     ) -> tuple[tf.data.Dataset, list[keras.callbacks.Callback]]:
         """Compiles the network, and returns the batches and the callbacks to fit it with."""
         assert settings.epochs and settings.learning_rate
@@ -45,7 +44,12 @@ class SoftmaxNetwork(keras.Model):
         indices = class_indices(rows.pool.labels, self.classes)
         sampler = Sampler(indices, min(settings.batch_rows, len(examples)), settings.seed)
         total_steps = settings.epochs * len(sampler)
-        callbacks = [keras.callbacks.LambdaCallback(on_epoch_end=self._check)]
+        now = {"epoch": 0}
+        callbacks = [
+            keras.callbacks.LambdaCallback(
+                on_epoch_begin=lambda epoch, _: now.update(epoch=epoch), on_epoch_end=self._check
+            )
+        ]
         if settings.preset == "paper":
             optimizer, drops = published_adam(settings.learning_rate)
             callbacks.append(drops)
@@ -60,8 +64,7 @@ class SoftmaxNetwork(keras.Model):
             steps_per_execution=steps.steps_at_once(len(sampler)) if short_steps else 1,
             jit_compile=short_steps or "auto",
         )
-        epochs = itertools.count(first_epoch)
-        return rows.training_batches(self.classes, None, sampler, epochs.__next__), callbacks
+        return rows.training_batches(self.classes, None, sampler, lambda: now["epoch"]), callbacks
 
     def fit_examples(
         self,
@@ -71,7 +74,7 @@ class SoftmaxNetwork(keras.Model):
         first_epoch: int = 0,
     ) -> None:
         with self.distribute_strategy.scope():
-            batches, own = self.prepare(examples, settings, first_epoch)
+            batches, own = self.prepare(examples, settings)
         self.fit(
             batches,
             epochs=settings.epochs,
