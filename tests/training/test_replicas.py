@@ -8,7 +8,10 @@ cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 import tfboundary as tfb
 from tests.helpers import digits, small_encoder
+from tfboundary.commands.strategies import start_strategy
 
+mirrored = start_strategy("mirrored")
+assert mirrored.num_replicas_in_sync == 2
 d = digits()
 x, y, weights = d.x[:193], d.y[:193], np.linspace(0.5, 1.5, 193)
 
@@ -23,7 +26,7 @@ for data in (
     dict(x=tf.data.Dataset.from_tensor_slices((x, y)).batch(64)),  # Its last batch is one row.
 ):
     one, expected = fit(tf.distribute.get_strategy(), **data)
-    two, history = fit(tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]), **data)
+    two, history = fit(mirrored, **data)
     assert np.abs(one.encoder.get_weights()[0] - small_encoder().get_weights()[0]).max() > 0.005
     for ours, theirs in zip(two.encoder.get_weights(), one.encoder.get_weights()):
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
@@ -32,6 +35,7 @@ for data in (
     two.save("two.keras")
     answers = tfb.load_model("two.keras").predict(x, verbose=0)
     np.testing.assert_allclose(two.predict(x, verbose=0), answers, atol=1e-5)
+    np.testing.assert_allclose(two.predict_on_batch(x), answers, atol=1e-5)
 
 from tfboundary.commands.training import Settings, train_to_folder
 np.savez("digits.npz", x=d.x, y=d.y)

@@ -1,5 +1,6 @@
 """The `tf.distribute` strategies that `train` knows by name."""
 
+import functools
 import json
 import logging
 import os
@@ -13,6 +14,7 @@ _LOG = logging.getLogger("tfboundary")
 _EXAMPLE = '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}'
 
 
+@functools.cache  # A process's second strategy would collide with its first.
 def start_strategy(name: str) -> Any:
     """None for "single". Workers must be set up before TensorFlow does anything else."""
     if name == "single":

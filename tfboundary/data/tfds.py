@@ -68,8 +68,8 @@ def _keys(info: Any, source: str, label_column: str | None) -> tuple[str, str]:
     inputs = supervised[0] or (others[0] if len(others) == 1 else None)
     if label not in list(tensors) or inputs not in [*images, *tensors]:
         raise DataError(
-            f"{source} has the features {listing(info.features.keys())}. It needs one image or "
-            "tensor and one label, which label_column can name."
+            f"{source} has the features {listing(sorted(info.features.keys()))}. It needs one "
+            "image or tensor and one label, which label_column can name."
         )
     return str(inputs), label
 

@@ -18,6 +18,7 @@ from tfboundary.training.run import check_converging
 from tfboundary.training.sampler import Sampler
 from tfboundary.training.schedule import published_adam
 from tfboundary.training.settings import Settings
+from tfboundary.training.traced import Traced
 
 
 @keras.saving.register_keras_serializable(package="tfboundary")
@@ -89,7 +90,9 @@ class SoftmaxNetwork(keras.Model):
 
     def probabilities(self, examples: Examples) -> np.ndarray:
         inputs = data.prepare(examples, self.spec).inputs
-        logits = np.concatenate([self.predict_on_batch(x) for x in chunks(inputs)])
+        # Under a strategy, `predict_on_batch` would repeat the rows for each replica.
+        answer = Traced(self)
+        logits = np.concatenate([answer(x) for x in chunks(inputs)])
         return np.asarray(keras.ops.softmax(logits))
 
     def figures(self, examples: Examples) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from tfboundary.core.store import Store
 from tfboundary.core.summary import describe
 from tfboundary.core.votes import Votes
 from tfboundary.errors import BoundaryError, StoreError
-from tfboundary.training import feeds, stages
+from tfboundary.training import feeds, replicas, stages
 from tfboundary.training.generated import Generated
 from tfboundary.training.head import Head
 from tfboundary.training.traced import Traced
@@ -88,14 +88,22 @@ class StoredModel(ExampleClassifier, keras.Model):
                 lambda: (p[at : at + size] for p in parts for at in range(0, len(p), size)),
                 tf.TensorSpec((None, *store.spec.shape), store.spec.dtype),
             )
-            predict = super().predict
-            probabilities = feed.run(lambda d: predict(d, None, verbose, steps, callbacks))
+            if replicas.spans_workers(self.distribute_strategy):
+                probabilities = feed.run(lambda d: self._predict_locally(d.take(steps or -1)))
+            else:
+                predict = super().predict
+                probabilities = feed.run(lambda d: predict(d, None, verbose, steps, callbacks))
         check_finite(probabilities)
         return probabilities
 
     def predict_on_batch(self, x: Any) -> np.ndarray:
         with self._using_store() as store:
-            return super().predict_on_batch(data.prepare(x, store.spec).inputs[:])
+            # Under a strategy, Keras's would repeat the rows for each replica.
+            output = self._traced_vote(data.prepare(x, store.spec).inputs[:])
+        return output.probabilities.numpy()
+
+    def _predict_locally(self, batches: tf.data.Dataset) -> np.ndarray:
+        return np.concatenate([self._traced_vote(batch).probabilities for batch in batches])
 
     def summary(self, *args: Any, print_fn: Any = None, **kwargs: Any) -> None:
         """Prints Keras's table of layers, then the stored examples by class."""

@@ -61,12 +61,12 @@ def fit(
 
 def evaluate(model: keras.Model, batches: tf.data.Dataset, steps: int | None) -> dict[str, float]:
     """Every worker scores every row, which leaves each mean as it is."""
-    step = _on_replicas(model, model.test_step)
+    step = model.test_function = model.test_function or _on_replicas(model, model.test_step)
     with _naming_lost_workers():
         model.reset_metrics()
         for batch in itertools.islice(batches, steps):
             step(batch)
-        return model.get_metrics_result()
+        return {name: value.numpy().tolist() for name, value in model.get_metrics_result().items()}
 
 
 def _on_replicas(model: keras.Model, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
