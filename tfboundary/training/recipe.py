@@ -112,7 +112,7 @@ def _fit(
     assert rate is not None and epochs is not None
     with model.distribute_strategy.scope():
         if settings.preset == "paper":
-            optimizer, drops = published_adam(rate)
+            optimizer, drops = published_adam(rate, epochs)
             model.compile(optimizer, metrics=["accuracy"])
             callbacks = [drops, *callbacks]
         else:

@@ -2,11 +2,16 @@
 
 import keras
 
-_DROPS = (200, 600)
+_EPOCHS, _DROPS = 1_000, (200, 600)
+# The tree is small only once no training row is wrong, so a shorter run needs both drops, late.
+_SHORTENED_DROPS = (0.65, 0.9)
 
 
-def published_adam(rate: float) -> tuple[keras.optimizers.Adam, keras.callbacks.Callback]:
-    """Adam with beta 1 = 0.5, and a callback that divides its rate by ten after some epochs."""
+def published_adam(
+    rate: float, epochs: int
+) -> tuple[keras.optimizers.Adam, keras.callbacks.Callback]:
+    """Adam with beta 1 = 0.5, and a callback that twice divides its rate by ten."""
+    drops = _DROPS if epochs >= _EPOCHS else [share * epochs for share in _SHORTENED_DROPS]
     return keras.optimizers.Adam(rate, beta_1=0.5), keras.callbacks.LearningRateScheduler(
-        lambda epoch: rate * 0.1 ** sum(epoch >= drop for drop in _DROPS)
+        lambda epoch: rate * 0.1 ** sum(epoch >= drop for drop in drops)
     )

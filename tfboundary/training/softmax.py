@@ -52,7 +52,7 @@ class SoftmaxNetwork(keras.Model):
             )
         ]
         if settings.preset == "paper":
-            optimizer, drops = published_adam(settings.learning_rate)
+            optimizer, drops = published_adam(settings.learning_rate, settings.epochs)
             callbacks.append(drops)
         else:
             decay = keras.optimizers.schedules.CosineDecay(settings.learning_rate, total_steps)
