@@ -59,7 +59,11 @@ class Generated:
             )
 
         without_conversion = tf.autograph.experimental.do_not_convert(one_pass)
-        self.dataset = tf.data.Dataset.range(1).flat_map(without_conversion)
+        # With the autotuner on, a new pass can stall until that thread next wakes, which it does
+        # at doubling intervals. An epoch of 2.6 s then takes 5.1 s.
+        options = tf.data.Options()
+        options.autotune.enabled = False
+        self.dataset = tf.data.Dataset.range(1).flat_map(without_conversion).with_options(options)
 
     def run(self, consume: Callable[[tf.data.Dataset], Any]) -> Any:
         """Returns `consume(dataset)`, or raises the error that cut the dataset short."""
