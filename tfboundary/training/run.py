@@ -77,6 +77,7 @@ class Run(keras.callbacks.Callback):
                 "at least two classes."
             )
         self.classes, self._count_stored, self._epoch = classes, count_stored, 0
+        self._has_budget = options.selection == "budget"
         self.decay: CosineDecay | None = None
         self.validation: tf.data.Dataset | None = None
         weights = _class_weights(class_weight, classes)
@@ -116,7 +117,9 @@ class Run(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         check_converging(self.model, epoch, logs["loss"])
-        logs["stored_examples"] = self._count_stored()
+        # The online rule's size takes a pass over the data, which validation has made already.
+        if self._has_budget or "val_loss" in logs or epoch + 1 == self.params["epochs"]:
+            logs["stored_examples"] = self._count_stored()
 
 
 class DivergedError(BoundaryError):
