@@ -4,6 +4,7 @@ Usage: tfboundary benchmark --suite=NAME --data=SOURCE
 
 Suites:
   accuracy        Test error beside a softmax network; calibration; the exported file's agreement
+  ablation        Validation error of the default recipe, and without each of its parts
   relevance       Error, and how often the nearest example is of the query's kind, beside plain DBS
   open_set        Flagging two unseen classes and junk pictures, then enrolling the classes
   few_shot        20-way one-shot error on the unseen classes of --test_data
@@ -12,6 +13,7 @@ Suites:
   table           Error on a table, beside exact 1-NN and gradient boosting
   training_speed  An epoch against a softmax network's
   many_classes    The same with 1,000 classes and 1,024 boundary rows
+  race            Seconds to --target_error, beside pytorch-metric-learning (needs it, and PyTorch)
   costs           An epoch against its FLOPs; building the stored set; a cold start of classify
   streaming       Time and memory for a tf.data stream, and for one ten times as long
   export          Error, size and latency of each quantisation; enrolling inside the graph
@@ -22,7 +24,6 @@ Suites:
 """
 
 import json
-from pathlib import Path
 
 from absl import flags
 
@@ -41,6 +42,7 @@ _SEEDS = flags.DEFINE_integer("seeds", 1, "How many seeds to train with.", 1)
 _GROUPS = flags.DEFINE_integer(
     "groups", 2, "For relevance: merge the classes into these. 0: don't.", 0
 )
+_TARGET_ERROR = flags.DEFINE_float("target_error", 11.0, "For race: the percentage to reach.", 0)
 _ENCODER = flags.DEFINE_string("encoder", None, "As for train.")
 _AUGMENT = flags.DEFINE_bool("augment", None, "As for train.")
 _EPOCHS = flags.DEFINE_integer("epochs", None, "As for train.")
@@ -68,8 +70,7 @@ def main() -> None:
 
     inputs = suites.Inputs(_DATA.value, train, test, settings, _SEEDS.value)
     machine, rows = suites.machine(), []
-    classify = str(Path(__file__).with_name("classify.py"))
-    for row in suites.run_suite(_SUITE.value, inputs, _GROUPS.value, classify):
+    for row in suites.run_suite(_SUITE.value, inputs, _GROUPS.value, _TARGET_ERROR.value):
         rows.append(row)
         if _OUT.value:
             result = {"suite": _SUITE.value, "machine": machine, "rows": rows}

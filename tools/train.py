@@ -37,12 +37,14 @@ flags.DEFINE_enum("preset", "default", list(PRESETS), "Settings that other flags
 flags.DEFINE_string(
     "encoder",
     None,
-    "mlp, table, cnn, drawing, a .keras file, a keras.applications name, or a KerasHub preset "
-    "such as hf://timm/resnet18.a1_in1k.",
+    "mlp, table, cnn, deep_cnn, drawing, a .keras file, a keras.applications name, or a KerasHub "
+    "preset such as hf://timm/resnet18.a1_in1k.",
 )
 flags.DEFINE_bool("fine_tune", None, "Train a pretrained encoder's own weights too.")
 flags.DEFINE_bool("augment", None, "Shift, zoom and vary the training pictures at random.")
 flags.DEFINE_integer("width", None, "The embedding's width.")
+flags.DEFINE_bool("center", None, "For mlp, subtract the mean picture. On by default.")
+flags.DEFINE_float("dropout", None, "For mlp, the share of the inputs that training drops.")
 flags.DEFINE_integer("max_examples", None, "Examples to store. By default 3 a class, at least 30.")
 flags.DEFINE_enum("selection", None, SELECTIONS, "Keep to the budget, or use the paper's rule.")
 flags.DEFINE_enum("index", None, INDEXES, "How the stored examples are searched. By default a set.")
@@ -52,9 +54,13 @@ flags.DEFINE_integer("boundary_size", None, "N_b, a batch's boundary rows. By de
 flags.DEFINE_float("sigma", None, "The temperature of the training softmax. By default 1.")
 flags.DEFINE_bool("squared", None, "Train on squared distances.")
 flags.DEFINE_bool("query_all", None, "Use the boundary rows as queries too. On by default.")
+flags.DEFINE_float(
+    "nca", None, "The loss's share in which all boundary rows vote. By default 0.75."
+)
 flags.DEFINE_float("relevance", None, "The weight of the loss that keeps look-alikes near.")
 flags.DEFINE_bool("decoys", None, "Teach that blank and noisy pictures are unknown. On by default.")
 flags.DEFINE_float("learning_rate", None, "Adam's starting rate.")
+flags.DEFINE_float("weight_decay", None, "Decoupled, as in AdamW.")
 flags.DEFINE_float(
     "validation_split", None, "The share held out to calibrate. By default 0.1, at most 2,000 rows."
 )

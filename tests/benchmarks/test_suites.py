@@ -1,9 +1,13 @@
 """The suites that train, at toy size. They are checked for sense, never for speed."""
 
+import dataclasses
+import importlib.util
+
 import numpy as np
 import pytest
 
-from tfboundary.benchmarks import costs, few_shot, suites
+from tests.helpers import python
+from tfboundary.benchmarks import accuracy, costs, few_shot, race, race_rivals, suites
 from tfboundary.data import Examples, InputSpec
 from tfboundary.training import encoders
 from tfboundary.training.settings import Settings
@@ -39,3 +43,43 @@ def test_one_shot_error_is_nil_for_clusters_and_chance_for_noise():
     labels, noise = np.repeat(np.arange(25), 8), np.random.default_rng(0).normal(size=(200, 4))
     assert few_shot._error(100 * labels[:, None] + noise, labels) == 0
     assert few_shot._error(noise, labels) == pytest.approx(95, abs=2)
+
+
+def test_the_ablation_never_reads_the_test_split(inputs, monkeypatch):
+    monkeypatch.setattr(accuracy, "_ABLATIONS", {"Softmax": accuracy._ABLATIONS["Softmax"]})
+    (row,) = suites.run_suite("ablation", dataclasses.replace(inputs, test=None))
+    assert 0 <= row["Validation error %"] < 10
+
+
+def test_the_race_takes_the_best_setting_and_stops_at_the_target(inputs):
+    truth = {
+        x.tobytes(): y
+        for part in (inputs.train, inputs.test)
+        for x, y in zip(part.inputs, part.labels, strict=True)
+    }
+
+    def trainer(examples, epochs, rate, temperature):
+        """Wrong on one row in `epochs` with the one good setting, and otherwise on all."""
+        period = epochs if (rate, temperature) == (3e-3, 2) else 1
+        return lambda x: [truth[row.tobytes()] + (n % period == 0) for n, row in enumerate(x)]
+
+    row = race.race(trainer, (1, 2), inputs.train, inputs.test, percent=13)
+    assert (row["Rate"], row["Temperature"], row["Epochs"]) == ("0.003", "2", 8)
+    assert race.race(trainer, (1, 2), inputs.train, inputs.test, 1)["Seconds"].startswith("over")
+
+
+@pytest.mark.parametrize("name", race_rivals.TEMPERATURES)
+def test_each_rival_learns(name):
+    if not importlib.util.find_spec("pytorch_metric_learning"):
+        pytest.skip("needs the benchmark extra")
+    code = (
+        "from tests.helpers import digits; from tfboundary.data import Examples; d = digits();"
+        "from tfboundary.benchmarks.race_rivals import TEMPERATURES, train;"
+        f"answer = train({name!r}, Examples(d.x, d.y, None), 20, 3e-3, TEMPERATURES[{name!r}][0]);"
+        "assert (answer(d.x_test) == d.y_test).mean() > 0.93"
+    )
+    assert (result := python("-c", code)).returncode == 0, result.stderr
+
+
+def test_the_cold_start_is_timed_on_the_real_command():
+    assert "Usage: tfboundary classify" in python(costs._classify_script(), "--help").stdout

@@ -139,22 +139,19 @@ def test_a_static_cnn_runs_on_a_microcontroller(micro, path, quantize, tolerance
 def table_model(with_gaps):
     random = np.random.default_rng(0)
     rows = (random.normal(size=(300, 20)) * np.logspace(-4, 6, 20)).astype(np.float32)
-    labels, categories = (rows[:, 0] > 0) + 2 * (rows[:, 1] > 0), [0] * 20
+    labels, columns = (rows[:, 0] > 0) + 2 * (rows[:, 1] > 0), [Column(f"c{n}") for n in range(20)]
     rows[:, -1] += 1.7e9
     if with_gaps:
-        rows[:, 5], categories[5] = random.integers(0, 3, 300), 3
+        rows[:, 5], columns[5] = random.integers(0, 3, 300), Column("c5", tuple("abc"))
         rows[random.random(rows.shape) < 0.1] = np.nan
     keras.utils.set_random_seed(0)
+    table = Examples(rows, labels, InputSpec("table", (20,), "float32", tuple(columns)))
     stack = [
-        TableFeatures.learned_from(rows, categories),
+        TableFeatures.learned_from(table),
         layers.Dense(64, "relu"),
         layers.Dense(16),
     ]
     model = tfb.BoundaryModel(keras.Sequential([keras.Input((20,)), *stack]))
-    columns = tuple(
-        Column(f"c{at}", ("a", "b", "c")[:n] or None) for at, n in enumerate(categories)
-    )
-    table = Examples(rows, labels, InputSpec("table", (20,), "float32", columns))
     model.select_examples(table)
     return model, table
 

@@ -3,12 +3,14 @@ import doctest
 import keras
 import numpy as np
 import pytest
+import scipy.stats
 import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tfboundary.errors import BoundaryError
 from tfboundary.layers import DifferentiableBoundarySet, boundary_set
+from tfboundary.layers.nca import nca_losses
 from tfboundary.layers.relevance import relevance_losses
 
 RANDOM = np.random.default_rng(0)
@@ -102,7 +104,7 @@ def test_awkward_batches_stay_finite(case, squared):
     with tf.GradientTape() as tape:
         tape.watch(points)
         vote = DifferentiableBoundarySet(8, squared=squared).vote(points, labels)
-        loss = vote.mean(vote.losses + relevance_losses(vote, points))
+        loss = vote.mean(vote.losses + nca_losses(vote) + relevance_losses(vote, points))
     assert np.isfinite(loss) and loss >= -1e-6
     assert np.isfinite(tf.convert_to_tensor(tape.gradient(loss, points))).all()
 
@@ -128,6 +130,37 @@ def test_relevance_is_least_when_the_embedding_orders_classmates_as_the_features
 
     assert loss(features) < 0.2 * loss(RANDOM.permutation(features))
     assert loss(features, scale=1e4) == pytest.approx(loss(features), rel=1e-3)
+
+
+def test_nca_is_the_loss_with_every_candidate_a_member():
+    points, labels = RANDOM.normal(size=(16, 3)), np.arange(16) % 3
+    vote = DifferentiableBoundarySet(10, sigma=0.5).vote(points, labels)
+    expected = naive_loss(points, labels, 10, 0.5, False, False, members=list(range(10)))
+    assert float(vote.mean(nca_losses(vote))) == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("heavy_tail", [False, True])
+def test_relevance_is_the_divergence_between_two_choices_of_classmate(heavy_tail):
+    points, features = RANDOM.normal(size=(2, 16, 3)).astype("f4")
+    labels = np.arange(16) % 2
+    losses = relevance_losses(
+        DifferentiableBoundarySet(10).vote(points, labels), features, heavy_tail
+    )
+    for row in range(10, 16):
+        mates = np.flatnonzero(labels[:10] == labels[row])
+        looks = np.square(features[mates] - features[row]).sum(axis=1)
+        distances = np.linalg.norm(points[mates] - points[row], axis=1)
+        actual = (1 + distances**2 / 4) ** -2 if heavy_tail else np.exp(-distances)
+        expected = scipy.stats.entropy(np.exp(-10 * looks / looks.mean()), actual)
+        assert float(losses[row]) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("weight", [0, 0.1])
+def test_loss_weight_scales_what_is_added_and_not_what_is_returned(weight):
+    layer = DifferentiableBoundarySet(2, loss_weight=weight)
+    loss = layer(np.array([[0.0], [3.0], [1.0]]), np.array([0, 1, 0]))
+    assert float(loss) == pytest.approx(np.log(1 + np.exp(-1)))
+    assert float(sum(layer.losses)) == pytest.approx(weight * float(loss))
 
 
 def test_it_trains_and_saves_inside_a_functional_model(digits, tmp_path):

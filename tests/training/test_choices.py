@@ -34,12 +34,26 @@ def test_what_is_asked_for_is_kept():
         epochs=2,
         batch_size=8,
         learning_rate=0.5,
+        weight_decay=0.0,
+        center=False,
+        dropout=0.0,
         augment=True,
         fine_tune=False,
     )
     encoder, settings = choices.choose(blank((10, 28, 28)), asked)
     assert settings == asked
     assert encoder.output_shape == (None, 3)
+
+
+def test_the_mlp_is_regularised_on_pictures_alone_and_never_as_published():
+    def layers_and_decay(shape, **asked):
+        encoder, settings = choices.choose(blank(shape), Settings(encoder="mlp", **asked))
+        names = {type(layer).__name__ for layer in encoder.layers}
+        return names - {"Dense", "Flatten", "Rescaling"}, settings.weight_decay
+
+    assert layers_and_decay((10, 8, 8)) == ({"HashedDropout", "Normalization"}, 0.1)
+    assert layers_and_decay((10, 64)) == ({"Normalization"}, 0)
+    assert layers_and_decay((10, 8, 8), preset="paper") == (set(), 0)
 
 
 def test_more_rows_take_fewer_epochs_and_more_classes_a_wider_embedding():
@@ -50,10 +64,10 @@ def test_more_rows_take_fewer_epochs_and_more_classes_a_wider_embedding():
     assert small.width < large.width
 
 
-@pytest.mark.parametrize("flag", ["augment", "fine_tune"])
+@pytest.mark.parametrize("flag", ["augment", "fine_tune", "center"])
 def test_a_flag_that_would_do_nothing_is_refused(flag):
     with pytest.raises(BoundaryError, match=flag):
-        choices.choose(blank((10, 4), np.float32), Settings(**{flag: True}))
+        choices.choose(blank((1000, 4), np.float32), Settings(**{flag: True}))
 
 
 def test_augmented_training_stores_the_real_pictures():

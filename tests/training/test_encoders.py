@@ -21,9 +21,17 @@ def test_mlp_is_the_papers():
 
 
 @pytest.mark.parametrize("shape", [(1, 9), (28, 28), (105, 105, 1), (64, 300, 3), (224, 224, 3)])
-def test_cnn_takes_any_picture(shape):
-    encoder = encoders.cnn(examples_of(np.ones((2, *shape), np.uint8)), 7)
+@pytest.mark.parametrize("build", [encoders.cnn, encoders.deep_cnn])
+def test_cnn_takes_any_picture(shape, build):
+    encoder = build(examples_of(np.ones((2, *shape), np.uint8)), 7)
     assert encoder.output_shape == (None, 7)
+
+
+def test_centring_takes_the_mean_picture_to_zero():
+    pictures = np.random.default_rng(0).integers(0, 256, (50, 4, 3), np.uint8)
+    encoder = encoders.mlp(examples_of(pictures), 5, center=True, dropout=0.5)
+    # The biases start at zero.
+    np.testing.assert_allclose(encoder(pictures.mean(axis=0, keepdims=True)), 0, atol=1e-3)
 
 
 def test_cnn_refuses_rows():

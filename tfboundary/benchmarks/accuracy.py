@@ -1,17 +1,31 @@
 """Error, calibration and relevance, each beside a baseline trained alike."""
 
+import dataclasses
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tfboundary.benchmarks.inputs import Inputs, Row, labels_of, peak_megabytes, softmax_twin
-from tfboundary.core.evaluation import Evaluation
+from tfboundary.core.evaluation import Evaluation, figures_of
+from tfboundary.data.split import stratified_split
 from tfboundary.export import export_tflite
 
 # The published loss, under our selection, so that only the training differs.
-PLAIN_DBS = {"relevance": 0.0, "query_all": False, "decoys": False}
+PLAIN_DBS = {"nca": 0.0, "relevance": 0.0, "query_all": False, "decoys": False}
+_ABLATIONS: dict[str, dict[str, Any]] = {
+    "Default": {},
+    "No NCA term": {"nca": 0.0},
+    "No boundary set: NCA alone": {"nca": 1.0},
+    "No centring": {"center": False},
+    "No dropout": {"dropout": 0.0},
+    "No weight decay": {"weight_decay": 0.0},
+    "No relevance term": {"relevance": 0.0},
+    "None of them": {**PLAIN_DBS, "center": False, "dropout": 0.0, "weight_decay": 0.0},
+    "Softmax": {"method": "vnet"},
+}
 
 
 def against_softmax(inputs: Inputs) -> Iterator[Row]:
@@ -59,3 +73,16 @@ def relevance(inputs: Inputs, groups: int) -> Iterator[Row]:
                 alike = fine_train[evaluation.store.ids[nearest]] == fine_test
                 row[f"{name} same class %"] = 100 * float(alike[evaluation.right].mean())
         yield row
+
+
+def ablation(inputs: Inputs) -> Iterator[Row]:
+    """The default recipe less each of its parts, on rows held out from the training split."""
+    fitted, held = map(inputs.train.take, stratified_split(labels_of(inputs.train), 1 / 6, 0))
+    inputs = dataclasses.replace(inputs, train=fitted)
+    for name, changes in _ABLATIONS.items():
+        models = (
+            inputs.trained(seed=seed, validation_split=0.0, **changes).model
+            for seed in range(inputs.seeds)
+        )
+        errors = [figures_of(model, held)["error"] for model in models]
+        yield {"Recipe": name, "Validation error %": 100 * float(np.mean(errors))}

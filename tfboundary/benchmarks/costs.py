@@ -27,8 +27,8 @@ print(classify(inputs=numpy.load(sys.argv[2]))["label"])
 """
 
 
-def costs(inputs: Inputs, classify_script: str) -> Iterator[Row]:
-    """With the paper's encoder and the default loss. `classify_script` is the command's file."""
+def costs(inputs: Inputs) -> Iterator[Row]:
+    """With the paper's encoder and the default loss."""
     train = inputs.train
     model, watch = BoundaryModel(encoders.mlp(train, _WIDTH)), Stopwatch()
     model.compile("adam", metrics=["accuracy"])
@@ -44,7 +44,7 @@ def costs(inputs: Inputs, classify_script: str) -> Iterator[Row]:
         export_tflite(model, path)
         np.save(query, inputs.test.inputs[:1])
         ours, bare = _medians(
-            lambda: _python(classify_script, f"--model={path}", query),
+            lambda: _python(_classify_script(), f"--model={path}", query),
             lambda: _python("-c", _BARE_SCRIPT, path, query),
         )
     yield _row("A cold start of classify", ours, "A bare LiteRT script", bare)
@@ -60,6 +60,13 @@ def _matmul_rate() -> float:
     square = tf.random.normal((_MATMUL_SIDE, _MATMUL_SIDE))
     (seconds,) = _medians(lambda: float(tf.matmul(square, square)[0, 0]))
     return 2 * _MATMUL_SIDE**3 / seconds
+
+
+def _classify_script() -> str:
+    """`tools` is inside the package once installed, and beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    scripts = (folder / "tools" / "classify.py" for folder in (package, package.parent))
+    return str(next(filter(Path.exists, scripts)))
 
 
 def _python(*arguments: str) -> None:

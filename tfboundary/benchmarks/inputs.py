@@ -6,13 +6,11 @@ import resource
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 
 from tfboundary.data import Examples
-from tfboundary.errors import BoundaryError
-from tfboundary.training import choices, recipe
-from tfboundary.training.settings import Settings
+from tfboundary.training import recipe
+from tfboundary.training.settings import VNET, Settings
 from tfboundary.training.softmax import SoftmaxNetwork
 
 Row = dict[str, str | int | float]
@@ -53,15 +51,6 @@ def peak_megabytes() -> int:
 
 
 def softmax_twin(trained: recipe.Trained) -> SoftmaxNetwork:
-    """A softmax network given the same rows, encoder, steps and learning rate."""
-    keras.utils.set_random_seed(trained.settings.seed)
-    encoder, settings = choices.choose(trained.training, trained.settings)
-    if settings.encoder not in choices.BUILT_IN or settings.augment:
-        raise BoundaryError(
-            "This suite's softmax baseline takes a built-in encoder and no augmentation. For a "
-            "pretrained one, use the frozen or fine_tuned suite."
-        )
-    examples = trained.training
-    network = SoftmaxNetwork(encoder, np.unique(labels_of(examples)), examples.spec)
-    network.fit_examples(examples, settings)
-    return network
+    """A softmax network given the same rows, encoder, variations, steps and learning rate."""
+    settings = dataclasses.replace(trained.settings, method=VNET, validation_split=0.0)
+    return recipe.train(trained.training, settings).model

@@ -1,11 +1,9 @@
 """Photos and tables as users bring them, trained as `tfboundary train` does, beside baselines."""
 
 import dataclasses
-import itertools
 from collections.abc import Iterator
 from typing import Any
 
-import keras
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.cluster import AgglomerativeClustering
@@ -18,15 +16,13 @@ from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler, normalize
 
-from tfboundary.benchmarks.inputs import Row, labels_of
+from tfboundary.benchmarks.inputs import Row, labels_of, softmax_twin
 from tfboundary.core.classifier import chunks
 from tfboundary.core.evaluation import Evaluation
 from tfboundary.data import Examples
 from tfboundary.errors import BoundaryError
 from tfboundary.training import choices, pretrained, pretrained_head, recipe, stages
-from tfboundary.training.array_data import ArrayData
 from tfboundary.training.pretrained_graph import part_widths
-from tfboundary.training.sampler import Sampler
 from tfboundary.training.settings import Settings
 from tfboundary.training.traced import Traced
 
@@ -62,7 +58,8 @@ def frozen_backbone(train: Examples, test: Examples, settings: Settings) -> list
 def fine_tuned(train: Examples, test: Examples, settings: Settings) -> list[Row]:
     """Test accuracy after fine-tuning, beside a softmax with the same start, rows and schedule."""
     trained = recipe.train(train, _with_backbone(settings, fine_tune=True))
-    return [_our_row(trained, test), _row("Softmax head", _softmax_error(trained, test), 0)]
+    error = softmax_twin(trained).figures(test)["error"]
+    return [_our_row(trained, test), _row("Softmax head", error, 0)]
 
 
 def table(train: Examples, test: Examples, settings: Settings) -> list[Row]:
@@ -124,34 +121,6 @@ class _Discriminants(TransformerMixin, BaseEstimator):
 
     def transform(self, x: np.ndarray) -> np.ndarray:
         return x @ self.weights_[0] + self.weights_[1]
-
-
-def _softmax_error(trained: recipe.Trained, test: Examples) -> float:
-    """Its weights start at the classes' mean embeddings, so that it too begins well fitted."""
-    settings, examples = trained.settings, trained.training
-    assert settings.epochs and settings.learning_rate
-    keras.utils.set_random_seed(settings.seed)
-    encoder = choices.choose(examples, settings)[0]
-    data = ArrayData(choices.prepare(encoder, examples, settings), None, None, None, examples.spec)
-    classes, indices = np.unique(data.pool.labels, return_inverse=True)
-    embed = Traced(lambda x: stages.encode(encoder, x, training=False)[0])
-    embeddings = np.concatenate([embed(x) for x in data.pool.fed_chunks()])
-    means = normalize([embeddings[indices == each].mean(axis=0) for each in range(len(classes))])
-    logits = keras.layers.Dense(len(classes), use_bias=False)
-    network = keras.Sequential([*encoder.layers[stages.stem_length(encoder) :], logits])
-    network.build((None, *data.pool.fed.shape[1:]))
-    logits.set_weights([means.T * np.linalg.norm(embeddings[0])])
-
-    sampler = Sampler(indices, settings.batch_rows, settings.seed)
-    rate = keras.optimizers.schedules.CosineDecay(
-        settings.learning_rate, settings.epochs * len(sampler)
-    )
-    network.compile(keras.optimizers.Adam(rate), keras.losses.SparseCategoricalCrossentropy(True))
-    batches = data.training_batches(classes, None, sampler, itertools.count().__next__)
-    batches = batches.map(lambda x, y: (keras.tree.flatten(x)[0], y))
-    network.fit(batches, epochs=settings.epochs, shuffle=False, verbose=0)
-    answers = np.concatenate([logits(embed(x)) for x in chunks(test.inputs)]).argmax(axis=1)
-    return float(np.mean(classes[answers] != test.labels))
 
 
 def _with_backbone(settings: Settings, fine_tune: bool) -> Settings:

@@ -47,40 +47,31 @@ class Stopwatch(keras.callbacks.Callback):
 def training_epoch(inputs: Inputs) -> Iterator[Row]:
     """Median seconds of an epoch through `fit`, alternating with a softmax network's epochs.
 
-    "Tuned" gives that network our input pipeline, steps per execution and XLA. "Stock" is
-    `compile("adam", ...)` and `fit` on arrays, at the same batch size.
+    That network has our input pipeline, optimiser, steps per execution and XLA.
     """
-    classes, indices = np.unique(labels_of(inputs.train), return_inverse=True)
-    x = inputs.train.inputs[:]
+    classes = np.unique(labels_of(inputs.train))
+    epochs = inputs.settings.epochs or _TIMED_EPOCHS
     for name, changes in (("Default", {}), ("Plain DBS", PLAIN_DBS)):
-        encoders, settings = zip(
-            *(choices.choose(inputs.train, inputs.settings) for _ in range(3)), strict=True
+        encoder, settings = choices.choose(inputs.train, inputs.settings)
+        rival, theirs = SoftmaxNetwork(encoder, classes, inputs.train.spec), Stopwatch()
+        batches = rival.prepare(inputs.train, dataclasses.replace(settings, epochs=epochs))[0]
+        ours = Stopwatch(functools.partial(rival.fit, batches, shuffle=False, callbacks=[theirs]))
+        encoder = choices.choose(inputs.train, inputs.settings)[0]
+        model = BoundaryModel(encoder, **{**settings.model_options(), **changes})
+        model.compile(
+            keras.optimizers.Adam(weight_decay=settings.weight_decay or None),
+            metrics=["accuracy"],
+            cosine_decay=True,
+            jit_compile=rival.jit_compile,
         )
-        batch_size, epochs = settings[0].batch_rows, inputs.settings.epochs or _TIMED_EPOCHS
-        tuned_watch, stock_watch = Stopwatch(), Stopwatch()
-        tuned = SoftmaxNetwork(encoders[0], classes, inputs.train.spec)
-        batches = tuned.prepare(inputs.train, dataclasses.replace(settings[0], epochs=epochs))[0]
-        stock = keras.Sequential([encoders[1], keras.layers.Dense(len(classes))])
-        stock.compile(
-            "adam", keras.losses.SparseCategoricalCrossentropy(True), metrics=["accuracy"]
-        )
-        rivals = [
-            functools.partial(tuned.fit, batches, shuffle=False, callbacks=[tuned_watch]),
-            functools.partial(stock.fit, x, indices, batch_size, callbacks=[stock_watch]),
-        ]
-        watch = Stopwatch(*rivals)
-        model = BoundaryModel(encoders[2], **{**settings[2].model_options(), **changes})
-        model.compile("adam", metrics=["accuracy"])
-        model.fit(
-            inputs.train, batch_size=batch_size, epochs=epochs + 1, callbacks=[watch], verbose=0
-        )
+        size = settings.batch_rows
+        model.fit(inputs.train, batch_size=size, epochs=epochs + 1, callbacks=[ours], verbose=0)
         # The first epoch of each includes tracing and compilation.
-        ours, theirs, stocks = (np.array(w.seconds[1:]) for w in (watch, tuned_watch, stock_watch))
+        seconds = np.array(ours.seconds[1:])
         yield {
             "Loss": name,
-            "Seconds": float(np.median(ours)),
-            "Against tuned softmax": float(np.median(ours / theirs)),
-            "Against stock softmax": float(np.median(ours / stocks)),
+            "Seconds": float(np.median(seconds)),
+            "Against softmax": float(np.median(seconds / theirs.seconds[1:])),
         }
 
 

@@ -16,17 +16,22 @@ from tfboundary.benchmarks import (
     indexes,
     open_set,
     own_data,
+    race,
     speed,
     streaming,
 )
 from tfboundary.benchmarks.inputs import Inputs, Row, labels_of
 
 
-def run_suite(name: str, inputs: Inputs, groups: int, classify_script: str = "") -> Iterable[Row]:
+def run_suite(
+    name: str, inputs: Inputs, groups: int = 2, target_error: float = 11.0
+) -> Iterable[Row]:
     train, test = inputs.train, inputs.test
     match name:
         case "accuracy":
             return accuracy.against_softmax(inputs)
+        case "ablation":
+            return accuracy.ablation(inputs)
         case "relevance":
             return accuracy.relevance(inputs, groups)
         case "open_set":
@@ -43,8 +48,10 @@ def run_suite(name: str, inputs: Inputs, groups: int, classify_script: str = "")
             return speed.training_epoch(inputs)
         case "many_classes":
             return speed.many_classes(inputs)
+        case "race":
+            return race.time_to_error(inputs, target_error)
         case "costs":
-            return costs.costs(inputs, classify_script)
+            return costs.costs(inputs)
         case "streaming":
             return streaming.tenfold(inputs)
         case "export":

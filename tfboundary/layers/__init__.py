@@ -2,5 +2,6 @@
 
 from tfboundary.layers.boundary_set import DifferentiableBoundarySet
 from tfboundary.layers.boundary_tree import DifferentiableBoundaryTree
+from tfboundary.layers.table_features import TableFeatures
 
-__all__ = ["DifferentiableBoundarySet", "DifferentiableBoundaryTree"]
+__all__ = ["DifferentiableBoundarySet", "DifferentiableBoundaryTree", "TableFeatures"]

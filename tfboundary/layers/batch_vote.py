@@ -10,7 +10,8 @@ from tfboundary.layers.distances import (
     Tensor,
     bounded,
     exact_squared_distances,
-    masked_log_softmax,
+    masked_logsumexp,
+    masked_softmax,
     safe_sqrt,
 )
 
@@ -54,6 +55,8 @@ class BoundaryLayer(keras.layers.Layer):
         sigma: float = 1.0,
         squared: bool = False,
         query_all: bool = False,
+        *,
+        loss_weight: float = 1.0,
         **kwargs: Any,
     ) -> None:
         # Half-precision distances tie and overflow, whatever the rest of the model uses.
@@ -62,6 +65,9 @@ class BoundaryLayer(keras.layers.Layer):
             raise BoundaryError(f"boundary_size must be a positive integer, found {boundary_size}.")
         if not 0 < sigma < float("inf"):
             raise BoundaryError(f"sigma must be a positive number, found {sigma}.")
+        if not 0 <= loss_weight < float("inf"):
+            raise BoundaryError(f"loss_weight must be zero or more, found {loss_weight}.")
+        self.loss_weight = float(loss_weight)
         self.boundary_size = int(boundary_size)
         self.sigma = float(sigma)
         self.squared = squared
@@ -73,7 +79,8 @@ class BoundaryLayer(keras.layers.Layer):
         """Returns the scalar loss for [n, width] embeddings and [n] integer or one-hot labels."""
         vote = self.vote(embeddings, labels)
         loss = vote.mean(vote.losses, sample_weight)
-        self.add_loss(loss)
+        if self.loss_weight:
+            self.add_loss(self.loss_weight * loss)
         return loss
 
     def vote(self, embeddings: Tensor, labels: Tensor) -> BatchVote:
@@ -98,14 +105,14 @@ class BoundaryLayer(keras.layers.Layer):
         logits = (squares if self.squared else distances) / -self.sigma
         others = ops.not_equal(rows[:, None], rows[None, :count])
         classmates = ops.logical_and(ops.equal(labels[:, None], labels[None, :count]), others)
-        log_weights = masked_log_softmax(logits, ops.logical_and(voters, others))
-        counted = ops.any(ops.logical_and(classmates, voters), axis=1)
+        voters, allies = ops.logical_and(voters, others), ops.logical_and(voters, classmates)
+        counted = ops.any(allies, axis=1)
         if not self.query_all:
             counted = ops.logical_and(counted, rows >= count)
-        on_own_class = ops.logsumexp(ops.where(classmates, log_weights, -1e30), axis=1)
-        losses = ops.where(counted, -on_own_class, 0.0)
+        losses = masked_logsumexp(logits, voters) - masked_logsumexp(logits, allies)
+        losses = ops.where(counted, losses, 0.0)
         counted = ops.cast(counted, "float32")
-        weights = ops.exp(log_weights)
+        weights = masked_softmax(logits, voters)
         return BatchVote(members, distances, logits, others, classmates, weights, counted, losses)
 
     def _candidate_count(self, batch: int | Tensor) -> int | Tensor:
@@ -119,7 +126,7 @@ class BoundaryLayer(keras.layers.Layer):
         return keras.KerasTensor((), "float32")
 
     def get_config(self) -> dict[str, Any]:
-        options = ("boundary_size", "sigma", "squared", "query_all")
+        options = ("boundary_size", "sigma", "squared", "query_all", "loss_weight")
         return {**super().get_config(), **{name: getattr(self, name) for name in options}}
 
 

@@ -30,6 +30,7 @@ class DifferentiableBoundarySet(BoundaryLayer):
         sigma: The temperature of the softmax.
         squared: Whether d is the squared Euclidean distance.
         query_all: Whether the first rows are queries too, each against S without itself.
+        loss_weight: Scales what is added to the enclosing model's losses, not what is returned.
     """
 
     def vote(self, embeddings: Tensor, labels: Tensor) -> BatchVote:

@@ -26,6 +26,7 @@ class DifferentiableBoundaryTree(BoundaryLayer):
         squared: Whether d is the squared Euclidean distance.
         query_all: Whether the first rows are queries too, each kept out of its own descent.
         node_gradients: Whether gradients reach the tree's nodes (v2), or only the queries (v1).
+        **kwargs: `loss_weight`, as for `DifferentiableBoundarySet`.
     """
 
     def __init__(

@@ -8,6 +8,7 @@ Tensor = Any
 
 _LARGEST_EXPONENT = 20.0
 _SMALLEST_SQUARE = 1e-12
+_EXCLUDED = -1e30
 _CHUNK_VALUES = 1 << 22
 
 
@@ -44,6 +45,15 @@ def safe_sqrt(squares: Tensor) -> Tensor:
     return ops.sqrt(ops.maximum(squares, _SMALLEST_SQUARE))
 
 
-def masked_log_softmax(logits: Tensor, mask: Tensor) -> Tensor:
-    """Log-softmax over each row's masked-in entries. The others come out hugely negative."""
-    return ops.log_softmax(ops.where(mask, logits, -1e30), axis=1)
+def masked_logsumexp(logits: Tensor, mask: Tensor) -> Tensor:
+    """[n] over each row's masked-in entries. A row with none comes out hugely negative."""
+    logits = ops.where(mask, logits, _EXCLUDED)
+    largest = ops.stop_gradient(ops.max(logits, axis=1))
+    return largest + ops.log(ops.sum(ops.exp(logits - largest[:, None]), axis=1))
+
+
+def masked_softmax(logits: Tensor, mask: Tensor) -> Tensor:
+    """[n, m] over each row's masked-in entries, and zero elsewhere."""
+    logits = ops.where(mask, logits, _EXCLUDED)
+    powers = ops.exp(logits - ops.stop_gradient(ops.max(logits, axis=1, keepdims=True)))
+    return ops.where(mask, powers / ops.sum(powers, axis=1, keepdims=True), 0.0)

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from tfboundary.errors import DataError
 from tfboundary.layers.distances import Tensor
 
 
@@ -38,8 +39,12 @@ class TableFeatures(keras.layers.Layer):
         self.categories, self.flagged = np.array(categories, "int32"), np.array(flagged, "int32")
 
     @classmethod
-    def learned_from(cls, rows: np.ndarray, categories: Sequence[int]) -> "TableFeatures":
-        """Takes each column's mean and spread from `rows`."""
+    def learned_from(cls, examples: Any) -> "TableFeatures":
+        """Takes each column's kind, mean and spread from `tfboundary.data.Examples`."""
+        if len(getattr(getattr(examples, "spec", None), "shape", ())) != 1:
+            raise DataError("TableFeatures learns from a table, as tfboundary.data.load gives it.")
+        rows = np.asarray(examples.inputs[:], np.float32)
+        categories = [len(c.vocabulary or ()) for c in examples.spec.columns] or [0] * rows.shape[1]
         present = ~np.isnan(rows)
         counts = np.maximum(present.sum(axis=0), 1)
         means = np.nansum(rows, axis=0, dtype=np.float64) / counts

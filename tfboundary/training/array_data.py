@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import hashlib
 import logging
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfboundary.core.classifier import chunks
+from tfboundary.core.digest import digest_of
 from tfboundary.core.labels import as_labels, class_indices, one_hot_width
 from tfboundary.core.store import as_ids
 from tfboundary.data import InputSpec
@@ -61,10 +61,7 @@ class ArrayData:
 
     def digest(self) -> str:
         """Recognises the same data in a later fit."""
-        digest = hashlib.sha256(self._given.labels.tobytes())
-        for chunk in chunks(self._given.examples.inputs):
-            digest.update(chunk.tobytes())
-        return digest.hexdigest()[:32]
+        return digest_of(dataclasses.replace(self._given.examples, labels=self._given.labels))
 
     def hold_out(self, fraction: float, seed: int) -> "ArrayData | None":
         """Moves a stratified share of the rows into new data, if any can be spared."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import keras
 import numpy as np
@@ -24,6 +24,7 @@ from tfboundary.training.sampler import default_batch_size
 from tfboundary.training.settings import Settings
 
 _LOG = logging.getLogger("tfboundary")
+_Value = TypeVar("_Value")
 
 
 class _Schedule(NamedTuple):
@@ -34,14 +35,18 @@ class _Schedule(NamedTuple):
     most_epochs: int
     learning_rate: float
     largest_batch: int = 200
+    weight_decay: float = 0.0
 
 
 BUILT_IN = {
     "mlp": _Schedule(12_000, 5, 200, 1e-3),
     "cnn": _Schedule(3_000, 5, 200, 1e-3),
+    "deep_cnn": _Schedule(6_000, 5, 200, 2e-3, largest_batch=128, weight_decay=0.1),
     "drawing": _Schedule(2_500, 5, 200, 2e-3, largest_batch=128),
     "table": _Schedule(8_000, 5, 200, 5e-3),
 }
+_MLP_ON_PICTURES = _Schedule(29_000, 5, 200, 2e-3, weight_decay=0.1)
+_PIXEL_DROPOUT = 0.2
 _CNN_ON_PHOTOS = _Schedule(1_500, 5, 100, 3e-3, largest_batch=64)
 _HEAD = _Schedule(300, 3, 30, 5e-4)
 _FINE_TUNING = _Schedule(150, 2, 10, 5e-4, largest_batch=64)
@@ -54,14 +59,13 @@ def choose(examples: Examples, settings: Settings) -> tuple[keras.Model, Setting
     assert examples.labels is not None
     spec, classes = examples.spec, len(np.unique(examples.labels))
     if settings.augment and spec.kind != "image":
-        raise BoundaryError(
-            f"augment varies pictures, and these rows are a {spec.kind}'s. Drop it."
-        )
+        raise BoundaryError(f"augment varies pictures, not this {spec.kind}. Drop it.")
     name, network = _find_encoder(examples, settings)
+    if name != "mlp" and (settings.center or settings.dropout):
+        raise BoundaryError(f"center and dropout are for the mlp encoder, not {name}. Drop them.")
     if network is None:
         width = settings.width or int(np.clip(2 * classes, 20, 128))
-        encoder = getattr(encoders, name)(examples, width)
-        schedule = _CNN_ON_PHOTOS if name == "cnn" and is_photo(spec) else BUILT_IN[name]
+        encoder, schedule, settings = _built_in(name, examples, width, settings)
     elif network.is_trained:
         width = settings.width or int(np.clip(classes - 1, 64, 256))
         models = pretrained_graph.feature_models(network, spec, bool(settings.fine_tune))
@@ -92,11 +96,36 @@ def choose(examples: Examples, settings: Settings) -> tuple[keras.Model, Setting
         epochs=settings.epochs
         or int(np.clip(epochs, schedule.fewest_epochs, schedule.most_epochs)),
         learning_rate=settings.learning_rate or schedule.learning_rate,
+        weight_decay=_given(settings.weight_decay, schedule.weight_decay),
     )
+
+
+def _built_in(
+    name: str, examples: Examples, width: int, settings: Settings
+) -> tuple[keras.Model, _Schedule, Settings]:
+    spec = examples.spec
+    if name != "mlp":
+        schedule = _CNN_ON_PHOTOS if name == "cnn" and is_photo(spec) else BUILT_IN[name]
+        return getattr(encoders, name)(examples, width), schedule, settings
+    # A picture survives the loss of some pixels, whereas a table may hang on one column.
+    regularized = spec.kind == "image" and settings.preset != "paper"
+    center = _given(settings.center, True)
+    dropout = _given(settings.dropout, _PIXEL_DROPOUT if regularized else 0.0)
+    return (
+        encoders.mlp(examples, width, center, dropout),
+        _MLP_ON_PICTURES if regularized else BUILT_IN[name],
+        dataclasses.replace(settings, center=center, dropout=dropout),
+    )
+
+
+def _given(value: _Value | None, default: _Value) -> _Value:
+    return default if value is None else value
 
 
 def prepare(encoder: keras.Model, examples: Examples, settings: Settings) -> Examples:
     """What to fit the chosen encoder on. A pretrained one has its head fitted to the rows first."""
+    if isinstance(examples, Prepared):
+        return examples
     if encoder.name == pretrained_head.NAME:
         return pretrained_head.start(encoder, examples, bool(settings.augment), settings.seed)
     if _turns(examples.spec, settings):

@@ -4,9 +4,10 @@ import keras
 import numpy as np
 from keras import layers
 
-from tfboundary.data import Examples
+from tfboundary.data import Examples, InputSpec
 from tfboundary.errors import BoundaryError
 from tfboundary.layers.centred import CentredInk
+from tfboundary.layers.dropout import HashedDropout
 from tfboundary.layers.table_features import TableFeatures
 from tfboundary.training.augmentation import is_photo
 
@@ -14,11 +15,21 @@ _SCALING_VALUES = 1 << 24
 _SMALLEST_MAP, _PHOTO_SIDE = 4, 56
 
 
-def mlp(examples: Examples, width: int) -> keras.Sequential:
-    """The paper's encoder: two ReLU layers of 400, then a linear one."""
+def mlp(
+    examples: Examples, width: int, center: bool = False, dropout: float = 0.0
+) -> keras.Sequential:
+    """The paper's encoder: two ReLU layers of 400, then a linear one.
+
+    Centring only moves the first layer's bias, but Adam then converges several times as fast.
+    """
+    start, scaling = _scaled_input(examples)
+    dropped = [HashedDropout(dropout)] if dropout else []
+    stack = [start, scaling, layers.Flatten(), *dropped]
+    if center and isinstance(scaling, layers.Rescaling):
+        mean = _sample(examples).inputs[:].mean(axis=0, dtype=float).ravel() * scaling.scale
+        stack.append(layers.Normalization(mean=mean.round(4), variance=np.ones_like(mean)))
     hidden = [layers.Dense(400, activation="relu") for _ in range(2)]
-    stack = [*_scaled_input(examples), layers.Flatten(), *hidden, layers.Dense(width)]
-    return keras.Sequential(stack, name="mlp")
+    return keras.Sequential([*stack, *hidden, layers.Dense(width)], name="mlp")
 
 
 def table(examples: Examples, width: int) -> keras.Sequential:
@@ -30,9 +41,7 @@ def table(examples: Examples, width: int) -> keras.Sequential:
 
 def cnn(examples: Examples, width: int) -> keras.Sequential:
     """Blocks of convolution, pooling and batch normalisation, down to a map a few cells wide."""
-    spec = examples.spec
-    if spec.kind != "image":
-        raise BoundaryError(f"The cnn encoder takes pictures, not this {spec.kind}. Use mlp.")
+    spec = _picture_spec(examples, "cnn")
     stack = _scaled_input(examples)
     if len(spec.shape) == 2:
         stack.append(layers.Reshape((*spec.shape, 1)))
@@ -57,16 +66,33 @@ def cnn(examples: Examples, width: int) -> keras.Sequential:
     return keras.Sequential([*stack, layers.Dense(width)], name="cnn")
 
 
+def deep_cnn(examples: Examples, width: int) -> keras.Sequential:
+    """Two convolutions at each size. For small pictures it is better than `cnn`, and slower."""
+    spec = _picture_spec(examples, "deep_cnn")
+    stack = [*_scaled_input(examples), layers.Reshape((*spec.shape[:2], -1))]
+    side, filters = min(spec.shape[:2]), 32
+    while True:
+        stack += [*_block(filters, pool=False), *_block(filters, pool=side >= 2)]
+        side, filters = side // 2, min(2 * filters, 128)
+        if side <= _SMALLEST_MAP:
+            break
+    return keras.Sequential([*stack, layers.Flatten(), layers.Dense(width)], name="deep_cnn")
+
+
 def drawing(examples: Examples, width: int) -> keras.Sequential:
     """For strokes on a plain background: centres and scales them, then four convolutions."""
-    spec = examples.spec
-    if spec.kind != "image":
-        raise BoundaryError(f"The drawing encoder takes pictures, not this {spec.kind}. Use mlp.")
+    spec = _picture_spec(examples, "drawing")
     start, scaling = _scaled_input(examples)
     paper = float(np.median(examples.inputs[:64])) * scaling.scale
     stack = [start, scaling, layers.Reshape((*spec.shape[:2], -1)), CentredInk(32, paper)]
     stack += [*_block(32), *_block(64), *_block(64), *_block(64, pool=False)]
     return keras.Sequential([*stack, layers.Flatten(), layers.Dense(width)], name="drawing")
+
+
+def _picture_spec(examples: Examples, encoder: str) -> InputSpec:
+    if (kind := examples.spec.kind) != "image":
+        raise BoundaryError(f"The {encoder} encoder takes pictures, not this {kind}. Use mlp.")
+    return examples.spec
 
 
 def _block(filters: int, pool: bool = True) -> list[keras.Layer]:
@@ -81,11 +107,13 @@ def _block(filters: int, pool: bool = True) -> list[keras.Layer]:
 
 def _scaled_input(examples: Examples) -> list[keras.Layer]:
     """The input, and a layer that brings it to about unit size as judged from a sample."""
-    spec = examples.spec
-    count = min(len(examples), max(1, _SCALING_VALUES // int(np.prod(spec.shape))))
-    sample = examples.inputs[np.sort(np.random.default_rng(0).permutation(len(examples))[:count])]
+    spec, sample = examples.spec, _sample(examples)
     start = keras.Input(spec.shape)
     if len(spec.shape) > 1 or spec.dtype == "uint8":
-        return [start, layers.Rescaling(1 / (float(np.abs(sample).max()) or 1))]
-    categories = [len(column.vocabulary or ()) for column in spec.columns] or [0] * spec.shape[0]
-    return [start, TableFeatures.learned_from(sample.astype(np.float32), categories)]
+        return [start, layers.Rescaling(1 / (float(np.abs(sample.inputs[:]).max()) or 1))]
+    return [start, TableFeatures.learned_from(sample)]
+
+
+def _sample(examples: Examples) -> Examples:
+    count = max(1, _SCALING_VALUES // int(np.prod(examples.spec.shape)))
+    return examples.take(np.sort(np.random.default_rng(0).permutation(len(examples))[:count]))

@@ -26,7 +26,8 @@ def shrunk(examples: Examples) -> Examples:
     spec = examples.spec
     if not is_drawing(spec) or spec.dtype != "uint8" or len(spec.shape) != 3:
         return examples
-    zoom = min(1.0, _DRAWING_SIDE / min(spec.shape[:2]))
+    if (zoom := _DRAWING_SIDE / min(spec.shape[:2])) >= 1:
+        return examples
     shape = (round(spec.shape[0] * zoom), round(spec.shape[1] * zoom), spec.shape[2])
     small = data.prepare(examples, dataclasses.replace(spec, shape=shape))
     return dataclasses.replace(small, inputs=small.inputs[:], labels=examples.labels)

@@ -15,6 +15,17 @@ import tensorflow as tf
 from tfboundary.errors import BoundaryError
 
 
+def without_autotuner(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Turns `tf.data`'s tuning thread off, unless the dataset's own options ask for it.
+
+    A new pass can stall until that thread next wakes, which it does at doubling intervals, so that
+    an epoch of 2.6 s takes 5.1 s. Without it, `AUTOTUNE` still means a call on every core.
+    """
+    options = tf.data.Options()
+    options.autotune.enabled = bool(dataset.options().autotune.enabled)
+    return dataset.with_options(options)
+
+
 class Generated:
     """Calls `batches` anew for each pass over `dataset`.
 
@@ -59,11 +70,7 @@ class Generated:
             )
 
         without_conversion = tf.autograph.experimental.do_not_convert(one_pass)
-        # With the autotuner on, a new pass can stall until that thread next wakes, which it does
-        # at doubling intervals. An epoch of 2.6 s then takes 5.1 s.
-        options = tf.data.Options()
-        options.autotune.enabled = False
-        self.dataset = tf.data.Dataset.range(1).flat_map(without_conversion).with_options(options)
+        self.dataset = without_autotuner(tf.data.Dataset.range(1).flat_map(without_conversion))
 
     def run(self, consume: Callable[[tf.data.Dataset], Any]) -> Any:
         """Returns `consume(dataset)`, or raises the error that cut the dataset short."""

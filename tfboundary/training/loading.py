@@ -52,6 +52,8 @@ def load_keras_file(
     """Loads any Keras model in safe mode."""
     if not os.path.exists(path):
         raise BoundaryError(f"There is no file {path}.")
+    if os.fspath(path).endswith(".tflite"):
+        raise FileFormatError(f"{path} is an exported file. Open it with runtime.Classifier.")
     try:
         with zipfile.ZipFile(path) as archive:
             damaged = archive.testzip()

@@ -54,6 +54,8 @@ class BoundaryModel(StepsModel):
         sigma: The temperature of the training softmax.
         squared: Whether training uses squared distances.
         query_all: Whether the boundary rows are queries too. False is the published form.
+        nca: The share of the loss in which all the boundary rows vote, rather than only those
+            that the set or tree keeps. Zero is the published form.
         relevance: The weight of the loss that keeps look-alikes near each other, so that the
             examples shown resemble the query. Zero is the published form.
         decoys: For pictures, whether each batch gains a few blank or noisy ones, to be kept far
@@ -77,7 +79,8 @@ class BoundaryModel(StepsModel):
         sigma: float = 1.0,
         squared: bool = False,
         query_all: bool = True,
-        relevance: float = 0.3,
+        nca: float = 0.75,
+        relevance: float = 0.25,
         decoys: bool = True,
         seed: int | None = None,
         **kwargs: Any,
@@ -94,6 +97,7 @@ class BoundaryModel(StepsModel):
             sigma=float(sigma),
             squared=squared,
             query_all=query_all,
+            nca=float(nca),
             relevance=float(relevance),
             decoys=decoys,
             seed=random.getrandbits(31) if seed is None else seed,

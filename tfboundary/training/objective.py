@@ -12,6 +12,7 @@ import tensorflow as tf
 from tfboundary.core.classifier import chunks
 from tfboundary.layers import DifferentiableBoundarySet, DifferentiableBoundaryTree
 from tfboundary.layers.batch_vote import BatchVote
+from tfboundary.layers.nca import nca_losses
 from tfboundary.layers.relevance import relevance_losses
 from tfboundary.training import stages
 from tfboundary.training.decoys import Decoys, decoy_pictures
@@ -33,7 +34,7 @@ class Judged(NamedTuple):
 
 
 class Objective:
-    """The DBS or DBT loss, plus the relevance and decoy terms."""
+    """The DBS or DBT loss, plus the NCA, relevance and decoy terms."""
 
     def __init__(self, options: Options, batch_size: int | None = None) -> None:
         half = DEFAULT_BOUNDARY_SIZE if batch_size is None else max(1, batch_size // 2)
@@ -81,6 +82,8 @@ class Objective:
         rows, labels, looks, weights = whole_batch(embeddings[real], labels, looks, weights)
         vote = self.layer.vote(rows, labels, **tree)
         losses = vote.losses
+        if share := self._options.nca:
+            losses = (1 - share) * losses + share * nca_losses(vote)
         if self._options.relevance:
             # Forming clusters takes a deep encoder, not a small head on frozen features.
             heavy_tail = not stages.stem_length(encoder)

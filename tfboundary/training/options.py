@@ -17,6 +17,7 @@ PUBLISHED = {
     "sigma": 60.0,
     "squared": True,
     "query_all": False,
+    "nca": 0.0,
     "relevance": 0.0,
     "decoys": False,
 }
@@ -37,6 +38,7 @@ class Options:
     sigma: float
     squared: bool
     query_all: bool
+    nca: float
     relevance: float
     decoys: bool
     seed: int
@@ -51,6 +53,7 @@ class Options:
                 self._require(is_count, name, f"an integer of at least {least}")
                 object.__setattr__(self, name, int(value))
         self._require(0 < self.sigma < math.inf, "sigma", "a positive number")
+        self._require(0 <= self.nca <= 1, "nca", "a share from 0 to 1")
         self._require(0 <= self.relevance < math.inf, "relevance", "zero or a positive number")
         if self.per_example and self.method == "dbs":
             raise BoundaryError(
@@ -60,7 +63,7 @@ class Options:
         if self.selection == "online" and self.max_examples is not None:
             raise BoundaryError(
                 "The online rule keeps every row that it gets wrong, so it cannot keep to "
-                "max_examples. Drop one of the two."
+                "max_examples. Drop that, or set selection to budget."
             )
 
     @property

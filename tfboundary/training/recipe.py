@@ -10,12 +10,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfboundary.core.digest import digest_of
 from tfboundary.core.labels import as_labels, class_indices
 from tfboundary.data import Examples
 from tfboundary.data.split import stratified_split
 from tfboundary.errors import BoundaryError
-from tfboundary.training import choices, few_shot, replicas
-from tfboundary.training.array_data import ArrayData
+from tfboundary.training import choices, few_shot, pretrained_head, replicas
 from tfboundary.training.checkpoint import Checkpoint
 from tfboundary.training.model import BoundaryModel
 from tfboundary.training.progress import FullHistory, Progress
@@ -38,6 +38,7 @@ class Trained:
     seconds: float
     training: Examples
     validation: Examples | None
+    ids: np.ndarray
 
 
 def train(
@@ -78,25 +79,34 @@ def train(
         "Training on %d rows: encoder %s, %d wide, %d epochs, learning rate %g.",
         *(len(examples), settings.encoder, settings.width, settings.epochs, settings.learning_rate),
     )
-    checkpoint = checkpoint or Checkpoint()
-    rows = {"training rows": _digest(examples), "validation rows": _digest(validation)}
-    facts = {**rows, **dataclasses.asdict(settings)}
-    replicas.check_workers_agree(strategy, [facts, checkpoint.epoch])
-    checkpoint.claim(facts)
+    if checkpoint is None:
+        checkpoint = Checkpoint()
+    else:
+        facts = {
+            "training rows": digest_of(examples),
+            "validation rows": validation and digest_of(validation),
+            **dataclasses.asdict(settings),
+        }
+        replicas.check_workers_agree(strategy, [facts, checkpoint.epoch])
+        checkpoint.claim(facts)
+    # This checks its options, so it comes before a pretrained encoder's long pass over the rows.
+    with strategy.scope():
+        if settings.method == VNET:
+            model = SoftmaxNetwork(encoder, np.unique(as_labels(examples.labels)), examples.spec)
+        else:
+            model = BoundaryModel(encoder, **settings.model_options())
     prepared = choices.prepare(encoder, examples, settings)
     history = FullHistory(checkpoint.notes.setdefault("history", []))
     bar = [Progress(checkpoint.epoch)] if progress else []
     callbacks = [history, *bar, *callbacks, checkpoint]
     if settings.method == VNET:
-        with strategy.scope():
-            model = SoftmaxNetwork(encoder, np.unique(as_labels(examples.labels)), examples.spec)
+        if encoder.name == pretrained_head.NAME:
+            model.start_at_class_means(prepared)
         model.fit_examples(prepared, settings, callbacks, checkpoint.epoch)
     else:
-        with strategy.scope():
-            model = BoundaryModel(encoder, **settings.model_options())
         _fit(model, prepared, settings, validation, ids, callbacks, checkpoint.epoch)
     seconds = time.perf_counter() - started
-    return Trained(model, settings, history.history, seconds, examples, validation)
+    return Trained(model, settings, history.history, seconds, examples, validation, ids)
 
 
 def _fit(
@@ -108,15 +118,16 @@ def _fit(
     callbacks: list[Any],
     first_epoch: int,
 ) -> None:
-    rate, epochs = settings.learning_rate, settings.epochs
+    rate, epochs, decay = settings.learning_rate, settings.epochs, settings.weight_decay or None
     assert rate is not None and epochs is not None
     with model.distribute_strategy.scope():
         if settings.preset == "paper":
-            optimizer, drops = published_adam(rate, epochs)
+            optimizer, drops = published_adam(rate, epochs, decay)
             model.compile(optimizer, metrics=["accuracy"])
             callbacks = [drops, *callbacks]
         else:
-            model.compile(keras.optimizers.Adam(rate), metrics=["accuracy"], cosine_decay=True)
+            optimizer = keras.optimizers.Adam(rate, weight_decay=decay)
+            model.compile(optimizer, metrics=["accuracy"], cosine_decay=True)
     model.fit(
         examples,
         ids=ids,
@@ -149,9 +160,3 @@ def _validation_rows(examples: Examples, settings: Settings) -> tuple[np.ndarray
         return np.arange(len(examples)), np.arange(0)
     assert examples.labels is not None
     return stratified_split(examples.labels, share, settings.seed)
-
-
-def _digest(examples: Examples | None) -> str | None:
-    return (
-        None if examples is None else ArrayData(examples, None, None, None, examples.spec).digest()
-    )

@@ -13,7 +13,16 @@ PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     # What sets a class's varieties apart would only add noise to a class of one example.
     "few_shot": {"width": 256, "relevance": 0.0},
-    "paper": {**PUBLISHED, "encoder": "mlp", "width": 20, "epochs": 400, "validation_split": 0.0},
+    "paper": {
+        **PUBLISHED,
+        "encoder": "mlp",
+        "width": 20,
+        "center": False,
+        "dropout": 0.0,
+        "epochs": 600,
+        "weight_decay": 0.0,
+        "validation_split": 0.0,
+    },
 }
 
 
@@ -25,11 +34,14 @@ class Settings:
     encoder: str | None = None
     image_size: int | None = None
     width: int | None = None
+    center: bool | None = None
+    dropout: float | None = None
     augment: bool | None = None
     fine_tune: bool | None = None
     epochs: int | None = None
     batch_size: int | None = None
     learning_rate: float | None = None
+    weight_decay: float | None = None
     validation_split: float | None = None
     accept: float | None = None
     precision: float | None = None
@@ -43,6 +55,7 @@ class Settings:
     sigma: float | None = None
     squared: bool | None = None
     query_all: bool | None = None
+    nca: float | None = None
     relevance: float | None = None
     decoys: bool | None = None
 
@@ -57,10 +70,9 @@ class Settings:
         for name in ("width", "epochs", "batch_size", "learning_rate"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise BoundaryError(f"{name} must be above zero, found {value}.")
-        if not 0 <= (self.validation_split or 0) < 1:
-            raise BoundaryError(
-                f"validation_split is from 0 to below 1, not {self.validation_split}."
-            )
+        for name in ("dropout", "weight_decay", "validation_split"):
+            if not 0 <= (value := getattr(self, name) or 0) < 1:
+                raise BoundaryError(f"{name} must be from 0 to below 1, found {value}.")
         check_target(self.accept, self.precision)
         for name, value in PRESETS[self.preset].items():
             if getattr(self, name) is None:

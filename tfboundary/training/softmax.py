@@ -6,8 +6,10 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from sklearn.preprocessing import normalize
 
 from tfboundary import data
+from tfboundary._files import PathLike, atomic_path
 from tfboundary.core.classifier import chunks
 from tfboundary.core.evaluation import recall_by_label
 from tfboundary.core.labels import as_labels, class_indices
@@ -51,12 +53,13 @@ class SoftmaxNetwork(keras.Model):
                 on_epoch_begin=lambda epoch, _: now.update(epoch=epoch), on_epoch_end=self._check
             )
         ]
+        decay = settings.weight_decay or None
         if settings.preset == "paper":
-            optimizer, drops = published_adam(settings.learning_rate, settings.epochs)
+            optimizer, drops = published_adam(settings.learning_rate, settings.epochs, decay)
             callbacks.append(drops)
         else:
-            decay = keras.optimizers.schedules.CosineDecay(settings.learning_rate, total_steps)
-            optimizer = keras.optimizers.Adam(decay)
+            rate = keras.optimizers.schedules.CosineDecay(settings.learning_rate, total_steps)
+            optimizer = keras.optimizers.Adam(rate, weight_decay=decay)
         short_steps = steps.takes_short_steps(self)
         self.compile(
             optimizer,
@@ -85,6 +88,14 @@ class SoftmaxNetwork(keras.Model):
             verbose=0,
         )
 
+    def start_at_class_means(self, examples: Examples) -> None:
+        """A pretrained encoder's head starts well fitted, so the softmax above it should too."""
+        pool = ArrayData(examples, None, None, None, examples.spec).pool
+        embed = Traced(lambda x: stages.encode(self.encoder, x, training=False)[0])
+        embeddings = np.concatenate([embed(x) for x in pool.fed_chunks()])
+        means = normalize([embeddings[pool.labels == each].mean(axis=0) for each in self.classes])
+        self.logits.kernel.assign(means.T * np.linalg.norm(embeddings[0]))
+
     def _check(self, epoch: int, logs: dict[str, float]) -> None:
         check_converging(self, epoch, logs["loss"])
 
@@ -107,6 +118,10 @@ class SoftmaxNetwork(keras.Model):
             "examples_of_other_classes": int(np.sum(truth < 0)),
             "recall": recall_by_label(labels, right),
         }
+
+    def save(self, filepath: PathLike, overwrite: bool = True, **kwargs: Any) -> None:
+        with atomic_path(filepath) as scratch:
+            super().save(scratch, **kwargs)
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -10,6 +10,7 @@ import tensorflow as tf
 from keras import ops
 
 from tfboundary.errors import BoundaryError
+from tfboundary.layers.dropout import HashedDropout
 
 # The step gets {FEATURES: tensor} in place of the inputs when the stem has been applied already.
 FEATURES = "stem_features"
@@ -26,6 +27,7 @@ _QUICK_UNDER_XLA = (
     keras.layers.Normalization,
     keras.layers.LayerNormalization,
     keras.layers.BatchNormalization,
+    HashedDropout,
 )
 
 
@@ -84,7 +86,7 @@ def input_dtype(encoder: keras.Layer) -> str:
 
 
 def trains_only_dense_layers(encoder: keras.Layer) -> bool:
-    """On a CPU, XLA speeds these up, and slows convolutions and dropout more than twofold."""
+    """On a CPU, XLA speeds these up, but makes convolutions and Keras's dropout far slower."""
     stem = stem_length(encoder)
     trained = encoder.layers[stem:] if stem else [encoder]
     return all(

@@ -9,6 +9,7 @@ import keras
 import tensorflow as tf
 
 from tfboundary.errors import BoundaryError
+from tfboundary.layers.distances import masked_softmax
 from tfboundary.training import replicas, stages, worker_loop
 from tfboundary.training.objective import Judged, Objective
 from tfboundary.training.options import Options
@@ -130,7 +131,7 @@ class StepsModel(StoredModel):
             # Outside `fit` the classes are not known, so only the loss can be scored.
             return {"loss": self.metrics[0].result()}
         # A boundary set is made of a batch's oddest rows, so all candidates forecast better.
-        shares = tf.nn.softmax(tf.where(vote.others, vote.logits, tf.float32.min))
+        shares = masked_softmax(vote.logits, vote.others)
         ballots = tf.one_hot(labels[: tf.shape(shares)[1]], len(run.classes))
         return self._score(labels, tf.matmul(shares, ballots), weights)
 

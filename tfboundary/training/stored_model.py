@@ -185,7 +185,10 @@ class StoredModel(ExampleClassifier, keras.Model):
                     self._reselect()
                     self._reselected = True
             elif store is not None and not in_step:
-                inputs = store.raw_inputs("The encoder's weights have changed, and following them")
+                inputs = store.raw_inputs(
+                    "The encoder's weights have changed, and following them",
+                    "Put the weights back, or fit a new BoundaryModel on the encoder.",
+                )
                 trees = 1 if store.links is None else len(store.links.roots)
                 store = store.reembedded(self._embed_rows(inputs), fingerprint).linked(trees)
                 self._install_store(store)

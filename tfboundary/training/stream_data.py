@@ -15,6 +15,7 @@ from tfboundary.core.store import as_ids
 from tfboundary.data import InputSpec
 from tfboundary.errors import DataError
 from tfboundary.training import feeds
+from tfboundary.training.generated import without_autotuner
 from tfboundary.training.parts import Part
 
 _LOG = logging.getLogger("tfboundary")
@@ -31,7 +32,7 @@ STRAY_LABEL = (
 def as_dataset(stream: Any, batch_size: int | None) -> tf.data.Dataset:
     """A batched dataset that can be read more than once."""
     if isinstance(stream, keras.utils.PyDataset):
-        return _from_py_dataset(stream)
+        return without_autotuner(_from_py_dataset(stream))
     if not isinstance(stream, tf.data.Dataset):
         raise DataError(
             "A generator can be read only once, and the data is read several times. Pass "
@@ -40,6 +41,7 @@ def as_dataset(stream: Any, batch_size: int | None) -> tf.data.Dataset:
     labels = feeds.unpack(stream.element_spec).labels
     if labels is None:
         raise DataError("The dataset has no labels. It must yield (inputs, labels).")
+    stream = without_autotuner(stream)
     return stream.batch(batch_size or _DEFAULT_BATCH) if labels.shape.rank == 0 else stream
 
 

@@ -1,0 +1,16 @@
+"""Neighbourhood components analysis (Goldberger and others, 2004), within a batch."""
+
+from keras import ops
+
+from tfboundary.layers.batch_vote import BatchVote
+from tfboundary.layers.distances import Tensor, masked_softmax
+
+
+def nca_losses(vote: BatchVote) -> Tensor:
+    """[n] each counted row's cross-entropy when every candidate votes, not just the members.
+
+    A boundary set holds a batch's few oddest rows, so its gradient is sparse and noisy.
+    """
+    shares = masked_softmax(vote.logits, vote.others)
+    on_own_class = ops.sum(ops.where(vote.classmates, shares, 0.0), axis=1)
+    return -vote.counted * ops.log(on_own_class + 1e-30)
