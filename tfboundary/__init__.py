@@ -13,7 +13,7 @@ from tfboundary.errors import BoundaryError
 if TYPE_CHECKING:
     from tfboundary.core.explanation import Explanation, Explanations, Neighbor
     from tfboundary.core.store import StoredExample
-    from tfboundary.export import export_tflite
+    from tfboundary.export import ExportReport, export_tflite
     from tfboundary.training.loading import load_model
     from tfboundary.training.model import BoundaryModel
 
@@ -24,6 +24,7 @@ __all__ = [
     "BoundaryModel",
     "Explanation",
     "Explanations",
+    "ExportReport",
     "Neighbor",
     "StoredExample",
     "export_tflite",
@@ -36,6 +37,7 @@ __getattr__ = lazy_exports(
         "BoundaryModel": ".training.model",
         "Explanation": ".core.explanation",
         "Explanations": ".core.explanation",
+        "ExportReport": ".export",
         "Neighbor": ".core.explanation",
         "StoredExample": ".core.store",
         "export_tflite": ".export",

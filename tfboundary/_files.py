@@ -34,6 +34,14 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
             scratch.unlink()
 
 
+def check_ending(path: PathLike, *endings: str) -> None:
+    """Keeps a slip in a name from replacing a file of another kind."""
+    if not os.fspath(path).lower().endswith(endings):
+        raise BoundaryError(
+            f"That will be a {endings[0]} file, so {path} must end in {endings[0]}."
+        )
+
+
 def existing_folder(path: PathLike) -> Path:
     """The nearest folder above `path` that is there already."""
     return next(parent for parent in Path(path).absolute().parents if os.path.lexists(parent))

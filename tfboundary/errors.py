@@ -1,5 +1,7 @@
 """The errors that a user can fix. The command line prints these without a traceback."""
 
+__all__ = ["BoundaryError", "DataError", "FileFormatError", "StoreError"]
+
 
 class BoundaryError(ValueError):
     """Bad input, settings or state. The message names the cause and the fix."""

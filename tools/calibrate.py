@@ -5,7 +5,7 @@ Usage: tfboundary calibrate --model=FILE --data=SOURCE --out=FILE [--accept=0.99
 
 from absl import flags
 
-from tfboundary.commands import common_flags, console, files
+from tfboundary.commands import common_flags, console, files, held_out
 
 _MODEL = common_flags.model()
 _DATA = common_flags.data("Its validation split is used, or else its test split.")
@@ -17,6 +17,7 @@ common_flags.reading()
 def main() -> None:
     model = files.open_to_edit(_MODEL.value, _OUT.value)
     examples = files.read(_DATA.value, files.HELD_OUT, model.spec, **common_flags.reading_options())
+    examples = held_out.for_calibration(examples, _MODEL.value)
     model.calibrate(examples, accept=flags.FLAGS.accept, precision=flags.FLAGS.precision)
     model.save(_OUT.value)
     print(files.written(model, _OUT.value))

@@ -5,13 +5,9 @@ Usage: tfboundary classify --model=FILE INPUT...
 An input is a photo, a folder of photos, or a table or array file, each of whose rows is one input.
 """
 
-import dataclasses
-from pathlib import Path
-
 import numpy as np
 from absl import flags
 
-from tfboundary import data
 from tfboundary.commands import common_flags, console, files
 from tfboundary.core.classifier import chunk_rows
 from tfboundary.core.explanation import Explanations
@@ -19,10 +15,10 @@ from tfboundary.errors import BoundaryError
 
 _MODEL = common_flags.model()
 _JSON = common_flags.json()
-_PICTURE = flags.DEFINE_string("picture", None, "Also draw the first answers in this .png file.")
+_PICTURE = flags.DEFINE_string("picture", None, "Also draw the first 32 answers in this .png file.")
 common_flags.reading()
 
-_DRAWN = 100
+_DRAWN = 32
 
 
 def main(inputs: list[str]) -> None:
@@ -31,11 +27,10 @@ def main(inputs: list[str]) -> None:
     if _PICTURE.value:
         files.check_output(_PICTURE.value, ".png")
     model, drawn = files.open_model(_MODEL.value), Explanations()
-    reading = {"spec": model.spec, "require_labels": False, **common_flags.reading_options()}
+    reading = common_flags.reading_options()
     for source in inputs:
-        examples = data.load(source, files.split_to_use(source, files.TEST), **reading)
-        if examples.sources is not None and examples.sources.tolist() == [Path(source).name]:
-            examples = dataclasses.replace(examples, sources=np.array([source]))
+        if (examples := files.read_queries(source, model.spec, **reading)) is None:
+            continue
         rows = np.arange(len(examples))
         for part in np.split(rows, rows[:: chunk_rows(model.spec.shape)][1:]):
             explanations = model.explain(examples.take(part))
@@ -45,6 +40,8 @@ def main(inputs: list[str]) -> None:
                     console.print_json(explanation.to_json())
                 else:
                     print(explanation, end="\n\n")
+    if not drawn:
+        raise BoundaryError("None of the inputs can be read.")
     if _PICTURE.value:
         drawn.save(_PICTURE.value)
 

@@ -23,7 +23,10 @@ _REPLACE = flags.DEFINE_bool(
     "one, sets the unknown threshold anew.",
 )
 _MAX_EXAMPLES = flags.DEFINE_integer(
-    "max_examples", None, "Store only this many. By default all, or with --replace 3 a class.", 1
+    "max_examples",
+    None,
+    "Store only this many. By default all, or with --replace as train does.",
+    1,
 )
 _PRIVATE = common_flags.private()
 common_flags.reading()

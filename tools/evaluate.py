@@ -3,7 +3,7 @@
 Usage: tfboundary evaluate --model=FILE --data=SOURCE
 """
 
-from tfboundary.commands import common_flags, console, files, printing
+from tfboundary.commands import common_flags, console, files, held_out, printing
 from tfboundary.core.evaluation import figures_of
 
 _MODEL = common_flags.model()
@@ -15,6 +15,7 @@ _JSON = common_flags.json()
 def main() -> None:
     model = files.open_model(_MODEL.value, or_softmax=True)
     examples = files.read(_DATA.value, files.TEST, model.spec, **common_flags.reading_options())
+    held_out.warn_if_trained_on(examples, _MODEL.value)
     figures = figures_of(model, examples)
     if _JSON.value:
         console.print_json(figures)

@@ -6,19 +6,19 @@ Usage: tfboundary export --model=model.keras --out=model.tflite
 from absl import flags
 
 import tfboundary
-from tfboundary.commands import common_flags, console, files
+from tfboundary.commands import common_flags, console, files, held_out
 from tfboundary.errors import BoundaryError
+from tfboundary.runtime._metadata import QUANTIZATIONS
 
 _MODEL = flags.DEFINE_string("model", None, "A .keras file.", required=True)
 _OUT = flags.DEFINE_string("out", None, "The .tflite file to write.", required=True)
-_QUANTIZE = flags.DEFINE_enum(
-    "quantize", "none", ["none", "float16", "dynamic", "int8"], "How to shrink the encoder."
-)
+_QUANTIZE = flags.DEFINE_enum("quantize", "none", QUANTIZATIONS, "How to shrink the encoder.")
 _DATA = flags.DEFINE_string(
     "data",
     None,
     "Held-out rows, to compare on and to set int8's ranges and a quantised file's unknown "
-    "threshold. Its validation split is used, or else its test split.",
+    "threshold. Its validation split is used, or else its test split, or else what train held "
+    "out from it.",
 )
 common_flags.reading()
 _CAPACITY = flags.DEFINE_integer(
@@ -34,14 +34,16 @@ def main() -> None:
         raise BoundaryError(f"{_MODEL.value} is exported already. Pass the .keras file.")
     files.check_output(_OUT.value, ".tflite")
     model = files.open_model(_MODEL.value)
-    reading = {"require_labels": False, **common_flags.reading_options()}
+    rows = None
+    if _DATA.value:
+        reading = common_flags.reading_options()
+        rows = files.read_with_any_labels(_DATA.value, files.HELD_OUT, model.spec, **reading)
+        rows = held_out.for_calibration(rows, _MODEL.value)
     report = tfboundary.export_tflite(
         model,
         _OUT.value,
         quantize=_QUANTIZE.value,
-        data=files.read(_DATA.value, files.HELD_OUT, model.spec, **reading)
-        if _DATA.value
-        else None,
+        data=rows,
         capacity=_CAPACITY.value,
         static=_STATIC.value,
         private=_PRIVATE.value,

@@ -15,7 +15,7 @@ def test_a_dataset_gives_the_same_page_as_its_arrays(tmp_path):
     classifier = FakeClassifier(examples, np.arange(8))
     dataset = tf.data.Dataset.from_tensor_slices((X, Y)).batch(16)
     for name, rows in (("arrays.html", examples), ("dataset.html", dataset)):
-        write_report(classifier, rows, tmp_path / name, training_examples=rows)
+        write_report(classifier, rows, tmp_path / name, train_data=rows)
     assert (tmp_path / "dataset.html").read_bytes() == (tmp_path / "arrays.html").read_bytes()
 
 

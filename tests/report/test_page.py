@@ -69,7 +69,7 @@ def digits(tmp_path_factory):
     y[3] = 6  # A wrong label that is also stored.
     training, test = examples_of(x[:800], y[:800]), examples_of(x[1500:], y[1500:])
     model = FakeClassifier(training, rows=np.arange(30), temperature=4.0)
-    page = report(tmp_path_factory.mktemp("digits"), model, test, training_examples=training)
+    page = report(tmp_path_factory.mktemp("digits"), model, test, train_data=training)
     oracle = KNeighborsClassifier(1).fit(flatten(x[:30]), y[:30])
     nearest = oracle.kneighbors(flatten(x[1500:]))[1][:, 0]
     return page, model, test, nearest, y[nearest]
@@ -140,7 +140,7 @@ def test_names_stay_text_and_nothing_is_fetched(tmp_path, kind):
         x, spec = rows[:, None], InputSpec(kind, (1,), "float32", (Column(names[1], tuple(names)),))
     examples = examples_of(x, labels, labels, spec)
     model = FakeClassifier(examples, rows=[0, 12, 24, 36])
-    page = report(tmp_path, model, examples, training_examples=examples)
+    page = report(tmp_path, model, examples, train_data=examples)
     assert not page.all("script")
     for node in page.all():
         assert not any(name.startswith("on") for name in node.attributes)
@@ -167,7 +167,7 @@ def test_foreign_classes_stripped_examples_and_every_index(tmp_path, index, tree
     model = FakeClassifier(examples_of(x[:2], [7, 8]), index=index, trees=trees, threshold=1.0)
     model.strip()
     test = examples_of(x, ["7", "8", "7", "new"])
-    page = report(tmp_path, model, test, training_examples=test)
+    page = report(tmp_path, model, test, train_data=test)
     assert "Error 50.00%" in page.text and "lacks the class of 1 row" in page.text
     assert "Flagged unknown 50.0%" in page.text
     known, foreign = page.section("mistakes").all("article")
@@ -233,7 +233,7 @@ def test_many_classes_of_photos_stay_under_ten_megabytes(tmp_path):
     names = np.array([f"{n}{'&' * 300}" for n in np.arange(1700) % 700])
     examples = examples_of(photos, names, names)
     model = FakeClassifier(examples, np.arange(1600), lambda x: flatten(x[:, 0, :2, 0]))
-    page = report(tmp_path, model, examples, training_examples=examples)
+    page = report(tmp_path, model, examples, train_data=examples)
     assert (tmp_path / "report.html").stat().st_size < 10e6
     assert "first 600 classes" in page.section("stored").text
     assert "20 of 700 classes" in page.section("confusion").text

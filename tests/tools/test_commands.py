@@ -68,6 +68,15 @@ def test_classify_prints_a_line_an_input(folder):
     assert Image.open(folder / "why.png").format == "PNG"
 
 
+def test_classify_names_each_input_as_typed_and_can_skip_broken_photos(folder):
+    (folder / "broken.png").write_bytes(b"not a picture")
+    flags = ["classify", "--model=run/model.tflite", "--json", "broken.png", "new"]
+    assert run(*flags, cwd=folder).returncode == 1
+    result = succeed(*flags, "--skip_unreadable", cwd=folder)
+    names = [json.loads(line)["input"] for line in result.stdout.splitlines()]
+    assert names == [f"new/九/private{n}.png" for n in range(3)] and "broken.png" in result.stderr
+
+
 def test_a_file_learns_calibrates_and_forgets_without_tensorflow(folder):
     def inspect():
         return json.loads(succeed("inspect", "--model=e.tflite", "--json", cwd=folder).stdout)
@@ -112,7 +121,12 @@ def test_a_spreadsheet_needs_no_flag(tmp_path):
     here = {"cwd": tmp_path, "blocked": []}
     trained = succeed("train", "--data=fruit.csv", "--out=.", "--epochs=20", "--index=tree", **here)
     assert "stratified 36 rows are held out" in trained.stderr
-    succeed("export", "--model=model.keras", "--out=m.tflite", **here)
+    flags = ["--model=model.keras", "--out=m.tflite", "--quantize=float16", "--data=fruit.csv"]
+    exported = json.loads(succeed("export", *flags, "--json", **here).stdout)
+    held_out = 240 - json.loads((tmp_path / "metrics.json").read_text())["training_examples"]
+    assert (exported["compared_rows"], exported["threshold_state"]) == (held_out, "recalibrated")
+    evaluated = succeed("evaluate", "--model=m.tflite", "--data=fruit.csv", cwd=tmp_path)
+    assert f"trained on {240 - held_out} of these rows" in evaluated.stderr
     output = succeed("classify", "--model=m.tflite", "--json", "asked.csv", cwd=tmp_path).stdout
     answers = list(map(json.loads, output.splitlines()))
     assert [answer["label"] for answer in answers] == ["007", "NA", "猫"]
@@ -132,6 +146,7 @@ def test_a_spreadsheet_needs_no_flag(tmp_path):
         ("train --data=digits.npz --out=digits.npz/x", "Cannot write"),
         ("evaluate --model=nowhere --data=digits.npz", "Cannot read the model"),
         ("inspect --model=new/九/private0.png", "neither a .keras nor a .tflite"),
+        ("inspect --model=run", "like run/model.keras"),
         ("inspect --model=cut.tflite", "cut.tflite"),
         ("inspect --model=run/model.keras", "needs TensorFlow"),
         ("export --model=run/model.tflite --out=x.tflite", "exported already"),

@@ -36,7 +36,7 @@ def threshold() -> None:
     flags.DEFINE_float(
         "accept",
         None,
-        "The share of known inputs that are not called unknown. By default the last, or 0.95.",
+        "The share of known inputs that are not called unknown. At first 0.95.",
     )
     flags.DEFINE_float(
         "precision", None, "Instead of --accept, the share of accepted inputs to answer rightly."

@@ -39,7 +39,7 @@ def run_demo(out: PathLike) -> Iterator[str]:
         classifier,
         test,
         Path(out, "report.html"),
-        training_examples=data.load(source, "train"),
+        train_data=data.load(source, "train"),
         history=metrics["history"],
     )
     yield f"In {out}, see these answers in explanation.png, and open report.html."

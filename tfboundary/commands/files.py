@@ -1,5 +1,6 @@
 """Opens the models and data that commands are given, and checks where they will write."""
 
+import dataclasses
 import json
 import logging
 import os
@@ -7,11 +8,14 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tfboundary import data
-from tfboundary._files import PathLike, existing_folder
+from tfboundary._files import PathLike, check_ending, existing_folder
 from tfboundary.commands.console import start_tensorflow
 from tfboundary.data import Examples, InputSpec
-from tfboundary.errors import BoundaryError, FileFormatError
+from tfboundary.data.source import is_photo_name
+from tfboundary.errors import BoundaryError, DataError, FileFormatError
 
 _LOG = logging.getLogger("tfboundary")
 
@@ -21,6 +25,8 @@ TRAIN, TEST, HELD_OUT = ("train",), ("test", "validation"), ("validation", "test
 
 def model_ending(path: PathLike) -> str:
     """Whether a file is ".keras" or ".tflite", by its first bytes."""
+    if os.path.isdir(path):
+        raise BoundaryError(f"{path} is a folder. Name a file, like {Path(path, 'model.keras')}.")
     try:
         with open(path, "rb") as file:
             start = file.read(8)
@@ -56,8 +62,7 @@ def open_to_edit(path: PathLike, out: PathLike) -> Any:
 
 def check_output(path: PathLike, ending: str) -> None:
     """Fails now, rather than after the work is done."""
-    if not os.fspath(path).endswith(ending):
-        raise BoundaryError(f"The output will be a {ending} file, so {path} must end in {ending}.")
+    check_ending(path, ending)
     if os.path.isdir(path):
         raise BoundaryError(f"Cannot write {path}: it is a folder.")
     folder = existing_folder(path)
@@ -82,6 +87,40 @@ def read(source: str, splits: tuple[str, ...], spec: InputSpec | None, **options
     origin = f"the {split} split of {source}" if split else source
     _LOG.info("Read %d rows from %s.", len(examples), origin)
     return examples
+
+
+def read_with_any_labels(
+    source: str, splits: tuple[str, ...], spec: InputSpec, **options: Any
+) -> Examples:
+    """Like `read`, but goes on without labels if it has to, and says why."""
+    try:
+        return read(source, splits, spec, **options)
+    except DataError as error:
+        if options.get("label_column"):
+            raise
+        examples = read(source, splits, spec, require_labels=False, **options)
+        _LOG.warning("%s Going on without labels.", error)
+        return examples
+
+
+def read_queries(source: str, spec: InputSpec, **options: Any) -> Examples | None:
+    """Unlabelled rows, named so as to be found again. None for a photo that is to be skipped."""
+    try:
+        split = split_to_use(source, TEST)
+        examples = data.load(source, split, spec=spec, require_labels=False, **options)
+    except DataError as error:
+        if not (options.get("skip_unreadable") and is_photo_name(source)):
+            raise
+        _LOG.warning("Skipped: %s", error)
+        return None
+    if examples.sources is None:
+        return examples
+    names, base = examples.sources.tolist(), Path(source).name
+    if os.path.isdir(source):
+        names = [os.path.join(source, name) for name in names]
+    else:
+        names = [source + name[len(base) :] if name.startswith(base) else name for name in names]
+    return dataclasses.replace(examples, sources=np.array(names))
 
 
 def read_history(path: PathLike, required: bool) -> dict[str, Any] | None:

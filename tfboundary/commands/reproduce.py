@@ -1,6 +1,5 @@
 """The whole of `reproduce`: runs what a folder lacks, then writes the table and the figures."""
 
-import hashlib
 import json
 import logging
 from collections.abc import Collection, Mapping
@@ -12,8 +11,7 @@ import numpy as np
 from tfboundary._files import PathLike, write_atomically
 from tfboundary.commands import files, printing
 from tfboundary.commands.console import start_tensorflow
-from tfboundary.core.classifier import chunks
-from tfboundary.core.labels import as_labels
+from tfboundary.core.digest import digest_of
 from tfboundary.data import Examples
 from tfboundary.errors import BoundaryError, FileFormatError
 from tfboundary.reproduction import table
@@ -43,7 +41,7 @@ def run_missing(
         settings, done = experiment.settings(epochs, seed, quick), finished_runs(out)
         path = Path(out, "runs", f"{experiment.name}.json")
         asked: dict[str, Any] = {
-            "data": _digest(train, test),
+            "data": digest_of(train, test)[:16],
             "epochs": settings.epochs,
             "seed": seed,
         }
@@ -113,14 +111,6 @@ def _read(source: str, quick: bool) -> tuple[Examples, Examples]:
             for part in (train, test)
         )
     return train, test
-
-
-def _digest(*splits: Examples) -> str:
-    digest = hashlib.sha256()
-    for examples in splits:
-        for chunk in (as_labels(examples.labels), *chunks(examples.inputs)):
-            digest.update(chunk.tobytes())
-    return digest.hexdigest()[:16]
 
 
 def _check_same(path: Path, was: Mapping[str, Any], asked: Mapping[str, Any]) -> None:

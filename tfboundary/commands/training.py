@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from tfboundary import data
-from tfboundary._files import PathLike, atomic_path, write_atomically
-from tfboundary.commands import files
+from tfboundary._files import PathLike, write_atomically
+from tfboundary.commands import files, held_out
 from tfboundary.commands.console import start_tensorflow
 from tfboundary.commands.strategies import start_strategy
 from tfboundary.core.evaluation import figures_of
@@ -42,7 +42,9 @@ def train_to_folder(
     files.check_output(model_path, ".keras")
     files.check_output(metrics_path, ".json")
     strategy = start_strategy(strategy_name)
-    examples = files.read(source, files.TRAIN, None, image_size=settings.image_size, **reading)
+    examples = whole = files.read(
+        source, files.TRAIN, None, image_size=settings.image_size, **reading
+    )
     labels = as_labels(examples.labels)
     choose_budget(settings.max_examples, len(np.unique(labels)))
     splits, ids, validation = data.splits(source), np.arange(len(examples)), None
@@ -84,13 +86,11 @@ def train_to_folder(
     }
     if not writes:
         return None
-    if settings.method == VNET:
-        with atomic_path(model_path) as scratch:
-            trained.model.save(scratch)
-    else:
-        if private:
-            trained.model.strip()
-        trained.model.save(model_path)
+    if not (splits or private):
+        metrics["held_out"] = held_out.note(whole, trained.ids)
+    if private and settings.method != VNET:
+        trained.model.strip()
+    trained.model.save(model_path)
     write_atomically(metrics_path, json.dumps(metrics, indent=1).encode())
     checkpoint.discard()
     return metrics

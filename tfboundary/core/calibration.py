@@ -27,7 +27,8 @@ def calibrated(
         votes: Its votes.
         truth: Each row's class index, or -1 for a class that the store does not have.
         accept: The share of known rows to accept.
-        precision: Or the share of accepted rows, known or not, that must be right.
+        precision: Or the share of accepted rows, known or not, that must be right. With neither,
+            the store's last target holds.
         warn: Whether to say when the rows are too few for the share to accept.
     """
     check_target(accept, precision)
@@ -35,12 +36,21 @@ def calibrated(
     if not known.any():
         raise DataError("None of the rows to calibrate on has a class that the model knows.")
     right, nearest = votes.winners == truth, votes.nearest_distances
-    if precision is None:
-        accept = store.rule.accept if accept is None else accept
+    is_asked = accept is not None or precision is not None
+    accept, precision = accept or store.rule.accept, precision if is_asked else store.rule.precision
+    threshold = None
+    if precision is not None:
+        try:
+            threshold = _threshold_for_precision(nearest, right, precision)
+        except BoundaryError as error:
+            if is_asked:
+                raise
+            # A target from an earlier calibration should not undo a fit or an export.
+            if warn:
+                _LOG.warning("%s The threshold accepts %g%% instead.", error, 100 * accept)
+    if threshold is None:
         threshold = _threshold_to_accept(nearest[known], accept, warn)
-    else:
-        threshold = _threshold_for_precision(nearest, right, precision)
-    store = store.with_rule(threshold=threshold, accept=accept or store.rule.accept)
+    store = store.with_rule(threshold=threshold, accept=accept, precision=precision)
     if store.rule.index == "forest" or store.voters == 1:
         return store
     return store.with_rule(temperature=_temperature(votes.distances[known], right[known]))

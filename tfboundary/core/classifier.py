@@ -1,6 +1,7 @@
 """What the Keras model and the runtime both do, given a way to embed and to vote."""
 
 import contextlib
+import difflib
 import logging
 from collections.abc import Iterator
 from typing import Any
@@ -148,12 +149,14 @@ class ExampleClassifier:
         with self._using_store() as store:
             gone = set() if ids is None else set(np.ravel(_listed(ids)).tolist())
             if missing := gone - set(store.ids.tolist()):
-                raise StoreError(f"No stored example has the id {missing.pop()!r}.")
+                raise StoreError(
+                    f"No stored example has the id {missing.pop()!r}. inspect lists the ids."
+                )
             if labels is not None:
                 names = as_labels(_listed(labels))
                 places = class_indices(names, store.classes)
                 if (places < 0).any():
-                    raise StoreError(f"The model has no class {names[places.argmin()].item()!r}.")
+                    raise _no_such_class(names[places.argmin()].item(), store.classes)
                 gone |= set(store.ids[np.isin(store.class_indices, places)].tolist())
             self._install_store(store.without(gone))
         return sorted(gone)
@@ -172,7 +175,7 @@ class ExampleClassifier:
             return []
         return self.enroll(
             Examples(
-                enrolled.raw_inputs("Carrying examples over to another encoder"),
+                enrolled.raw_inputs("Carrying examples over", "Enroll them from their source."),
                 as_labels([example.label for example in enrolled.examples]),
                 enrolled.spec,
                 np.array([example.source for example in enrolled.examples], object),
@@ -187,8 +190,9 @@ class ExampleClassifier:
         Args:
             x: Held-out inputs, in any form that `explain` takes.
             y: Their labels, unless `x` carries them.
-            accept: The share of known inputs to accept. By default the last one used, or 0.95.
-            precision: Instead, the share of accepted inputs that must be answered rightly.
+            accept: The share of known inputs to accept.
+            precision: Instead, the share of accepted inputs that must be answered rightly. With
+                neither, the last target holds, which at first is to accept 0.95.
 
         Raises:
             BoundaryError: No threshold reaches that precision. Nothing is changed.
@@ -261,6 +265,12 @@ def _labelled(x: Any, y: Any, store: Store) -> tuple[Examples, np.ndarray]:
     if y is None and isinstance(x, Examples):
         y = x.labels
     return examples, as_labels(y, len(examples))
+
+
+def _no_such_class(label: Any, classes: np.ndarray) -> StoreError:
+    names = [str(name) for name in classes.tolist()]
+    near = difflib.get_close_matches(str(label), names, 5, cutoff=0)
+    return StoreError(f"The model has no class {label!r}. The nearest are {', '.join(near)}.")
 
 
 def _content(example: StoredExample) -> tuple[str, bytes | None]:

@@ -1,12 +1,11 @@
 """Answers together with the stored examples behind them."""
 
 import dataclasses
-from pathlib import Path
 from typing import Any, SupportsIndex, overload
 
 import numpy as np
 
-from tfboundary._files import PathLike, write_atomically
+from tfboundary._files import PathLike, check_ending, write_atomically
 from tfboundary.core import explanation_text
 from tfboundary.core.labels import Label
 from tfboundary.core.store import Store, StoredExample
@@ -119,8 +118,7 @@ class Explanations(list[Explanation]):
 
     def save(self, path: PathLike) -> None:
         """Draws the first 32 explanations, one below another, as a PNG file. This needs Pillow."""
-        if Path(path).suffix.lower() != ".png":
-            raise BoundaryError(f"The picture is a PNG, so its name must end in .png: {path}.")
+        check_ending(path, ".png")
         write_atomically(path, self._png(limit=32))
 
     def _png(self, limit: int) -> bytes:

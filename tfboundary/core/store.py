@@ -50,6 +50,7 @@ class Rule:
         temperature: T in the weights softmax(-distance / T). A forest does not use it.
         threshold: A query whose nearest voter is farther is unknown. None: nothing is unknown.
         accept: The share of known inputs that the next calibration accepts, unless told.
+        precision: If set, the share of accepted inputs that it must answer rightly instead.
     """
 
     index: Index = "set"
@@ -57,6 +58,7 @@ class Rule:
     temperature: float = 1.0
     threshold: float | None = None
     accept: float = 0.95
+    precision: float | None = None
 
     def is_beyond(self, distances: Any) -> Any:
         """Whether these distances to a nearest voter mean unknown."""
@@ -194,12 +196,14 @@ class Store:
         links = link_examples(self.embeddings, self.class_indices, trees, queries, wanted)
         return self.replace(links=links)
 
-    def raw_inputs(self, purpose: str) -> np.ndarray:
+    def raw_inputs(
+        self, purpose: str, advice: str = "Start from an unstripped model."
+    ) -> np.ndarray:
         """Every example's raw input, which `purpose` needs."""
         if missing := sum(example.input is None for example in self.examples):
             raise StoreError(
                 f"{purpose} needs the stored examples' raw inputs, and {missing} of {len(self)} "
-                "were not kept. Enroll the examples again from their source, with replace."
+                f"were not kept. {advice}"
             )
         return np.array([example.input for example in self.examples])
 

@@ -77,7 +77,7 @@ def decode(description: bytes, arrays: bytes) -> Store:
     except FileFormatError:
         raise
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as e:
-        raise FileFormatError(f"The stored examples are damaged: {e!r}.") from None
+        raise _damaged(f"{e} is missing" if isinstance(e, KeyError) else e) from None
 
 
 def _read_store(fields: dict[str, Any], arrays: bytes) -> Store:
@@ -136,6 +136,7 @@ def _read_rule(fields: dict[str, Any]) -> Rule:
     rule = Rule(**{field.name: fields[field.name] for field in dataclasses.fields(Rule)})
     _require(rule.index in INDEXES and _typed(rule.neighbors, int) > 0, "the rule is unknown")
     _require(0 < rule.temperature < math.inf and 0 < rule.accept <= 1, "the rule is out of range")
+    _require(rule.precision is None or 0 < rule.precision <= 1, "the rule is out of range")
     _require(rule.threshold is None or 0 <= rule.threshold < math.inf, "the threshold is invalid")
     return rule
 
@@ -169,4 +170,8 @@ def _typed(value: Any, *types: type) -> Any:
 
 def _require(holds: Any, fault: str) -> None:
     if not holds:
-        raise FileFormatError(f"The stored examples are damaged: {fault}.")
+        raise _damaged(fault)
+
+
+def _damaged(fault: object) -> FileFormatError:
+    return FileFormatError(f"The stored examples are damaged: {fault}. Save or export them again.")

@@ -9,7 +9,7 @@ import numpy as np
 from tfboundary.data import checks
 from tfboundary.data.examples import Examples, Rows
 from tfboundary.data.source import Options
-from tfboundary.data.spec import InputSpec
+from tfboundary.data.spec import Column, InputSpec
 from tfboundary.errors import DataError
 
 
@@ -103,14 +103,32 @@ def _as_numbers(inputs: Any, spec: InputSpec) -> np.ndarray:
 
 
 def _from_examples(examples: Examples, spec: InputSpec) -> Examples:
-    if examples.spec == spec and len(examples):
-        return Examples(examples.inputs, None, spec, examples.sources)
+    inputs = examples.inputs
+    form = getattr(inputs, "shape", ())[1:], getattr(inputs, "dtype", None)
+    if examples.spec == spec and len(examples) and form == (spec.shape, spec.dtype):
+        return Examples(inputs, None, spec, examples.sources)
     if examples.spec.columns and spec.columns and examples.spec.columns != spec.columns:
-        raise DataError(
-            "These examples were loaded with other columns or vocabularies than the model's. "
-            "Load them again with load(source, spec=...), giving the model's input spec."
-        )
-    return Examples(prepare(examples.inputs, spec).inputs, None, spec, examples.sources)
+        inputs = _recoded(np.asarray(inputs[:]), examples.spec.columns, spec.columns)
+    return Examples(prepare(inputs, spec).inputs, None, spec, examples.sources)
+
+
+def _recoded(rows: np.ndarray, given: tuple[Column, ...], wanted: tuple[Column, ...]) -> np.ndarray:
+    """Rows of another table, matched by column name and by word. An unseen word is missing."""
+    places = {(c.name, c.vocabulary is None): place for place, c in enumerate(given)}
+    recoded = np.empty((len(rows), len(wanted)), np.float32)
+    for values, column in zip(recoded.T, wanted, strict=True):
+        if (place := places.get((column.name, column.vocabulary is None))) is None:
+            kind = "numbers" if column.vocabulary is None else "text"
+            raise DataError(
+                f"These examples have no column {column.name!r} of {kind}, which the model takes. "
+                "Load them from their source with the model's input spec."
+            )
+        values[:] = rows[:, place]
+        if column.vocabulary is not None:
+            codes = {word: code for code, word in enumerate(column.vocabulary)}
+            words = dict(enumerate(given[place].vocabulary or ()))
+            values[:] = [codes.get(words[v], np.nan) if v in words else np.nan for v in values]
+    return recoded
 
 
 def _from_paths(paths: list[Any] | tuple[Any, ...], spec: InputSpec) -> Examples:

@@ -14,6 +14,9 @@ _DTYPES = (
     *("float16", "float32", "float64", "bool"),
 )
 _MAX_AXES = 16
+_LONGEST_ASPECT = 4
+# Named in every file, so that a release with another way cannot be misread by an older one.
+_RESIZE = "stretch_bilinear"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,11 +52,13 @@ class InputSpec:
         is_picture = len(shape) == 2 or (len(shape) == 3 and shape[-1] in (1, 3))
         name = "float32" if np.dtype(dtype).kind in "fb" else np.dtype(dtype).name
         is_picture = is_picture and name in ("uint8", "float32")
+        if len(shape) == 2 and name == "float32" and max(shape) > _LONGEST_ASPECT * min(shape):
+            is_picture = False  # More likely a series of readings.
         return cls("image" if is_picture else "array", tuple(int(n) for n in shape), name)
 
     def to_json(self) -> dict[str, Any]:
         """The fields, ready for `json.dumps`."""
-        return dataclasses.asdict(self)
+        return {**dataclasses.asdict(self), "resize": _RESIZE if self.kind == "image" else None}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "InputSpec":
@@ -73,6 +78,7 @@ class InputSpec:
         columns = tuple(map(_column_from_json, fields["columns"]))
         if kind == "image":
             _require(len(shape) >= 2 and tuple(shape[2:]) in ((), (1,), (3,)), "image shape")
+            _require(fields.get("resize") == _RESIZE, "resize")
         if kind == "table":
             _require(len(shape) == 1 and dtype == "float32", "table shape or dtype")
         _require(not columns or (kind == "table" and len(columns) == shape[0]), "columns")

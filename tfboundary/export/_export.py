@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from tfboundary._files import PathLike, write_atomically
+from tfboundary._files import PathLike, check_ending, write_atomically
 from tfboundary.core import calibration
 from tfboundary.core.labels import as_labels, class_indices
 from tfboundary.core.store import Store, StoredExample
@@ -48,8 +48,8 @@ def export_tflite(
     Args:
         model: A `BoundaryModel` that has stored examples.
         path: Where to write. If anything fails, a file already there is left as it was.
-        quantize: "none", "float16", "dynamic" or "int8". This applies to the encoder alone, which
-            then embeds the stored examples again.
+        quantize: "none" (or None), "float16", "dynamic" or "int8". This applies to the encoder
+            alone, which then embeds the stored examples again.
         data: Held-out rows, as `tfboundary.data.Examples`, a tuple `(x, y)` or bare inputs. They
             set the ranges of int8 and are used to compare the file with the model. If labelled,
             they also set a quantised file's unknown threshold, which is otherwise unset. By
@@ -70,6 +70,7 @@ def export_tflite(
     quantize = "none" if quantize is None else quantize
     if not hasattr(model, "_embed_tensor"):
         raise BoundaryError(f"Only a BoundaryModel can be exported, not a {type(model).__name__}.")
+    check_ending(path, ".tflite")
     with model._using_store() as store:
         _check_options(store, quantize, capacity, static)
         raw = None if quantize == "none" else store.raw_inputs("Quantising")

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from tfboundary._files import PathLike, atomic_path
-from tfboundary.errors import FileFormatError
+from tfboundary.errors import BoundaryError, FileFormatError
 
 FORMAT_VERSION = 1
 _MAGIC = b"TFBINDEX"
@@ -143,7 +143,7 @@ def _read_checked(path: PathLike) -> tuple[int, memoryview]:
                 )
             rest = memoryview(file.read())
     except OSError as error:
-        raise FileFormatError(f"Cannot read {path}: {error.strerror or error}.") from error
+        raise BoundaryError(f"Cannot read {path}: {error.strerror or error}.") from error
     _, version, header_length = _PREFIX.unpack(prefix)
     if version > FORMAT_VERSION:
         raise FileFormatError(

@@ -36,7 +36,7 @@ def load_index(path: PathLike) -> BoundaryIndex:
         A fitted estimator of the class that was saved, ready for queries and `partial_fit`.
 
     Raises:
-        FileFormatError: The file is unreadable, foreign, damaged or from a newer release.
+        FileFormatError: The file is foreign, damaged or from a newer release.
     """
     try:
         contents = read_index(path)

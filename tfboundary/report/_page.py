@@ -2,16 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from tfboundary._files import PathLike, write_atomically
+from tfboundary._files import PathLike, check_ending, write_atomically
 from tfboundary.core import explanation_text as words
 from tfboundary.core.classifier import ExampleClassifier
 from tfboundary.core.evaluation import Evaluation
-from tfboundary.errors import BoundaryError
 from tfboundary.report import _map, _plots
 from tfboundary.report._cards import Illustrator
 from tfboundary.report._confusion import confusion
@@ -25,40 +23,39 @@ _FIRST_CLASSES = 12
 
 
 def write_report(
-    classifier: ExampleClassifier,
-    examples: Any,
+    model: ExampleClassifier,
+    data: Any,
     path: PathLike,
     *,
-    training_examples: Any = None,
+    train_data: Any = None,
     history: Mapping[str, Sequence[float]] | None = None,
 ) -> None:
-    """Writes one self-contained HTML page about a classifier. It holds samples of the data.
+    """Writes one self-contained HTML page about a model. It holds samples of the data.
 
     Args:
-        classifier: A `BoundaryModel` or a `runtime.Classifier`.
-        examples: Labelled rows that it was not trained on: `Examples`, or a batched `tf.data`
-            dataset of (inputs, labels).
+        model: A `BoundaryModel` or a `runtime.Classifier`.
+        data: Labelled rows that it was not trained on: `Examples`, a tuple `(x, y)`, or a batched
+            `tf.data` dataset of such tuples.
         path: The page, whose name ends in .html.
-        training_examples: Labelled rows to search for wrong labels.
+        train_data: Labelled rows to search for wrong labels.
         history: Each figure's value by epoch, as in `model.fit(...).history`.
 
     Raises:
         BoundaryError: The rows or the history are unusable, or the page cannot be written.
     """
-    if Path(path).suffix.lower() not in (".html", ".htm"):
-        raise BoundaryError(f"The report is a web page, so its name must end in .html: {path}.")
+    check_ending(path, ".html", ".htm")
     curves = _plots.training_plots({} if history is None else history)
-    with classifier._using_store() as store:
+    with model._using_store() as store:
         spec = store.spec
-    examples = labelled(examples, spec, "examples")
-    if training_examples is not None:
-        training_examples = labelled(training_examples, spec, "training_examples")
-    evaluation = Evaluation.of(classifier, examples)
+    examples = labelled(data, spec, "data")
+    if train_data is not None:
+        train_data = labelled(train_data, spec, "train_data")
+    evaluation = Evaluation.of(model, examples)
     store, figures = evaluation.store, evaluation.to_json()
     illustrator = Illustrator(store)
     suspects = None
-    if training_examples is not None:
-        suspects = suspect_cases(classifier, training_examples, store, illustrator)
+    if train_data is not None:
+        suspects = suspect_cases(model, train_data, store, illustrator)
     page = _template().render(
         store=store,
         figures=figures,
@@ -70,9 +67,9 @@ def write_report(
         confusion=confusion(evaluation),
         calibration=_plots.calibration_plot(evaluation),
         coverage=_plots.coverage_plot(figures),
-        mistakes=confident_mistakes(classifier, examples, evaluation, illustrator),
+        mistakes=confident_mistakes(model, examples, evaluation, illustrator),
         suspects=suspects,
-        map=_map.embedding_map(classifier, examples, evaluation),
+        map=_map.embedding_map(model, examples, evaluation),
         curves=curves,
     )
     write_atomically(path, page.encode())

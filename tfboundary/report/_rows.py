@@ -17,13 +17,14 @@ _ENDLESS = -1  # tf.data.INFINITE_CARDINALITY
 def labelled(given: Any, spec: InputSpec, name: str) -> Examples:
     if hasattr(given, "as_numpy_iterator"):
         return _spooled(given, spec, name)
-    if not isinstance(given, Examples):
+    pair = (given, given.labels) if isinstance(given, Examples) else given
+    if not (isinstance(pair, tuple) and len(pair) == 2):
         raise DataError(
-            f"{name} must be tfboundary.data.Examples, as tfboundary.data.load gives, or a tf.data "
-            f"dataset, not {type(given).__name__}."
+            f"{name} must be tfboundary.data.Examples, a tuple (x, y) or a tf.data dataset, not "
+            f"{type(given).__name__}."
         )
-    prepared = data.prepare(given, spec)
-    return dataclasses.replace(prepared, labels=as_labels(given.labels, len(prepared)))
+    prepared = data.prepare(pair[0], spec)
+    return dataclasses.replace(prepared, labels=as_labels(pair[1], len(prepared)))
 
 
 def _spooled(dataset: Any, spec: InputSpec, name: str) -> Examples:

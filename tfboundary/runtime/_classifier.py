@@ -1,6 +1,7 @@
 """An exported file behind the same methods as the Keras model."""
 
 import contextlib
+import dataclasses
 import numbers
 import threading
 from collections.abc import Callable, Iterator
@@ -10,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from tfboundary import data
-from tfboundary._files import PathLike, write_atomically
+from tfboundary._files import PathLike, check_ending, write_atomically
 from tfboundary.core.classifier import ExampleClassifier, check_finite, chunks
 from tfboundary.core.store import Store
 from tfboundary.core.summary import describe
 from tfboundary.core.votes import Votes
 from tfboundary.errors import BoundaryError, FileFormatError
+from tfboundary.runtime._metadata import Layout
 from tfboundary.runtime._session import Session
 
 
@@ -55,11 +57,12 @@ class Classifier(ExampleClassifier):
         """The most examples that the file holds, or None if it was exported without a limit."""
         return self._session.layout.capacity
 
-    def predict(self, x: Any) -> np.ndarray:
+    def predict(self, x: Any, batch_size: int | None = None, verbose: Any = None) -> np.ndarray:
         """Returns [n, classes] probabilities, in the order of `classes`.
 
         Args:
             x: Inputs, in any form that `explain` takes.
+            batch_size: Unused, like `verbose`. They let code written for the Keras model run.
         """
         parts: list[np.ndarray] = []
         with self._lock:
@@ -71,8 +74,15 @@ class Classifier(ExampleClassifier):
 
     def save(self, path: PathLike) -> None:
         """Writes a self-contained `.tflite` file with every edit so far, atomically."""
+        check_ending(path, ".tflite")
         with self._lock:
             write_atomically(path, self._session.content)
+
+    def strip(self) -> None:
+        """Makes the file private: it drops raw inputs, thumbnails and sources, now and later."""
+        with self._lock:
+            layout = dataclasses.replace(self._session.layout, private=True)
+            self._rebuild(layout, self._session.store)
 
     def summary(self, print_fn: Callable[[str], object] | None = None) -> None:
         """Prints what the file is and what it stores, or passes that text to `print_fn`."""
@@ -92,13 +102,15 @@ class Classifier(ExampleClassifier):
             yield self._session.store
 
     def _install_store(self, store: Store) -> None:
+        with self._lock:
+            self._rebuild(self._session.layout, store)
+
+    def _rebuild(self, layout: Layout, store: Store) -> None:
         # This loads LiteRT's schema module, which a process that only classifies can do without.
         from tfboundary.runtime import _assembly
 
-        with self._lock:
-            layout = self._session.layout
-            encoder = _assembly.encoder_of(self._session.content, layout.encoder)
-            self._session = Session(_assembly.assemble(encoder, layout, store), self._threads)
+        encoder = _assembly.encoder_of(self._session.content, layout.encoder)
+        self._session = Session(_assembly.assemble(encoder, layout, store), self._threads)
 
     def _file_facts(self) -> dict[str, Any]:
         layout = self._session.layout

@@ -35,8 +35,10 @@ class Slots:
             "labels": np.full(1, -1, np.int32),
             "ids": np.full(1, -1, np.int64),
         }
-        # A saved state means something only with the same encoder and class indices.
-        meaning = json.dumps([store.fingerprint, store.classes.tolist()]).encode()
+        # Under another encoder or class list a saved state means nothing, and over other
+        # examples it would bring back forgotten ones and give ids twice.
+        facts = [store.fingerprint, store.classes.tolist(), store.ids.tolist(), store.next_id]
+        meaning = json.dumps(facts).encode()
         self._fingerprint = np.frombuffer(hashlib.blake2b(meaning, digest_size=8).digest(), "<i8")
         self._initializer = self._add_initializer()
 

@@ -1,0 +1,39 @@
+import json
+
+import numpy as np
+import pytest
+
+from tfboundary import data
+from tfboundary.commands import files, held_out
+from tfboundary.errors import DataError
+
+
+@pytest.fixture
+def sheet(tmp_path):
+    path = tmp_path / "sheet.csv"
+    path.write_text("size,label\n1.5,a\n2.5,b\n3.5,a\n4.5,b\n")
+    return path
+
+
+def test_labels_are_given_up_only_with_a_reason(sheet, caplog):
+    spec = data.load(sheet).spec
+    sheet.write_text("size,label\n1.5,a\n2.5,\n3.5,b\n")
+
+    def read(**options):
+        return files.read_with_any_labels(str(sheet), files.HELD_OUT, spec, **options)
+
+    assert read(skip_unreadable=True).labels.tolist() == ["a", "b"]
+    with pytest.raises(DataError, match="no column 'lable'"):
+        read(label_column="lable")
+    assert read().labels is None and "Going on without labels" in caplog.text
+
+
+def test_only_the_training_source_is_cut_to_its_held_out_rows(sheet):
+    rows, model = data.load(sheet), sheet.with_name("model.keras")
+    noted = held_out.note(rows, np.array([0, 3]))
+    sheet.with_name("metrics.json").write_text(json.dumps({"held_out": noted}))
+    assert held_out.for_calibration(rows, model).inputs[:].ravel().tolist() == [2.5, 3.5]
+    assert len(held_out.for_calibration(rows.take(np.arange(4)[::-1]), model)) == 4
+    for junk in ("{", "[]", json.dumps({"held_out": {**noted, "rows": [9]}})):
+        sheet.with_name("metrics.json").write_text(junk)
+        assert len(held_out.for_calibration(rows, model)) == 4
