@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint install-check bazel
+.PHONY: demo test lint install-check lowest bazel
 
 demo: $(VENV)/installed
 	$(BIN)/tfboundary demo --out=out/demo
@@ -18,6 +18,12 @@ lint: $(VENV)/installed-dev
 # Runs the main job from a built wheel, outside the checkout, and then on a device's short list.
 install-check: $(VENV)/installed
 	PATH="$(abspath $(BIN)):$$PATH" .ci/check-install
+
+# Runs the tests on the oldest release series that setup.py allows of each dependency.
+lowest:
+	$(PYTHON) -m venv $(VENV)-lowest
+	sed -nE 's/^ +"([a-z0-9_-]+)>=([0-9.]+)",.*/\1==\2.*/p' setup.py > $(VENV)-lowest/pins.txt
+	PIP_CONSTRAINT=$(VENV)-lowest/pins.txt $(MAKE) test VENV=$(VENV)-lowest
 
 # Needs bazel 7 on the PATH.
 bazel: $(VENV)/installed-dev

@@ -22,20 +22,20 @@ setup(
     install_requires=[
         "absl-py>=2.1",
         "ai-edge-litert>=2.4",
-        "flatbuffers",
-        "importlib_resources",  # tensorflow-datasets needs it and does not say so.
+        "flatbuffers>=25.9.23",
+        "importlib_resources>=6.0",  # tensorflow-datasets needs it and does not say so.
         "jinja2>=3.1",
-        "joblib",
+        "joblib>=1.3",
         "keras>=3.15",
         "matplotlib>=3.9",
         "numba>=0.61",
         "numpy>=2.0",
         "pillow>=11",
         "scikit-learn>=1.6",
-        "scipy",
+        "scipy>=1.13",
         "tensorflow>=2.21",
         "tensorflow-datasets>=4.9.9",
-        "threadpoolctl",
+        "threadpoolctl>=3.1",
         "tqdm>=4.66",
     ],
     extras_require={

@@ -7,7 +7,13 @@
             folder + "/*.py",
         ]),
         args = ["tests/" + folder],
-        data = ["//:manual"],
+        data = ["//:manual"] + glob(
+            [
+                folder + "/*.txt",
+                folder + "/version_*/*",
+            ],
+            allow_empty = True,
+        ),
         main = "run_pytest.py",
         deps = [
             "//tfboundary",

@@ -43,6 +43,17 @@ def test_precision_takes_the_widest_threshold_that_meets_it():
         calibrated(STORE, votes, truth, 0.9, 0.9)
 
 
+def test_the_last_target_holds_and_gives_way_if_it_is_out_of_reach(caplog):
+    votes, truth = votes_for_class_zero(np.arange(1, 101)), np.array([0] * 45 + [1] * 55)
+    store = calibrated(STORE, votes, truth, precision=0.9)
+    assert calibrated(store, votes_for_class_zero(np.arange(2, 102)), truth).rule.threshold == 51
+    assert calibrated(store, votes, np.ones(100, int)).rule.threshold == 96
+    assert "accepts 95% instead" in caplog.text
+    assert (
+        calibrated(calibrated(store, votes, truth, accept=0.7), votes, truth).rule.threshold == 71
+    )
+
+
 def test_hand_worked_figures():
     votes = votes_for_class_zero([1, 2, 3, 4], confidences=[0.9, 0.9, 0.5, 0.5])
     figures = Evaluation(STORE.with_rule(threshold=2.5), votes, np.array([0, 0, 1, 7])).to_json()

@@ -110,10 +110,22 @@ def test_data_frame_is_matched_by_name():
     np.testing.assert_array_equal(prepare(frame, TABLE).inputs, expected, strict=True)
 
 
-def test_examples_with_another_vocabulary_are_refused():
-    other = InputSpec("table", (2,), "float32", (Column("Size"), Column("code", ("x",))))
-    with pytest.raises(DataError, match="vocabularies"):
-        prepare(Examples(np.zeros((1, 2), np.float32), None, other), TABLE)
+def test_examples_of_another_table_are_matched_by_name_and_word():
+    columns = Column("code", ("x", "y", "2")), Column("extra"), Column("Size")
+    rows = np.float32([[0, 9, 1.5], [1, 9, 2], [2, 9, np.nan], [np.nan, 9, 4]])
+    other = Examples(rows, None, InputSpec("table", (3,), "float32", columns))
+    expected = np.float32([[1.5, 1], [2, np.nan], [np.nan, 0], [4, np.nan]])
+    np.testing.assert_array_equal(prepare(other, TABLE).inputs, expected, strict=True)
+    with pytest.raises(DataError, match="no column 'extra' of numbers"):
+        prepare(Examples(expected, None, TABLE), other.spec)
+
+
+def test_hand_built_examples_are_brought_to_their_own_spec():
+    rows = np.ones((2, 3))
+    spec = InputSpec.of((3,), rows.dtype)
+    assert prepare(Examples(rows, None, spec), spec).inputs.dtype == np.float32
+    with pytest.raises(DataError, match="shape"):
+        prepare(Examples(np.ones((2, 4), np.float32), None, spec), spec)
 
 
 def test_arrays_and_csv_need_only_numpy(tmp_path):

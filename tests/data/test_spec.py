@@ -35,3 +35,14 @@ def test_malformed_fields(field, junk):
 def test_inconsistent_fields(fields):
     with pytest.raises(FileFormatError):
         InputSpec.from_json(fields)
+
+
+def test_a_picture_says_how_it_is_resized_and_another_way_is_refused():
+    fields = InputSpec.of((4, 4), "uint8").to_json()
+    assert fields["resize"] == "stretch_bilinear"
+    with pytest.raises(FileFormatError, match="resize"):
+        InputSpec.from_json({**fields, "resize": "crop"})
+
+
+def test_a_long_window_of_readings_is_no_picture():
+    assert [InputSpec.of(shape, float).kind for shape in ((200, 6), (28, 28))] == ["array", "image"]

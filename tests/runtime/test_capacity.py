@@ -75,15 +75,20 @@ def test_forgetting_everything_leaves_nothing_and_all_is_unknown(path):
     assert app.enroll([1, 1], 0) == (9, 0)
 
 
-def test_state_moves_only_between_files_that_read_it_alike(path, make_store, write):
+def test_state_moves_only_between_files_that_read_it_alike(path, write):
     app = App(path)
     app.enroll([9, 0], 2)
     again = App(path)
     assert again.run["set_state"](**app.state())["accepted"]
     assert again.classify([9, 0])["neighbor_ids"][0, 0] == 9 and again.enroll([1, 1], 0)[0] == 10
 
-    store = make_store([[0, 0], [5, 5]], ["a", "b"])
-    for changed in store.replace(fingerprint="new"), store.replace(classes=store.classes[::-1]):
+    store = Classifier(path)._session.store
+    for changed in (
+        store.replace(fingerprint="new"),
+        store.replace(classes=store.classes[::-1]),
+        store.replace(examples=store.examples[1:]),
+        store.replace(next_id=store.next_id + 1),
+    ):
         other = App(write(changed, "other.tflite", capacity=4))
         before = other.state()
         assert not other.run["set_state"](**app.state())["accepted"]

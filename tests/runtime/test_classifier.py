@@ -66,13 +66,21 @@ def test_edits_add_only_the_retired_ids_to_the_file(path):
     assert sizes[-1] - sizes[0] <= 10 * len("22,") + 15  # Buffers are padded to 16 bytes.
 
 
-def test_a_private_file_keeps_later_enrolments_private(make_store, write):
-    path = write(make_store(X, Y), private=True)
+@pytest.mark.parametrize("exported_private", [True, False])
+def test_a_private_file_keeps_later_enrolments_private(make_store, write, exported_private):
+    path = write(make_store(X, Y), private=exported_private)
     classifier = Classifier(path)
+    if not exported_private:
+        classifier.strip()
     classifier.enroll(NEW, ["a", "b"])
     classifier.save(path)
     assert not any(trace in path.read_bytes() for trace in (b"row ", *map(bytes, (*X, *NEW))))
     assert Classifier(path).explain(NEW)[1].label == "b"
+
+
+def test_saving_over_a_keras_file_is_refused(make_store, write, tmp_path):
+    with pytest.raises(BoundaryError, match=r"must end in \.tflite"):
+        Classifier(write(make_store(X, Y))).save(tmp_path / "model.keras")
 
 
 def test_calibrating_changes_the_graph(make_store, write):

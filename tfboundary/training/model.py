@@ -17,7 +17,7 @@ from tfboundary.core.classifier import check_finite, chunk_rows
 from tfboundary.core.labels import class_indices
 from tfboundary.core.store import Index, Store
 from tfboundary.core.votes import Votes
-from tfboundary.errors import BoundaryError, DataError
+from tfboundary.errors import BoundaryError, DataError, FileFormatError
 from tfboundary.training import feeds, replicas, stages, worker_loop
 from tfboundary.training.array_data import ArrayData
 from tfboundary.training.objective import CosineDecay, Objective
@@ -249,6 +249,19 @@ class BoundaryModel(StepsModel):
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "BoundaryModel":
+        known = {
+            "encoder",
+            "name",
+            "trainable",
+            "dtype",
+            "activity_regularizer",
+            *Options.__annotations__,
+        }
+        if cls is BoundaryModel and (unknown := set(config) - known):
+            raise FileFormatError(
+                f"The model has the option {min(unknown)}, which this release lacks. Upgrade "
+                "tfboundary."
+            )
         encoder = keras.saving.deserialize_keras_object(config["encoder"], custom_objects)
         return cls(**{**config, "encoder": encoder})
 
