@@ -3,6 +3,7 @@ filegroup(
     srcs = ["README.md"] + glob([
         "docs/*.json",
         "docs/*.md",
+        "docs/*.png",
     ]),
     visibility = ["//tests:__pkg__"],
 )

@@ -19,7 +19,7 @@ _SOURCES = {
 }
 _ONLY = flags.DEFINE_multi_enum("only", [], [e.name for e in EXPERIMENTS], "Just these runs.")
 _QUICK = flags.DEFINE_bool("quick", False, "Two epochs of 1,000 rows, to see that it all works.")
-_EPOCHS = flags.DEFINE_integer("epochs", None, "By default 400, of the authors' 1,000.", 1)
+_EPOCHS = flags.DEFINE_integer("epochs", None, "By default 600, of the authors' 1,000.", 1)
 _DBT_MINUTES = flags.DEFINE_float(
     "dbt_minutes", None, "How long each DBT trains. By default, as long as DBS took.", 0
 )

@@ -9,7 +9,7 @@ import pytest
 from tests.helpers import python
 from tfboundary.benchmarks import accuracy, costs, few_shot, race, race_rivals, suites
 from tfboundary.data import Examples, InputSpec
-from tfboundary.training import encoders
+from tfboundary.training.encoders import built_in
 from tfboundary.training.settings import Settings
 
 
@@ -33,7 +33,7 @@ def test_relevance(inputs):
 
 
 def test_the_flops_of_the_papers_encoder():
-    encoder = encoders.mlp(
+    encoder = built_in.mlp(
         Examples(np.ones((2, 784), "uint8"), None, InputSpec.of((784,), "uint8")), 20
     )
     assert costs.flops_a_row(encoder) == 4 * 784 * 400 + 6 * 400 * 400 + 6 * 400 * 20

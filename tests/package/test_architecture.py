@@ -30,11 +30,12 @@ def imported_packages(path):
 
 
 def test_imports_run_one_way():
-    paths = [*(ROOT / "tfboundary").glob("*/*.py"), *(ROOT / "tools").glob("*.py")]
+    paths = [*(ROOT / "tfboundary").glob("*/**/*.py"), *(ROOT / "tools").glob("*.py")]
     assert len(paths) > 50
     for path in paths:
-        for package in set(imported_packages(path)) - {path.parent.name}:
-            assert LEVEL[package] > LEVEL[path.parent.name], f"{path} imports {package}"
+        own = next(part for part in path.relative_to(ROOT).parts if part != "tfboundary")
+        for package in set(imported_packages(path)) - {own}:
+            assert LEVEL[package] > LEVEL[own], f"{path} imports {package}"
 
 
 @pytest.mark.parametrize(

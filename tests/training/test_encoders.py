@@ -4,8 +4,8 @@ import pytest
 
 from tfboundary.data import Examples, InputSpec
 from tfboundary.errors import BoundaryError
-from tfboundary.training import encoders
-from tfboundary.training.augmentation import AnyCopy, Augmented
+from tfboundary.training.encoders import built_in
+from tfboundary.training.feeding.augmentation import AnyCopy, Augmented
 
 
 def examples_of(inputs):
@@ -15,13 +15,13 @@ def examples_of(inputs):
 
 
 def test_mlp_is_the_papers():
-    encoder = encoders.mlp(examples_of(np.ones((2, 28, 28), np.uint8)), 20)
+    encoder = built_in.mlp(examples_of(np.ones((2, 28, 28), np.uint8)), 20)
     assert encoder.count_params() == 785 * 400 + 401 * 400 + 401 * 20
     assert not any(isinstance(layer, keras.layers.Dropout) for layer in encoder.layers)
 
 
 @pytest.mark.parametrize("shape", [(1, 9), (28, 28), (105, 105, 1), (64, 300, 3), (224, 224, 3)])
-@pytest.mark.parametrize("build", [encoders.cnn, encoders.deep_cnn])
+@pytest.mark.parametrize("build", [built_in.cnn, built_in.deep_cnn])
 def test_cnn_takes_any_picture(shape, build):
     encoder = build(examples_of(np.ones((2, *shape), np.uint8)), 7)
     assert encoder.output_shape == (None, 7)
@@ -29,14 +29,14 @@ def test_cnn_takes_any_picture(shape, build):
 
 def test_centring_takes_the_mean_picture_to_zero():
     pictures = np.random.default_rng(0).integers(0, 256, (50, 4, 3), np.uint8)
-    encoder = encoders.mlp(examples_of(pictures), 5, center=True, dropout=0.5)
+    encoder = built_in.mlp(examples_of(pictures), 5, center=True, dropout=0.5)
     # The biases start at zero.
     np.testing.assert_allclose(encoder(pictures.mean(axis=0, keepdims=True)), 0, atol=1e-3)
 
 
 def test_cnn_refuses_rows():
     with pytest.raises(BoundaryError, match="takes pictures"):
-        encoders.cnn(examples_of(np.ones((2, 5), np.float32)), 7)
+        built_in.cnn(examples_of(np.ones((2, 5), np.float32)), 7)
 
 
 def test_a_columns_units_do_not_matter():
@@ -44,7 +44,7 @@ def test_a_columns_units_do_not_matter():
     outputs = []
     for inputs in (rows, rows * np.float32([1e4, 1, 1e-3]) + np.float32([5, -20, 0])):
         keras.utils.set_random_seed(0)
-        outputs.append(encoders.table(examples_of(inputs), 4)(inputs))
+        outputs.append(built_in.table(examples_of(inputs), 4)(inputs))
     np.testing.assert_allclose(*outputs, atol=1e-4)
 
 

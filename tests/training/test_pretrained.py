@@ -14,8 +14,9 @@ from tfboundary.data import Examples, InputSpec
 from tfboundary.data.spec import Column
 from tfboundary.errors import BoundaryError
 from tfboundary.runtime import Classifier
-from tfboundary.training import choices, pretrained, pretrained_head, recipe
-from tfboundary.training.pretrained_graph import feature_models, part_widths
+from tfboundary.training import choices, recipe
+from tfboundary.training.encoders import pretrained, pretrained_head
+from tfboundary.training.encoders.pretrained_graph import feature_models, part_widths
 from tfboundary.training.settings import Settings
 
 COLORS = np.array([[200, 60, 60], [60, 200, 60], [60, 60, 200]])

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tfboundary.training.sampler import Sampler, needs_class_groups
+from tfboundary.training.feeding.sampler import Sampler, needs_class_groups
 
 
 def test_an_epoch_shows_every_row_and_depends_only_on_seed_and_number():

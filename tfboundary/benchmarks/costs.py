@@ -15,7 +15,7 @@ import tensorflow as tf
 from tfboundary.benchmarks.inputs import Inputs, Row
 from tfboundary.benchmarks.speed import Stopwatch
 from tfboundary.export import export_tflite
-from tfboundary.training import encoders
+from tfboundary.training.encoders import built_in
 from tfboundary.training.model import BoundaryModel
 
 _EPOCHS, _TURNS, _WIDTH, _MATMUL_SIDE = 8, 5, 20, 2048
@@ -30,7 +30,7 @@ print(classify(inputs=numpy.load(sys.argv[2]))["label"])
 def costs(inputs: Inputs) -> Iterator[Row]:
     """With the paper's encoder and the default loss."""
     train = inputs.train
-    model, watch = BoundaryModel(encoders.mlp(train, _WIDTH)), Stopwatch()
+    model, watch = BoundaryModel(built_in.mlp(train, _WIDTH)), Stopwatch()
     model.compile("adam", metrics=["accuracy"])
     model.fit(train, epochs=inputs.settings.epochs or _EPOCHS, callbacks=[watch], verbose=0)
     # The first epoch includes tracing and compilation.

@@ -11,8 +11,8 @@ from tfboundary.core.classifier import chunks
 from tfboundary.data import Examples
 from tfboundary.errors import DataError
 from tfboundary.training import few_shot, recipe
-from tfboundary.training.augmentation import SHAPES, Augmented
-from tfboundary.training.parts import Prepared
+from tfboundary.training.feeding.augmentation import SHAPES, Augmented
+from tfboundary.training.feeding.parts import Prepared
 
 _WAYS, _EPISODES = 20, 500
 

@@ -21,8 +21,9 @@ from tfboundary.core.classifier import chunks
 from tfboundary.core.evaluation import Evaluation
 from tfboundary.data import Examples
 from tfboundary.errors import BoundaryError
-from tfboundary.training import choices, pretrained, pretrained_head, recipe, stages
-from tfboundary.training.pretrained_graph import part_widths
+from tfboundary.training import choices, recipe, stages
+from tfboundary.training.encoders import pretrained, pretrained_head
+from tfboundary.training.encoders.pretrained_graph import part_widths
 from tfboundary.training.settings import Settings
 from tfboundary.training.traced import Traced
 

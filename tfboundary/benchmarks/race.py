@@ -41,8 +41,8 @@ def time_to_error(inputs: Inputs, percent: float) -> Iterator[Row]:
         for split in (inputs.train, inputs.test)
     )
     methods: dict[str, tuple[Trainer, tuple[float, ...]]] = {"tfboundary": (_ours, _SIGMAS)}
-    for name, temperatures in race_rivals.TEMPERATURES.items():
-        methods[name] = functools.partial(race_rivals.train, name), temperatures
+    for name, pair in race_rivals.TEMPERATURES.items():
+        methods[name] = functools.partial(race_rivals.train, name), pair
     for name, (trainer, temperatures) in methods.items():
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             row = process.submit(race, trainer, temperatures, train, test, percent).result()

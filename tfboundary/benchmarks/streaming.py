@@ -13,7 +13,7 @@ import tensorflow as tf
 from tfboundary.benchmarks.inputs import Inputs, Row, labels_of, peak_megabytes
 from tfboundary.data import Examples
 from tfboundary.report import write_report
-from tfboundary.training import encoders
+from tfboundary.training.encoders import built_in
 from tfboundary.training.model import BoundaryModel
 
 _BATCH, _WIDTH = 200, 20
@@ -32,7 +32,7 @@ def tenfold(inputs: Inputs) -> Iterator[Row]:
 def _measure(examples: Examples, copies: int) -> Row:
     rows = tf.data.Dataset.from_tensor_slices((examples.inputs, examples.labels))
     dataset = rows.repeat(copies).batch(_BATCH)
-    model = BoundaryModel(encoders.mlp(examples, _WIDTH))
+    model = BoundaryModel(built_in.mlp(examples, _WIDTH))
     model.compile("adam", metrics=["accuracy"])
     row: Row = {"Rows": copies * len(examples)}
     with tempfile.TemporaryDirectory() as folder:

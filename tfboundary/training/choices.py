@@ -10,17 +10,11 @@ import numpy as np
 from tfboundary.core.labels import as_labels
 from tfboundary.data import Examples, InputSpec
 from tfboundary.errors import BoundaryError
-from tfboundary.training import (
-    encoders,
-    few_shot,
-    pretrained,
-    pretrained_graph,
-    pretrained_head,
-    stages,
-)
-from tfboundary.training.augmentation import SHAPES, Augmented, is_photo
-from tfboundary.training.parts import Prepared
-from tfboundary.training.sampler import default_batch_size
+from tfboundary.training import few_shot, stages
+from tfboundary.training.encoders import built_in, pretrained, pretrained_graph, pretrained_head
+from tfboundary.training.feeding.augmentation import SHAPES, Augmented, is_photo
+from tfboundary.training.feeding.parts import Prepared
+from tfboundary.training.feeding.sampler import default_batch_size
 from tfboundary.training.settings import Settings
 
 _LOG = logging.getLogger("tfboundary")
@@ -106,13 +100,13 @@ def _built_in(
     spec = examples.spec
     if name != "mlp":
         schedule = _CNN_ON_PHOTOS if name == "cnn" and is_photo(spec) else BUILT_IN[name]
-        return getattr(encoders, name)(examples, width), schedule, settings
+        return getattr(built_in, name)(examples, width), schedule, settings
     # A picture survives the loss of some pixels, whereas a table may hang on one column.
     regularized = spec.kind == "image" and settings.preset != "paper"
     center = _given(settings.center, True)
     dropout = _given(settings.dropout, _PIXEL_DROPOUT if regularized else 0.0)
     return (
-        encoders.mlp(examples, width, center, dropout),
+        built_in.mlp(examples, width, center, dropout),
         _MLP_ON_PICTURES if regularized else BUILT_IN[name],
         dataclasses.replace(settings, center=center, dropout=dropout),
     )

@@ -10,7 +10,7 @@ from scipy import ndimage
 from tfboundary import data
 from tfboundary.data import Examples, InputSpec
 from tfboundary.data.examples import Rows
-from tfboundary.training.augmentation import Varied, is_photo
+from tfboundary.training.feeding.augmentation import Varied, is_photo
 
 _DRAWING_SIDE = 40
 # A bend moves the points of a coarse grid, by about these shares of a side.

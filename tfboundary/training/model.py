@@ -18,15 +18,16 @@ from tfboundary.core.labels import class_indices
 from tfboundary.core.store import Index, Store
 from tfboundary.core.votes import Votes
 from tfboundary.errors import BoundaryError, DataError, FileFormatError
-from tfboundary.training import feeds, replicas, stages, worker_loop
-from tfboundary.training.array_data import ArrayData
+from tfboundary.training import replicas, stages, worker_loop
+from tfboundary.training.feeding import feeds
+from tfboundary.training.feeding.array_data import ArrayData
+from tfboundary.training.feeding.parts import Part
+from tfboundary.training.feeding.stream_data import STRAY_LABEL
 from tfboundary.training.objective import CosineDecay, Objective
 from tfboundary.training.options import PUBLISHED, Options
-from tfboundary.training.parts import Part
 from tfboundary.training.run import Data, Run, read_data, test_batches
 from tfboundary.training.steps import StepsModel
 from tfboundary.training.store_builder import StoreBuilder
-from tfboundary.training.stream_data import STRAY_LABEL
 from tfboundary.training.traced import Traced
 
 _LOG = logging.getLogger("tfboundary")

@@ -16,9 +16,9 @@ from tfboundary.layers.nca import nca_losses
 from tfboundary.layers.relevance import relevance_losses
 from tfboundary.training import stages
 from tfboundary.training.decoys import Decoys, decoy_pictures
+from tfboundary.training.feeding.parts import Part
 from tfboundary.training.likeness import Likeness, sample_rows
 from tfboundary.training.options import Options
-from tfboundary.training.parts import Part
 from tfboundary.training.replicas import whole_batch
 
 DEFAULT_BOUNDARY_SIZE = 100

@@ -15,8 +15,9 @@ from tfboundary.core.labels import as_labels, class_indices
 from tfboundary.data import Examples
 from tfboundary.data.split import stratified_split
 from tfboundary.errors import BoundaryError
-from tfboundary.training import choices, few_shot, pretrained_head, replicas
+from tfboundary.training import choices, few_shot, replicas
 from tfboundary.training.checkpoint import Checkpoint
+from tfboundary.training.encoders import pretrained_head
 from tfboundary.training.model import BoundaryModel
 from tfboundary.training.progress import FullHistory, Progress
 from tfboundary.training.schedule import published_adam

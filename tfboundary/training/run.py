@@ -12,13 +12,13 @@ import tensorflow as tf
 from tfboundary.core.labels import as_labels, class_indices
 from tfboundary.data import InputSpec
 from tfboundary.errors import BoundaryError, DataError
-from tfboundary.training import feeds, sampler, stream_data
-from tfboundary.training.array_data import ArrayData
-from tfboundary.training.generated import Generated
+from tfboundary.training.feeding import feeds, sampler, stream_data
+from tfboundary.training.feeding.array_data import ArrayData
+from tfboundary.training.feeding.generated import Generated
+from tfboundary.training.feeding.parts import Part
+from tfboundary.training.feeding.stream_data import StreamData
 from tfboundary.training.objective import CosineDecay, Objective
 from tfboundary.training.options import Options
-from tfboundary.training.parts import Part
-from tfboundary.training.stream_data import StreamData
 
 _LOG = logging.getLogger("tfboundary")
 

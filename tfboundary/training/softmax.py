@@ -15,9 +15,9 @@ from tfboundary.core.evaluation import recall_by_label
 from tfboundary.core.labels import as_labels, class_indices
 from tfboundary.data import Examples, InputSpec
 from tfboundary.training import stages, steps
-from tfboundary.training.array_data import ArrayData
+from tfboundary.training.feeding.array_data import ArrayData
+from tfboundary.training.feeding.sampler import Sampler
 from tfboundary.training.run import check_converging
-from tfboundary.training.sampler import Sampler
 from tfboundary.training.schedule import published_adam
 from tfboundary.training.settings import Settings
 from tfboundary.training.traced import Traced

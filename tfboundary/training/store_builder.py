@@ -15,10 +15,10 @@ from tfboundary.core.store import Store, StoredExample, input_digest
 from tfboundary.data.examples import Examples
 from tfboundary.errors import DataError
 from tfboundary.neighbors.selection import choose_budget, sample_by_class, select_examples
-from tfboundary.training.array_data import ArrayData
+from tfboundary.training.feeding.array_data import ArrayData
+from tfboundary.training.feeding.parts import Part
+from tfboundary.training.feeding.stream_data import StreamData
 from tfboundary.training.options import Options
-from tfboundary.training.parts import Part
-from tfboundary.training.stream_data import StreamData
 
 _LOG = logging.getLogger("tfboundary")
 # Rows on which a selection is judged: at the end of training, and for a look along the way.

@@ -18,8 +18,9 @@ from tfboundary.core.store import Store
 from tfboundary.core.summary import describe
 from tfboundary.core.votes import Votes
 from tfboundary.errors import BoundaryError, StoreError
-from tfboundary.training import feeds, replicas, stages
-from tfboundary.training.generated import Generated
+from tfboundary.training import replicas, stages
+from tfboundary.training.feeding import feeds
+from tfboundary.training.feeding.generated import Generated
 from tfboundary.training.head import Head
 from tfboundary.training.traced import Traced
 

@@ -14,9 +14,9 @@ from tfboundary.core.labels import as_labels, one_hot_width
 from tfboundary.core.store import as_ids
 from tfboundary.data import InputSpec
 from tfboundary.errors import DataError
-from tfboundary.training import feeds
-from tfboundary.training.generated import without_autotuner
-from tfboundary.training.parts import Part
+from tfboundary.training.feeding import feeds
+from tfboundary.training.feeding.generated import without_autotuner
+from tfboundary.training.feeding.parts import Part
 
 _LOG = logging.getLogger("tfboundary")
 _POOL_ROWS = 16_000

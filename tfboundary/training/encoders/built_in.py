@@ -9,7 +9,7 @@ from tfboundary.errors import BoundaryError
 from tfboundary.layers.centred import CentredInk
 from tfboundary.layers.dropout import HashedDropout
 from tfboundary.layers.table_features import TableFeatures
-from tfboundary.training.augmentation import is_photo
+from tfboundary.training.feeding.augmentation import is_photo
 
 _SCALING_VALUES = 1 << 24
 _SMALLEST_MAP, _PHOTO_SIDE = 4, 56

@@ -10,7 +10,7 @@ from keras import KerasTensor, layers
 from tfboundary.data import InputSpec
 from tfboundary.errors import BoundaryError
 from tfboundary.training import stages
-from tfboundary.training.pretrained import Network
+from tfboundary.training.encoders.pretrained import Network
 
 _POOLED_STAGES = 4
 

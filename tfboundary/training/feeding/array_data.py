@@ -17,11 +17,11 @@ from tfboundary.data import InputSpec
 from tfboundary.data.examples import Rows, RowView
 from tfboundary.data.split import stratified_split
 from tfboundary.errors import BoundaryError
-from tfboundary.training import feeds
-from tfboundary.training.augmentation import Varied
-from tfboundary.training.generated import Generated
-from tfboundary.training.parts import Part, Prepared
-from tfboundary.training.sampler import Sampler
+from tfboundary.training.feeding import feeds
+from tfboundary.training.feeding.augmentation import Varied
+from tfboundary.training.feeding.generated import Generated
+from tfboundary.training.feeding.parts import Part, Prepared
+from tfboundary.training.feeding.sampler import Sampler
 
 _LOG = logging.getLogger("tfboundary")
 _MAX_CACHED_FEATURE_BYTES = 2 << 30

@@ -17,9 +17,9 @@ from tfboundary.data.examples import Rows
 from tfboundary.errors import BoundaryError
 from tfboundary.neighbors.selection import sample_by_class
 from tfboundary.training import stages
-from tfboundary.training.augmentation import AnyCopy, Augmented
-from tfboundary.training.parts import Prepared
-from tfboundary.training.pretrained_graph import part_widths
+from tfboundary.training.encoders.pretrained_graph import part_widths
+from tfboundary.training.feeding.augmentation import AnyCopy, Augmented
+from tfboundary.training.feeding.parts import Prepared
 from tfboundary.training.traced import Traced
 
 NAME = "pretrained"

@@ -1,0 +1,61 @@
+"""Prints every public name, signature and flag, one a line."""
+
+import dataclasses
+import importlib
+import inspect
+import runpy
+
+from absl import flags
+
+from tools.main import COMMANDS
+
+MODULES = ["", ".data", ".errors", ".layers", ".neighbors", ".report", ".runtime"]
+
+
+def signature(function):
+    bare = [
+        parameter.replace(annotation=parameter.empty)
+        for name, parameter in inspect.signature(function).parameters.items()
+        if name != "self"
+    ]
+    return str(inspect.Signature(bare))
+
+
+def members(kind):
+    """What our own classes define, leaving out what only Keras or scikit-learn calls for."""
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("tfboundary")]
+    fields = getattr(kind, "_fields", None) or ()
+    if dataclasses.is_dataclass(kind):
+        fields = [field.name for field in dataclasses.fields(kind)]
+    names = {name for base in ours for name in vars(base)} | set(fields)
+    for name in sorted(name for name in names if not name.startswith("_")):
+        member = getattr(kind, name, None)
+        if not name.endswith("_request"):
+            yield name + (signature(member) if inspect.isroutine(member) else "")
+
+
+def python_lines():
+    for path in (f"tfboundary{suffix}" for suffix in MODULES):
+        module = importlib.import_module(path)
+        for name in module.__all__:
+            thing = getattr(module, name)
+            is_container = inspect.isclass(thing) and issubclass(thing, Exception | list)
+            yield f"{path}.{name}" + ("" if is_container else signature(thing))
+            if inspect.isclass(thing):
+                yield from (f"{path}.{name}.{member}" for member in members(thing))
+
+
+def flag_lines():
+    for command in (name for name in COMMANDS if name != "benchmark"):
+        before = set(flags.FLAGS)
+        runpy.run_module(f"tools.{command.replace('inspect', 'inspect_model')}")
+        for name in sorted(set(flags.FLAGS) - before):
+            flag = flags.FLAGS[name]
+            kind = "|".join(getattr(flag.parser, "enum_values", [flag.flag_type()]))
+            if not flags.FLAGS.find_module_defining_flag(name).startswith("absl"):
+                yield f"{command} --{name}: {kind} = {flag.default!r}"
+                delattr(flags.FLAGS, name)
+
+
+if __name__ == "__main__":
+    print(*flag_lines(), *python_lines(), sep="\n")

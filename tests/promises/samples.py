@@ -1,0 +1,80 @@
+"""The rows behind the kept files, and how to ask each file about them. No random stream is used."""
+
+import keras
+import numpy as np
+
+import tfboundary as tfb
+from tfboundary.data import Column, Examples, InputSpec
+from tfboundary.neighbors import load_index
+from tfboundary.runtime import Classifier
+from tfboundary.training.settings import Settings
+
+CLASSES = np.arange(60) % 3
+RESUMED = Settings(encoder="encoder.keras", epochs=2, validation_split=0)
+
+
+def noise(*shape):
+    """From 0 to below 1, by integer arithmetic."""
+    return (np.arange(60 * np.prod(shape)) ** 2 * 7919 % 1009).reshape(60, *shape) / 1009
+
+
+def vectors():
+    rows = (np.eye(4)[CLASSES] + noise(4)).astype("float32")
+    return Examples(rows, CLASSES, InputSpec.of((4,), "float32"))
+
+
+def pictures():
+    shapes = np.array([np.eye(6), np.eye(6)[::-1], np.tri(6)])[CLASSES]
+    rows = (200 * shapes + 50 * noise(6, 6)).astype("uint8")[..., None]
+    return Examples(rows, np.array(["a", "b", "c"])[CLASSES], InputSpec.of((6, 6, 1), "uint8"))
+
+
+def table():
+    rows = np.stack([1000 * (CLASSES + noise(1)[:, 0]), CLASSES % 2, noise(2)[:, 1]], axis=1)
+    rows[::7, 2] = np.nan
+    columns = Column("weight"), Column("colour", ("red", "blue")), Column("age")
+    spec = InputSpec("table", (3,), "float32", columns, "kind")
+    return Examples(rows.astype("float32"), CLASSES, spec, np.char.mod("t.csv:%d", np.arange(60)))
+
+
+def encoder():
+    return keras.Sequential([keras.Input((4,)), keras.layers.Dense(3)])
+
+
+def queries(path):
+    make = {"pic": pictures, "tab": table}.get(path.name[:3], vectors)
+    return make().take(np.arange(3, 7))
+
+
+def open_classifier(path):
+    if path.suffix == ".h5":
+        model = tfb.BoundaryModel(encoder())
+        model.load_weights(path)
+        return model
+    return Classifier(path) if path.suffix == ".tflite" else tfb.load_model(path)
+
+
+def answers(path):
+    """All that the file should still give, as lists of JSON values."""
+    rows = queries(path)
+    if path.name == "layers.keras":
+        losses = keras.saving.load_model(path)([vectors().inputs, CLASSES])
+        return {"losses": [float(loss) for loss in losses]}
+    if path.name == "softmax.keras":
+        return {"logits": keras.saving.load_model(path)(rows.inputs[:]).numpy().tolist()}
+    if path.suffix == ".index":
+        index = load_index(path)
+        distances, ids = index.kneighbors(rows.inputs[:] + 0.1, 2)
+        predicted = index.predict(rows.inputs[:]).tolist() if hasattr(index, "predict") else []
+        return {"distances": distances.tolist(), "ids": ids.tolist(), "predicted": predicted}
+    model = open_classifier(path)
+    explained, stored = model.explain(rows), model.examples
+    return {
+        "classes": model.classes.tolist(),
+        "threshold": [] if model.threshold is None else [model.threshold],
+        "stored": [f"{e.id} {e.label} {e.source} {e.enrolled}" for e in stored],
+        "inputs": [float(np.nansum(e.input)) for e in stored if e.input is not None],
+        "probabilities": model.predict(rows, verbose=0).tolist(),
+        "nearest": [answer.neighbors[0].id for answer in explained],
+        "next id": model.enroll(rows.take(np.arange(1))),
+    }

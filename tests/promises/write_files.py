@@ -1,0 +1,90 @@
+"""Writes a tiny file of each format, and its answers, into a new folder.
+
+Run it once for each new format version, on the lowest Keras that setup.py allows:
+python -m tests.promises.write_files tests/promises/version_N
+"""
+
+import contextlib
+import json
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+
+import tfboundary as tfb
+from tests.promises import samples
+from tfboundary import neighbors
+from tfboundary.layers import DifferentiableBoundarySet, DifferentiableBoundaryTree, TableFeatures
+from tfboundary.layers.centred import CentredInk
+from tfboundary.layers.dropout import HashedDropout
+from tfboundary.training import recipe
+from tfboundary.training.checkpoint import Checkpoint
+from tfboundary.training.settings import Settings
+
+
+def fitted(encoder, examples, **options):
+    model = tfb.BoundaryModel(encoder, max_examples=6, **options)
+    model.compile(keras.optimizers.Adam(0.03), metrics=["accuracy"])
+    model.fit(examples, epochs=20, validation_split=0.3, verbose=0)
+    model.enroll(examples.take(np.arange(2)), ["new", "猫"])
+    model.forget(labels=["new"])
+    return model
+
+
+def write_models():
+    stack = [keras.Input((6, 6, 1)), keras.layers.Rescaling(1 / 255), CentredInk(4, 0.0)]
+    stack += [keras.layers.Flatten(), HashedDropout(0.1), keras.layers.Dense(3)]
+    pictures = fitted(keras.Sequential(stack), samples.pictures())
+    pictures.save("pictures.keras")
+    tfb.export_tflite(pictures, "pictures_capacity.tflite", capacity=10)
+    tfb.export_tflite(pictures, "pictures_static.tflite", static=True, private=True)
+
+    table = samples.table()
+    stack = [keras.Input((3,)), TableFeatures.learned_from(table), keras.layers.Dense(3)]
+    tree = fitted(keras.Sequential(stack), table, index="tree")
+    tree.save("table.keras")
+    tfb.export_tflite(tree, "table_int8.tflite", quantize="int8", data=table)
+
+    forest = fitted(samples.encoder(), samples.vectors(), index="forest", trees=3)
+    forest.save_weights("vectors.weights.h5")
+    tfb.export_tflite(forest, "vectors_float16.tflite", quantize="float16")
+
+
+def write_other_keras_files():
+    rows, labels = keras.Input((4,)), keras.Input((), dtype="int32")
+    layers = DifferentiableBoundarySet(20, 2.0), DifferentiableBoundaryTree(20, loss_weight=0.5)
+    keras.Model([rows, labels], [layer(rows, labels) for layer in layers]).save("layers.keras")
+
+    samples.encoder().save("encoder.keras")
+    softmax = Settings(encoder="encoder.keras", method="vnet", epochs=3)
+    recipe.train(samples.vectors(), softmax).model.save("softmax.keras")
+    stop = keras.callbacks.LambdaCallback(on_epoch_begin=lambda epoch, _: epoch and sys.exit())
+    with contextlib.suppress(SystemExit):
+        checkpoint = Checkpoint("checkpoint.npz")
+        recipe.train(samples.vectors(), samples.RESUMED, checkpoint=checkpoint, callbacks=[stop])
+
+
+def write_indexes():
+    vectors, forest = samples.vectors(), {"n_estimators": 3, "random_state": 0}
+    x, y = vectors.inputs, vectors.labels
+    neighbors.BoundarySetClassifier(metric="cosine").fit(x, y).save("set.index")
+    neighbors.BoundaryTreeClassifier().fit(x, y.astype(str)).save("tree.index")
+    neighbors.BoundaryForestClassifier(**forest).fit(x, y).save("forest.index")
+    neighbors.BoundaryForestRegressor(**forest, epsilon=1.0).fit(x, x[:, 0]).save("regressor.index")
+    neighbors.BoundaryForestRetriever(**forest).fit(x[:20]).save("retriever.index")
+
+
+if __name__ == "__main__":
+    Path(sys.argv[1]).mkdir()
+    with contextlib.chdir(sys.argv[1]):
+        keras.utils.set_random_seed(0)
+        write_models()
+        write_other_keras_files()
+        write_indexes()
+        lines = (
+            f"{json.dumps(path.name)}: {json.dumps(samples.answers(path))}"
+            for path in sorted(Path().iterdir())
+            if path.name not in ("encoder.keras", "checkpoint.npz")
+        )
+        Path("answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

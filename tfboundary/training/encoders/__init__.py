@@ -1,0 +1,1 @@
+"""The encoders that `train` can build or fetch."""

@@ -1,0 +1,1 @@
+"""From arrays and datasets to checked, sampled and varied batches."""
