@@ -30,12 +30,14 @@ print(classify(inputs=numpy.load(sys.argv[2]))["label"])
 def costs(inputs: Inputs) -> Iterator[Row]:
     """With the paper's encoder and the default loss."""
     train = inputs.train
-    model, watch = BoundaryModel(built_in.mlp(train, _WIDTH)), Stopwatch()
+    rates: list[float] = []
+    watch = Stopwatch(lambda **_: rates.append(_matmul_rate()))
+    model = BoundaryModel(built_in.mlp(train, _WIDTH))
     model.compile("adam", metrics=["accuracy"])
     model.fit(train, epochs=inputs.settings.epochs or _EPOCHS, callbacks=[watch], verbose=0)
     # The first epoch includes tracing and compilation.
     epoch = float(np.median(watch.seconds[1:] or watch.seconds))
-    ideal = len(train) * flops_a_row(model.encoder) / _matmul_rate()
+    ideal = len(train) * flops_a_row(model.encoder) / float(np.median(rates))
     yield _row("An epoch", epoch, "Its FLOPs at the matmul rate", ideal)
     (build,) = _medians(lambda: model.select_examples(train))
     yield _row("Building the stored set", build, "An epoch", epoch)

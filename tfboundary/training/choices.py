@@ -40,7 +40,7 @@ BUILT_IN = {
     "table": _Schedule(8_000, 5, 200, 5e-3),
 }
 _MLP_ON_PICTURES = _Schedule(29_000, 5, 200, 2e-3, weight_decay=0.1)
-_PIXEL_DROPOUT = 0.2
+_PIXEL_DROPOUT = 0.3
 _CNN_ON_PHOTOS = _Schedule(1_500, 5, 100, 3e-3, largest_batch=64)
 _HEAD = _Schedule(300, 3, 30, 5e-4)
 _FINE_TUNING = _Schedule(150, 2, 10, 5e-4, largest_batch=64)

@@ -23,11 +23,12 @@ def mlp(
     Centring only moves the first layer's bias, but Adam then converges several times as fast.
     """
     start, scaling = _scaled_input(examples)
-    dropped = [HashedDropout(dropout)] if dropout else []
-    stack = [start, scaling, layers.Flatten(), *dropped]
+    stack = [start, scaling, layers.Flatten()]
     if center and isinstance(scaling, layers.Rescaling):
         mean = _sample(examples).inputs[:].mean(axis=0, dtype=float).ravel() * scaling.scale
         stack.append(layers.Normalization(mean=mean.round(4), variance=np.ones_like(mean)))
+    if dropout:
+        stack.append(HashedDropout(dropout))
     hidden = [layers.Dense(400, activation="relu") for _ in range(2)]
     return keras.Sequential([*stack, *hidden, layers.Dense(width)], name="mlp")
 
