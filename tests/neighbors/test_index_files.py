@@ -162,7 +162,7 @@ def test_unsound_contents_are_refused_despite_a_good_checksum(path, array, place
 
 
 def test_unreadable_files(path):
-    with pytest.raises(FileFormatError, match="Cannot read"):
+    with pytest.raises(BoundaryError, match="Cannot read"):
         load_index(path)
     BoundarySetClassifier().fit(X, Y).save(path)
     good, (header, arrays) = path.read_bytes(), unpack(path)

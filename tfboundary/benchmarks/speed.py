@@ -80,7 +80,9 @@ def many_classes(inputs: Inputs) -> Iterator[Row]:
     classes, indices = np.unique(labels_of(inputs.train), return_inverse=True)
     parts = -(-_MANY_CLASSES // len(classes))
     split = indices * parts + np.random.default_rng(0).integers(parts, size=len(indices))
-    settings = dataclasses.replace(inputs.settings, boundary_size=_LARGE_BOUNDARY)
+    settings = dataclasses.replace(
+        inputs.settings, boundary_size=_LARGE_BOUNDARY, max_examples=parts * len(classes)
+    )
     train = dataclasses.replace(inputs.train, labels=split)
     return training_epoch(dataclasses.replace(inputs, train=train, settings=settings))
 

@@ -13,7 +13,7 @@ _MIXERS, _LEVELS = (0x2C1B3C6D, 0x297A2D39), 1 << 16
 
 @keras.saving.register_keras_serializable(package="tfboundary")
 class HashedDropout(keras.layers.Layer):
-    """Makes its mask by hashing each value's place with the seed and the number of the call.
+    """Makes its mask by hashing the row, the column, the seed and the number of the call.
 
     Under XLA, the random numbers of Keras's `Dropout` triple the time of a dense network's step.
     """
@@ -26,9 +26,12 @@ class HashedDropout(keras.layers.Layer):
     def call(self, rows: Tensor, training: bool = False) -> Tensor:
         if not training:
             return rows
-        places = ops.arange(ops.shape(rows)[0] * math.prod(rows.shape[1:]), dtype="int32")
+        width = math.prod(rows.shape[1:])
+        # A row is known by its values, not its place, so replicas drop what one device would.
+        whole = ops.cast(ops.reshape(ops.stop_gradient(rows), (-1, width)) * 1024, "int32")
         seed = ops.cast(self._seeds.next(), "int32")
-        hashes = places + seed[0] * _MIXERS[0] + seed[1] * _MIXERS[1]
+        keys = (ops.sum(whole, axis=1) + seed[0]) * _MIXERS[0] + seed[1] * _MIXERS[1]
+        hashes = keys[:, None] + ops.arange(width, dtype="int32")
         for mixer in _MIXERS:
             hashes *= mixer
             hashes = ops.bitwise_xor(hashes, ops.right_shift(hashes, 15))

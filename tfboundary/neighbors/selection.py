@@ -7,7 +7,7 @@ from tfboundary.errors import BoundaryError
 # Halving the spread left uncovered within classes is worth half this much error.
 _COVERAGE_WEIGHT = 0.1
 _EXCHANGE_PASSES = 2
-_CHUNK_DISTANCES = 1 << 17
+_CHUNK_DISTANCES, _FEWEST_ROWS = 1 << 17, 64
 
 
 def choose_budget(max_examples: int | None, classes: int) -> int:
@@ -73,6 +73,11 @@ class _Search:
         self.norms = np.square(self.points).sum(axis=1)
         self.classes, self.candidates = classes, candidates
         self.candidate_classes = classes[candidates]
+        self.candidates_by_class = [
+            np.flatnonzero(self.candidate_classes == each) for each in range(classes.max() + 1)
+        ]
+        # With this last column, one product gives a squared distance less the row's own norm.
+        self.candidate_points = np.c_[-2 * self.points[candidates], self.norms[candidates]]
         self.chosen = [self._medoid(each) for each in range(classes.max() + 1)]
         everyone = np.arange(len(points))
         self.nearest = np.zeros(len(points), np.float32)  # Squared, as are all distances here.
@@ -109,11 +114,12 @@ class _Search:
         self.gains += self._gains(affected)
 
     def _measure(self, rows: np.ndarray) -> None:
-        points = self.candidates[self.chosen]
+        places = np.array(self.chosen, int)
+        chosen, chosen_classes = self.candidate_points[places], self.candidate_classes[places]
         farthest = 4 * self.norms.max()
-        for chunk in _chunks(rows, len(points)):
-            distances = self._distances(chunk, points)
-            own = self.classes[chunk, None] == self.classes[points]
+        for chunk in _chunks(rows, len(chosen)):
+            distances = self._distances(chunk, chosen)
+            own = self.classes[chunk, None] == chosen_classes
             self.nearest[chunk] = distances.min(axis=1, initial=farthest)
             self.nearest_own[chunk] = distances.min(axis=1, initial=farthest, where=own)
             self.right[chunk] = own.any(axis=1) & (self.nearest_own[chunk] <= self.nearest[chunk])
@@ -121,30 +127,31 @@ class _Search:
     def _gains(self, rows: np.ndarray) -> np.ndarray:
         """What adding each candidate would gain on these rows."""
         gains = np.zeros(len(self.candidates))
-        for each in np.unique(self.classes[rows]):
-            own = np.flatnonzero(self.candidate_classes == each)
-            for chunk in _chunks(rows[self.classes[rows] == each], len(self.candidates)):
-                distances = self._distances(chunk, self.candidates)
-                taken = distances < self.nearest[chunk, None]
-                change = -taken[self.right[chunk]].sum(axis=0, dtype=np.int32).astype(float)
-                closer = np.maximum(self.nearest_own[chunk, None] - distances[:, own], 0)
-                change[own] = taken[~self.right[chunk]][:, own].sum(axis=0)
-                change[own] += self.coverage_weight * closer.sum(axis=0, dtype=np.float64)
-                gains += change
+        for chunk in _chunks(rows[np.argsort(self.classes[rows])], len(self.candidates)):
+            distances = self._distances(chunk, self.candidate_points)
+            taken = distances < self.nearest[chunk, None]
+            gains -= taken[self.right[chunk]].sum(axis=0, dtype=np.int32)
+            classes, starts = np.unique(self.classes[chunk], return_index=True)
+            for each, part in zip(classes, map(slice, starts, [*starts[1:], None]), strict=True):
+                # A row that its own class takes is right: no loss if it was, a gain if it was not.
+                own = self.candidates_by_class[each]
+                closer = np.maximum(self.nearest_own[chunk[part], None] - distances[part, own], 0)
+                gains[own] += taken[part, own].sum(axis=0)
+                gains[own] += self.coverage_weight * closer.sum(axis=0, dtype=np.float64)
         return gains
 
     def _medoid(self, of_class: int) -> int:
-        own = np.flatnonzero(self.candidate_classes == of_class)
+        own = self.candidates_by_class[of_class]
         centre = self.points[self.classes == of_class].mean(axis=0)
         return int(own[np.square(self.points[self.candidates[own]] - centre).sum(axis=1).argmin()])
 
-    def _distances(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        distances = (-2 * self.points[rows]) @ self.points[others].T
-        distances += self.norms[others]
+    def _distances(self, rows: np.ndarray, candidate_points: np.ndarray) -> np.ndarray:
+        distances = np.pad(self.points[rows], ((0, 0), (0, 1)), constant_values=1)
+        distances = distances @ candidate_points.T
         distances += self.norms[rows, None]
         return distances
 
 
 def _chunks(rows: np.ndarray, columns: int) -> list[np.ndarray]:
-    step = max(1, _CHUNK_DISTANCES // max(columns, 1))
+    step = max(_FEWEST_ROWS, _CHUNK_DISTANCES // max(columns, 1))
     return [rows[start : start + step] for start in range(0, len(rows), step)]

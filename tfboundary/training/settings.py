@@ -12,7 +12,7 @@ VNET = "vnet"
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     # What sets a class's varieties apart would only add noise to a class of one example.
-    "few_shot": {"width": 256, "relevance": 0.0},
+    "few_shot": {"width": 256, "nca": 0.0, "relevance": 0.0},
     "paper": {
         **PUBLISHED,
         "encoder": "mlp",
