@@ -54,9 +54,7 @@ flags.DEFINE_integer("boundary_size", None, "N_b, a batch's boundary rows. By de
 flags.DEFINE_float("sigma", None, "The temperature of the training softmax. By default 1.")
 flags.DEFINE_bool("squared", None, "Train on squared distances.")
 flags.DEFINE_bool("query_all", None, "Use the boundary rows as queries too. On by default.")
-flags.DEFINE_float(
-    "nca", None, "The loss's share in which all boundary rows vote. By default 0.75."
-)
+flags.DEFINE_float("nca", None, "The share of the loss in which all boundary rows vote.")
 flags.DEFINE_float("relevance", None, "The weight of the loss that keeps look-alikes near.")
 flags.DEFINE_bool("decoys", None, "Teach that blank and noisy pictures are unknown. On by default.")
 flags.DEFINE_float("learning_rate", None, "Adam's starting rate.")

@@ -36,6 +36,8 @@ def test_what_is_asked_for_is_kept():
         learning_rate=0.5,
         weight_decay=0.0,
         center=False,
+        nca=0.1,
+        relevance=0.0,
         dropout=0.0,
         augment=True,
         fine_tune=False,

@@ -40,7 +40,7 @@ BUILT_IN = {
     "table": _Schedule(8_000, 5, 200, 5e-3),
 }
 _MLP_ON_PICTURES = _Schedule(29_000, 5, 200, 2e-3, weight_decay=0.1)
-_PIXEL_DROPOUT = 0.3
+_PIXEL_DROPOUT, _MLP_LOSS = 0.3, {"nca": 0.75, "relevance": 0.25}
 _CNN_ON_PHOTOS = _Schedule(1_500, 5, 100, 3e-3, largest_batch=64)
 _HEAD = _Schedule(300, 3, 30, 5e-4)
 _FINE_TUNING = _Schedule(150, 2, 10, 5e-4, largest_batch=64)
@@ -103,6 +103,9 @@ def _built_in(
         return getattr(built_in, name)(examples, width), schedule, settings
     # A picture survives the loss of some pixels, whereas a table may hang on one column.
     regularized = spec.kind == "image" and settings.preset != "paper"
+    if regularized:
+        loss = {name: _given(getattr(settings, name), value) for name, value in _MLP_LOSS.items()}
+        settings = dataclasses.replace(settings, nca=loss["nca"], relevance=loss["relevance"])
     center = _given(settings.center, True)
     dropout = _given(settings.dropout, _PIXEL_DROPOUT if regularized else 0.0)
     return (

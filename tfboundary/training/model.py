@@ -56,7 +56,8 @@ class BoundaryModel(StepsModel):
         squared: Whether training uses squared distances.
         query_all: Whether the boundary rows are queries too. False is the published form.
         nca: The share of the loss in which all the boundary rows vote, rather than only those
-            that the set or tree keeps. Zero is the published form.
+            that the set or tree keeps. It speeds up a dense encoder, but can make new classes
+            harder to flag and to enroll. Zero is the published form.
         relevance: The weight of the loss that keeps look-alikes near each other, so that the
             examples shown resemble the query. Zero is the published form.
         decoys: For pictures, whether each batch gains a few blank or noisy ones, to be kept far
@@ -80,8 +81,8 @@ class BoundaryModel(StepsModel):
         sigma: float = 1.0,
         squared: bool = False,
         query_all: bool = True,
-        nca: float = 0.75,
-        relevance: float = 0.25,
+        nca: float = 0.0,
+        relevance: float = 0.3,
         decoys: bool = True,
         seed: int | None = None,
         **kwargs: Any,
