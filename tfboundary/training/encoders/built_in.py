@@ -68,7 +68,7 @@ def cnn(examples: Examples, width: int) -> keras.Sequential:
 
 
 def deep_cnn(examples: Examples, width: int) -> keras.Sequential:
-    """Two convolutions at each size. For small pictures it is better than `cnn`, and slower."""
+    """Two convolutions at each size. It starts at full size, so it is for small pictures."""
     spec = _picture_spec(examples, "deep_cnn")
     stack = [*_scaled_input(examples), layers.Reshape((*spec.shape[:2], -1))]
     side, filters = min(spec.shape[:2]), 32
