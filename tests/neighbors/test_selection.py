@@ -1,4 +1,5 @@
 import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -60,9 +61,18 @@ def test_running_gains_equal_gains_worked_out_afresh():
 def test_it_fills_the_budget_with_distinct_rows_of_every_class(rows, spare):
     points, labels = np.array(rows, float)[:, :1], np.array(rows)[:, 1]
     budget = len(set(labels)) + spare
-    chosen = select_examples(points, labels, budget)
-    assert len(set(chosen)) == len(chosen) == min(budget, len(rows))
-    assert set(labels[chosen]) == set(labels)
+    with mock.patch.multiple(selection, _MOST_CLASSES=1, _LARGEST_BUDGET=1):
+        in_groups = select_examples(points, labels, budget)
+    for chosen in (select_examples(points, labels, budget), in_groups):
+        assert len(set(chosen)) == len(chosen) == min(budget, len(rows))
+        assert set(labels[chosen]) == set(labels)
+
+
+def test_classes_searched_in_groups_each_get_an_example_of_each_variety(monkeypatch):
+    monkeypatch.setattr(selection, "_LARGEST_BUDGET", 100)
+    points, blob = blobs([(10 * (n // 2), 3 * (n % 2)) for n in range(420)], 2)
+    labels = np.random.default_rng(0).permutation(210)[blob // 2]
+    assert sorted(blob[select_examples(points, labels, 420)]) == list(range(420))
 
 
 def test_it_never_holds_a_matrix_of_all_pairs():

@@ -1,5 +1,7 @@
 """Chooses a few real rows that cover each class and classify the others well."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from tfboundary.errors import BoundaryError
@@ -7,7 +9,9 @@ from tfboundary.errors import BoundaryError
 # Halving the spread left uncovered within classes is worth half this much error.
 _COVERAGE_WEIGHT = 0.1
 _EXCHANGE_PASSES = 2
-_CHUNK_DISTANCES, _FEWEST_ROWS = 1 << 17, 64
+_CHUNK_DISTANCES, _CHUNK_ROWS = 1 << 18, (64, 4096)
+# A search's time grows with the square of its budget, so beyond both of these it is split.
+_MOST_CLASSES, _LARGEST_BUDGET = 64, 1_000
 
 
 def choose_budget(max_examples: int | None, classes: int) -> int:
@@ -41,7 +45,8 @@ def select_examples(
 
     The aim is a low nearest-example error plus a low squared distance from each row to the nearest
     example of its own class. It starts from the classes' medoids, adds the best row until the
-    budget is spent, and then offers each example's place to a better row.
+    budget is spent, and then offers each example's place to a better row. Hundreds of classes
+    are searched in groups of neighbours.
 
     Args:
         embeddings: [n, width].
@@ -51,6 +56,8 @@ def select_examples(
     """
     if budget >= len(embeddings):
         return np.arange(len(embeddings))
+    if budget > _LARGEST_BUDGET and len(np.unique(classes)) > _MOST_CLASSES:
+        return _select_by_halves(embeddings, classes, budget, judges)
     random = np.random.default_rng(0)
     rows = sample_by_class(classes, max(judges, 4 * budget), random)
     groups = np.unique(classes[rows], return_inverse=True)[1]
@@ -62,6 +69,29 @@ def select_examples(
         for _ in range(budget):
             search.exchange_oldest()
     return np.sort(rows[candidates[search.chosen]])
+
+
+def _select_by_halves(
+    embeddings: np.ndarray, classes: np.ndarray, budget: int, judges: int
+) -> np.ndarray:
+    """Splits the classes along the main axis of their centres, and the budget by their rows."""
+    _, classes, counts = np.unique(classes, return_inverse=True, return_counts=True)
+    centres = np.zeros((len(counts), embeddings.shape[1]))
+    np.add.at(centres, classes, embeddings)
+    centres /= counts[:, None]
+    axis = np.linalg.svd(centres - centres.mean(axis=0), full_matrices=False)[2][0]
+    lower = np.argsort(centres @ axis, kind="stable")[: len(counts) // 2]
+    # Each class has its one example, and the rest go where rows are left.
+    spare = (budget - len(counts)) * int((counts[lower] - 1).sum()) // int((counts - 1).sum())
+    in_lower, lower_budget = np.isin(classes, lower), len(lower) + spare
+    chosen = []
+    for mask, its_budget in ((in_lower, lower_budget), (~in_lower, budget - lower_budget)):
+        rows = np.flatnonzero(mask)
+        its_judges = judges * len(rows) // len(classes)
+        chosen.append(
+            rows[select_examples(embeddings[rows], classes[rows], its_budget, its_judges)]
+        )
+    return np.sort(np.concatenate(chosen))
 
 
 class _Search:
@@ -76,16 +106,22 @@ class _Search:
         self.candidates_by_class = [
             np.flatnonzero(self.candidate_classes == each) for each in range(classes.max() + 1)
         ]
-        # With this last column, one product gives a squared distance less the row's own norm.
-        self.candidate_points = np.c_[-2 * self.points[candidates], self.norms[candidates]]
+        # With these last columns, one product gives squared distances.
+        ones = np.ones_like(self.norms)
+        self.row_factors = np.c_[self.points, self.norms, ones]
+        self.candidate_factors = np.c_[-2 * self.points, ones, self.norms][candidates].T.copy()
         self.chosen = [self._medoid(each) for each in range(classes.max() + 1)]
-        everyone = np.arange(len(points))
         self.nearest = np.zeros(len(points), np.float32)  # Squared, as are all distances here.
         self.nearest_own = np.zeros(len(points), np.float32)
         self.right = np.zeros(len(points), bool)
-        self._measure(everyone)
-        self.coverage_weight = _COVERAGE_WEIGHT / max(float(self.nearest_own.mean()), 1e-12)
-        self.gains = self._gains(everyone)
+        self.farthest = 4 * self.norms.max()
+        to_medoids = self.points - self.points[candidates[self.chosen]][classes]
+        spread = float(np.square(to_medoids).sum(axis=1).mean())
+        self.coverage_weight = _COVERAGE_WEIGHT / max(spread, 1e-12)
+        self.gains = np.zeros(len(candidates))
+        for rows, distances in self._distances(np.arange(len(points))):
+            self._measure(rows, distances)
+            self.gains += self._gains(rows, distances)
 
     def add_best(self, of_class: int | None = None) -> None:
         gains = self.gains.copy()
@@ -108,36 +144,31 @@ class _Search:
         reach = np.where(self.classes == self.classes[point], self.nearest_own, self.nearest)
         # The slack covers rounding, which differs between a vector and a matrix product.
         affected = np.flatnonzero(distances <= reach + 1e-5 * (self.norms + self.norms[point]))
-        self.gains -= self._gains(affected)
         self.chosen = chosen
-        self._measure(affected)
-        self.gains += self._gains(affected)
+        for rows, to_candidates in self._distances(affected):
+            self.gains -= self._gains(rows, to_candidates)
+            self._measure(rows, to_candidates)
+            self.gains += self._gains(rows, to_candidates)
 
-    def _measure(self, rows: np.ndarray) -> None:
+    def _measure(self, rows: np.ndarray, distances: np.ndarray) -> None:
         places = np.array(self.chosen, int)
-        chosen, chosen_classes = self.candidate_points[places], self.candidate_classes[places]
-        farthest = 4 * self.norms.max()
-        for chunk in _chunks(rows, len(chosen)):
-            distances = self._distances(chunk, chosen)
-            own = self.classes[chunk, None] == chosen_classes
-            self.nearest[chunk] = distances.min(axis=1, initial=farthest)
-            self.nearest_own[chunk] = distances.min(axis=1, initial=farthest, where=own)
-            self.right[chunk] = own.any(axis=1) & (self.nearest_own[chunk] <= self.nearest[chunk])
+        to_chosen = distances[:, places]
+        own = self.classes[rows, None] == self.candidate_classes[places]
+        self.nearest[rows] = to_chosen.min(axis=1, initial=self.farthest)
+        self.nearest_own[rows] = to_chosen.min(axis=1, initial=self.farthest, where=own)
+        self.right[rows] = own.any(axis=1) & (self.nearest_own[rows] <= self.nearest[rows])
 
-    def _gains(self, rows: np.ndarray) -> np.ndarray:
+    def _gains(self, rows: np.ndarray, distances: np.ndarray) -> np.ndarray:
         """What adding each candidate would gain on these rows."""
-        gains = np.zeros(len(self.candidates))
-        for chunk in _chunks(rows[np.argsort(self.classes[rows])], len(self.candidates)):
-            distances = self._distances(chunk, self.candidate_points)
-            taken = distances < self.nearest[chunk, None]
-            gains -= taken[self.right[chunk]].sum(axis=0, dtype=np.int32)
-            classes, starts = np.unique(self.classes[chunk], return_index=True)
-            for each, part in zip(classes, map(slice, starts, [*starts[1:], None]), strict=True):
-                # A row that its own class takes is right: no loss if it was, a gain if it was not.
-                own = self.candidates_by_class[each]
-                closer = np.maximum(self.nearest_own[chunk[part], None] - distances[part, own], 0)
-                gains[own] += taken[part, own].sum(axis=0)
-                gains[own] += self.coverage_weight * closer.sum(axis=0, dtype=np.float64)
+        taken = distances < self.nearest[rows, None]
+        gains = -taken[self.right[rows]].sum(axis=0, dtype=np.int16).astype(np.float64)
+        classes, starts = np.unique(self.classes[rows], return_index=True)
+        for each, part in zip(classes, map(slice, starts, [*starts[1:], None]), strict=True):
+            # A row that its own class takes is right: no loss if it was, a gain if it was not.
+            own = self.candidates_by_class[each]
+            closer = np.maximum(self.nearest_own[rows[part], None] - distances[part, own], 0)
+            gains[own] += taken[part, own].sum(axis=0)
+            gains[own] += self.coverage_weight * closer.sum(axis=0, dtype=np.float64)
         return gains
 
     def _medoid(self, of_class: int) -> int:
@@ -145,13 +176,10 @@ class _Search:
         centre = self.points[self.classes == of_class].mean(axis=0)
         return int(own[np.square(self.points[self.candidates[own]] - centre).sum(axis=1).argmin()])
 
-    def _distances(self, rows: np.ndarray, candidate_points: np.ndarray) -> np.ndarray:
-        distances = np.pad(self.points[rows], ((0, 0), (0, 1)), constant_values=1)
-        distances = distances @ candidate_points.T
-        distances += self.norms[rows, None]
-        return distances
-
-
-def _chunks(rows: np.ndarray, columns: int) -> list[np.ndarray]:
-    step = max(_FEWEST_ROWS, _CHUNK_DISTANCES // max(columns, 1))
-    return [rows[start : start + step] for start in range(0, len(rows), step)]
+    def _distances(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Chunks of the rows, sorted by class, each with its distances to every candidate."""
+        rows = rows[np.argsort(self.classes[rows])]
+        step = int(np.clip(_CHUNK_DISTANCES // len(self.candidates), *_CHUNK_ROWS))
+        for start in range(0, len(rows), step):
+            chunk = rows[start : start + step]
+            yield chunk, self.row_factors[chunk] @ self.candidate_factors
