@@ -36,7 +36,9 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 
 def check_ending(path: PathLike, *endings: str) -> None:
     """Keeps a slip in a name from replacing a file of another kind."""
-    if not os.fspath(path).lower().endswith(endings):
+    # Keras refuses its own ending in capitals.
+    name = os.fspath(path) if ".keras" in endings else os.fspath(path).lower()
+    if not name.endswith(endings):
         raise BoundaryError(
             f"That will be a {endings[0]} file, so {path} must end in {endings[0]}."
         )

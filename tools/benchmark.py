@@ -45,6 +45,7 @@ _GROUPS = flags.DEFINE_integer(
 _TARGET_ERROR = flags.DEFINE_float("target_error", 11.0, "For race: the percentage to reach.", 0)
 _ENCODER = flags.DEFINE_string("encoder", None, "As for train.")
 _AUGMENT = flags.DEFINE_bool("augment", None, "As for train.")
+_BFLOAT16 = flags.DEFINE_bool("bfloat16", False, "As for train.")
 _EPOCHS = flags.DEFINE_integer("epochs", None, "As for train.")
 _MAX_EXAMPLES = flags.DEFINE_integer("max_examples", None, "As for train.")
 
@@ -54,6 +55,7 @@ def main() -> None:
         preset="few_shot" if _SUITE.value == "few_shot" else "default",
         encoder=_ENCODER.value,
         augment=_AUGMENT.value,
+        bfloat16=_BFLOAT16.value,
         epochs=_EPOCHS.value,
         max_examples=_MAX_EXAMPLES.value,
     )

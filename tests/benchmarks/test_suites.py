@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.helpers import python
-from tfboundary.benchmarks import accuracy, costs, few_shot, race, race_rivals, suites
+from tfboundary.benchmarks import accuracy, costs, few_shot, race, race_rivals, speed, suites
 from tfboundary.data import Examples, InputSpec
 from tfboundary.training.encoders import built_in
 from tfboundary.training.settings import Settings
@@ -30,6 +30,27 @@ def test_relevance(inputs):
     (row,) = suites.run_suite("relevance", inputs, 2)
     assert row["Default same class %"] > row["Plain DBS same class %"] > 20
     assert max(row["Default error %"], row["Plain DBS error %"]) < 15
+
+
+def test_costs(inputs, monkeypatch):
+    monkeypatch.setattr(costs, "_TURNS", 1)
+    monkeypatch.setattr(costs, "_MATMUL_SIDE", 64)
+    rows = list(suites.run_suite("costs", dataclasses.replace(inputs, settings=Settings(epochs=2))))
+    assert [row["Against"] for row in rows] == [
+        "Its FLOPs at the matmul rate",
+        rows[0]["What"],
+        "A bare LiteRT script",
+    ]
+    assert rows[1]["Its seconds"] == rows[0]["Seconds"]
+
+
+def test_many_classes_times_both_losses(inputs, monkeypatch):
+    monkeypatch.setattr(speed, "_MANY_CLASSES", 40)
+    monkeypatch.setattr(speed, "_LARGE_BOUNDARY", 64)
+    inputs = dataclasses.replace(inputs, settings=Settings(epochs=1))
+    rows = list(suites.run_suite("many_classes", inputs))
+    assert [row["Loss"] for row in rows] == ["Default", "Plain DBS"]
+    assert np.isfinite([row["Against softmax"] for row in rows]).all()
 
 
 def test_the_flops_of_the_papers_encoder():

@@ -5,7 +5,7 @@ import pytest
 
 from tfboundary import data
 from tfboundary.commands import files, held_out
-from tfboundary.errors import DataError
+from tfboundary.errors import BoundaryError, DataError
 
 
 @pytest.fixture
@@ -26,6 +26,12 @@ def test_labels_are_given_up_only_with_a_reason(sheet, caplog):
     with pytest.raises(DataError, match="no column 'lable'"):
         read(label_column="lable")
     assert read().labels is None and "Going on without labels" in caplog.text
+
+
+def test_an_ending_in_capitals_is_refused_only_where_keras_would_refuse_it(tmp_path):
+    files.check_output(tmp_path / "MODEL.TFLITE", ".tflite")
+    with pytest.raises(BoundaryError, match=r"must end in \.keras"):
+        files.check_output(tmp_path / "MODEL.KERAS", ".keras")
 
 
 def test_only_the_training_source_is_cut_to_its_held_out_rows(sheet):

@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -18,7 +18,6 @@ from tfboundary.training.feeding.sampler import default_batch_size
 from tfboundary.training.settings import Settings
 
 _LOG = logging.getLogger("tfboundary")
-_Value = TypeVar("_Value")
 
 
 class _Schedule(NamedTuple):
@@ -40,10 +39,17 @@ BUILT_IN = {
     "table": _Schedule(8_000, 5, 200, 5e-3),
 }
 _MLP_ON_PICTURES = _Schedule(29_000, 5, 200, 2e-3, weight_decay=0.1)
-_PIXEL_DROPOUT, _MLP_LOSS = 0.3, {"nca": 0.75, "relevance": 0.25}
+_DENSER_LOSS = {"nca": 0.75, "relevance": 0.25}
 _CNN_ON_PHOTOS = _Schedule(1_500, 5, 100, 3e-3, largest_batch=64)
 _HEAD = _Schedule(300, 3, 30, 5e-4)
 _FINE_TUNING = _Schedule(150, 2, 10, 5e-4, largest_batch=64)
+_FINE_IN_BFLOAT16 = (
+    keras.layers.Dense,
+    keras.layers.Conv2D,
+    keras.layers.MaxPooling2D,
+    keras.layers.BatchNormalization,
+    keras.layers.ReLU,
+)
 # With fewer, the deeper network overfits.
 _ROWS_A_COLUMN = 100
 
@@ -71,6 +77,8 @@ def choose(examples: Examples, settings: Settings) -> tuple[keras.Model, Setting
         width = encoder.outputs[0].shape[1]
         schedule = BUILT_IN["mlp" if stages.trains_only_dense_layers(encoder) else "cnn"]
 
+    if settings.bfloat16:
+        _mix_precision(encoder)
     if settings.per_example:
         # A batch then makes a hundred steps, each of them noisy.
         schedule = schedule._replace(
@@ -80,17 +88,13 @@ def choose(examples: Examples, settings: Settings) -> tuple[keras.Model, Setting
         default_batch_size(len(examples), classes), schedule.largest_batch
     )
     epochs = round(schedule.steps * batch_size / len(examples))
-    return encoder, dataclasses.replace(
-        settings,
-        encoder=name,
-        width=width,
-        augment=bool(settings.augment),
-        fine_tune=bool(settings.fine_tune),
-        batch_size=settings.batch_size or (None if settings.boundary_size else batch_size),
-        epochs=settings.epochs
-        or int(np.clip(epochs, schedule.fewest_epochs, schedule.most_epochs)),
-        learning_rate=settings.learning_rate or schedule.learning_rate,
-        weight_decay=_given(settings.weight_decay, schedule.weight_decay),
+    return encoder, dataclasses.replace(settings, encoder=name, width=width).or_else(
+        augment=False,
+        fine_tune=False,
+        batch_size=None if settings.boundary_size else batch_size,
+        epochs=int(np.clip(epochs, schedule.fewest_epochs, schedule.most_epochs)),
+        learning_rate=schedule.learning_rate,
+        weight_decay=schedule.weight_decay,
     )
 
 
@@ -101,22 +105,24 @@ def _built_in(
     if name != "mlp":
         schedule = _CNN_ON_PHOTOS if name == "cnn" and is_photo(spec) else BUILT_IN[name]
         return getattr(built_in, name)(examples, width), schedule, settings
+    schedule = BUILT_IN[name]
     # A picture survives the loss of some pixels, whereas a table may hang on one column.
-    regularized = spec.kind == "image" and settings.preset != "paper"
-    if regularized:
-        loss = {name: _given(getattr(settings, name), value) for name, value in _MLP_LOSS.items()}
-        settings = dataclasses.replace(settings, nca=loss["nca"], relevance=loss["relevance"])
-    center = _given(settings.center, True)
-    dropout = _given(settings.dropout, _PIXEL_DROPOUT if regularized else 0.0)
-    return (
-        built_in.mlp(examples, width, center, dropout),
-        _MLP_ON_PICTURES if regularized else BUILT_IN[name],
-        dataclasses.replace(settings, center=center, dropout=dropout),
+    if spec.kind == "image" and settings.preset != "paper":
+        schedule, settings = _MLP_ON_PICTURES, settings.or_else(dropout=0.3, **_DENSER_LOSS)
+    settings = settings.or_else(center=True, dropout=0.0)
+    encoder = built_in.mlp(examples, width, bool(settings.center), settings.dropout or 0.0)
+    return encoder, schedule, settings
+
+
+def _mix_precision(encoder: keras.Model) -> None:
+    """Input scaling, frozen layers and the embedding itself need float32, and keep it."""
+    costly = (
+        layer
+        for layer in stages.descendants(encoder)
+        if layer.trainable and isinstance(layer, _FINE_IN_BFLOAT16)
     )
-
-
-def _given(value: _Value | None, default: _Value) -> _Value:
-    return default if value is None else value
+    for layer in list(costly)[:-1]:
+        layer.dtype_policy = "mixed_bfloat16"
 
 
 def prepare(encoder: keras.Model, examples: Examples, settings: Settings) -> Examples:

@@ -38,6 +38,7 @@ class Settings:
     dropout: float | None = None
     augment: bool | None = None
     fine_tune: bool | None = None
+    bfloat16: bool = False
     epochs: int | None = None
     batch_size: int | None = None
     learning_rate: float | None = None
@@ -82,6 +83,11 @@ class Settings:
     def batch_rows(self) -> int:
         """The rows in a batch, or zero if that has yet to be chosen."""
         return self.batch_size or 2 * (self.boundary_size or 0)
+
+    def or_else(self, **defaults: Any) -> "Settings":
+        """A copy in which those of the named settings that are still open have these values."""
+        unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
+        return dataclasses.replace(self, **unset)
 
     def model_options(self) -> dict[str, Any]:
         """Those of `BoundaryModel`'s arguments that have been set."""
