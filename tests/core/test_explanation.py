@@ -51,6 +51,14 @@ def test_text_gives_the_hand_worked_vote():
     ]
 
 
+def test_long_labels_that_differ_in_the_middle_are_drawn_apart():
+    fresh, shelf = (
+        pixels(ask(on_a_line(("a", f"Alpro-Soy-{kind}-Milk-1000-ml", "c")), 0))
+        for kind in ("Fresh", "Shelf")
+    )
+    assert not np.array_equal(fresh, shelf)
+
+
 def test_unknown_shows_in_text_and_picture():
     known, unknown = (ask(on_a_line(threshold=threshold), 1) for threshold in (5.0, 0.5))
     assert "UNKNOWN" in str(unknown) and "UNKNOWN" not in str(known)

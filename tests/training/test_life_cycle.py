@@ -28,6 +28,16 @@ def model(saved):
     return tfb.load_model(saved)
 
 
+def test_enrolling_an_input_that_is_stored_says_so(model, digits, caplog):
+    model.enroll(digits.x_test[:1], ["cat"])
+    assert not caplog.text
+    old = model.examples[3]
+    model.enroll(old.input[None], [old.label])
+    assert f"stored already, such as id {old.id}." in caplog.text
+    model.enroll(old.input[None], ["corrected"])
+    assert f"such as id {old.id} under {old.label!r}" in caplog.text
+
+
 @pytest.mark.parametrize(
     "loading",
     [

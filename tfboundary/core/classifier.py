@@ -12,7 +12,7 @@ from tfboundary import data
 from tfboundary.core import calibration
 from tfboundary.core.explanation import Explanations, explain_row, with_nearest_rival
 from tfboundary.core.labels import as_labels, class_indices
-from tfboundary.core.store import Store, StoredExample
+from tfboundary.core.store import Store, StoredExample, input_digest
 from tfboundary.core.votes import Votes
 from tfboundary.data.examples import Examples, Rows
 from tfboundary.data.spec import InputSpec
@@ -130,6 +130,7 @@ class ExampleClassifier:
                 store = store.replaced_by(arrivals, embeddings)
                 _LOG.info("The stored set is new, so the unknown threshold is unset.")
             else:
+                _warn_of_copies(arrivals, store)
                 store = store.added(arrivals)
             self._install_store(store.replace(next_id=max(store.next_id, int(new_ids.max()) + 1)))
         return new_ids[rows].tolist()
@@ -265,6 +266,25 @@ def _labelled(x: Any, y: Any, store: Store) -> tuple[Examples, np.ndarray]:
     if y is None and isinstance(x, Examples):
         y = x.labels
     return examples, as_labels(y, len(examples))
+
+
+def _warn_of_copies(arrivals: list[StoredExample], store: Store) -> None:
+    stored = {input_digest(e.input): e for e in reversed(store.examples) if e.input is not None}
+    found = (
+        (new, stored.get(input_digest(new.input))) for new in arrivals if new.input is not None
+    )
+    copies = [(new, old) for new, old in found if old is not None]
+    if rivals := [old for new, old in copies if str(new.label) != str(old.label)]:
+        _LOG.warning(
+            "%d of the inputs are stored under another label too, such as id %d under %r. Forget "
+            "the wrong ones, or they may still give the answer.",
+            *(len(rivals), rivals[0].id, rivals[0].label),
+        )
+    elif copies:
+        _LOG.warning(
+            "%d of the inputs were stored already, such as id %d. They are now stored twice.",
+            *(len(copies), copies[0][1].id),
+        )
 
 
 def _no_such_class(label: Any, classes: np.ndarray) -> StoreError:

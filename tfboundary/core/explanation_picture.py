@@ -22,6 +22,7 @@ _ANSWER, _RIVAL, _ALARM, _OTHER = "#1d63c9", "#b95e0a", "#c0322b", "#9aa4b2"
 # Lengths are in points. Two pixels a point keep text sharp on dense screens.
 _SCALE = 2
 _MARGIN, _CARD, _GAP, _DIVIDE, _LINE, _NAMES = 24, 112, 16, 20, 20, 132
+_LABEL_SIZE, _LABEL_LINE = 13, 14
 _MAX_PATH = 7
 
 _FONT_FOLDERS = (
@@ -235,6 +236,8 @@ def _panel(explanation: "Explanation", outline: words.Outline, width: int) -> Im
         sheet.picture(query_left, top, _CARD, painter.input(explanation.input, _CARD * _SCALE))
     if explanation.source is not None:
         sheet.text(query_left, captions + 20, words.printable(explanation.source), size=11)
+    labels = [_label_lines(words.printable(neighbor.label)) for neighbor in outline.neighbors]
+    details = captions + _LABEL_LINE * (max(map(len, labels)) - 1)
     for place, (neighbor, role) in enumerate(zip(outline.neighbors, outline.roles, strict=True)):
         left = _column(outline, place + 1)
         color = _RIVAL if role == "runner-up" else _OTHER
@@ -245,8 +248,11 @@ def _panel(explanation: "Explanation", outline: words.Outline, width: int) -> Im
             sheet.picture(left, top, _CARD, picture)
             if picture is None:
                 sheet.text(left + _CARD / 2, top + _CARD / 2, "not kept", anchor="mm")
-        _caption(sheet, left, captions, neighbor, color)
-    bottom = captions + 86
+        ink, size = _INK if color == _OTHER else color, _LABEL_SIZE if details == captions else 11
+        for number, line in enumerate(labels[place]):
+            sheet.text(left, captions + 20 + number * _LABEL_LINE, line, ink, size, bold=True)
+        _details(sheet, left, details, neighbor, color)
+    bottom = details + 86
     if outline.table:
         bottom = _table(sheet, bottom + 14, outline, outline.table)
     sheet.box(query_left + _CARD + (_GAP + _DIVIDE) / 2, top - 18, 1, bottom - top + 18, _RULE)
@@ -271,9 +277,18 @@ def _verdict(sheet: _Sheet, explanation: "Explanation") -> None:
     sheet.text(left, 42, detail, size=14, room=sheet.width - left - _MARGIN)
 
 
-def _caption(sheet: _Sheet, left: int, top: int, neighbor: "Neighbor", color: str) -> None:
-    label_color = _INK if color == _OTHER else color
-    sheet.text(left, top + 20, words.printable(neighbor.label), label_color, 13, bold=True)
+def _label_lines(label: str) -> list[str]:
+    """Long names often differ only in the middle, so they are broken rather than cut."""
+    file, drawn = _drawable(label, bold=True)
+    if _font(file, _LABEL_SIZE * _SCALE).getlength(drawn) <= _CARD * _SCALE:
+        return [label]
+    middle = len(label) // 2
+    breaks = [n + 1 for n in range(middle // 2, 3 * middle // 2) if label[n] in " -_/"]
+    place = min(breaks, key=lambda n: abs(n - middle), default=middle)
+    return [label[:place], label[place:]]
+
+
+def _details(sheet: _Sheet, left: int, top: int, neighbor: "Neighbor", color: str) -> None:
     taken = sheet.text(left, top + 36, f"#{neighbor.id}", size=11) + 6
     if (source := words.origin(neighbor.example)) and taken < _CARD - 30:
         name = words.printable(source.rsplit("/", 1)[-1])

@@ -38,10 +38,13 @@ class ExportReport:
         threshold = "unset, so nothing is unknown"
         if self.threshold is not None:
             threshold = f"{self.threshold:.4g} ({self.threshold_state})"
+        latency = f"{self.latency_us / 1000:,.1f} milliseconds"
+        if self.latency_us < 1000:
+            latency = f"{self.latency_us:.1f} microseconds"
         return (
             f"Wrote {self.path}: {self.bytes:,} bytes, {precision}, "
             f"{self.stored_examples:,} stored examples\n"
-            f"Latency: {self.latency_us:,.1f} microseconds for one input\n"
+            f"Latency: {latency} for one input\n"
             f"Agreement: {self.agreement:.2%} of labels equal the Keras model's, "
             f"on {self.compared_rows:,} {rows}\n"
             f"Unknown threshold: {threshold}"
