@@ -28,6 +28,21 @@ def model(saved):
     return tfb.load_model(saved)
 
 
+def test_a_dataset_serves_wherever_arrays_do(model, saved, digits, tmp_path):
+    x, y, twin = digits.x_test, NAMES[digits.y_test], tfb.load_model(saved)
+    dataset = tf.data.Dataset.from_tensor_slices((x, y)).batch(100)
+    np.testing.assert_array_equal(model.embed(dataset.map(lambda x, _: x)), twin.embed(x))
+    assert [each.label for each in model.explain(dataset)] == [e.label for e in twin.explain(x)]
+    model.calibrate(dataset.shuffle(9), precision=0.98)
+    twin.calibrate(x, y, precision=0.98)
+    assert model.threshold == pytest.approx(twin.threshold)
+    report = tfb.export_tflite(model, tmp_path / "m.tflite", quantize="dynamic", data=dataset)
+    assert (report.compared_rows, report.threshold_state) == (len(x), "recalibrated")
+    new = tf.data.Dataset.from_tensor_slices(({"inputs": x[:3], "ids": [7000, 5000, 6000]}, y[:3]))
+    assert model.enroll(new.batch(2)) == [7000, 5000, 6000]
+    assert model.examples[-1].label == y[0]
+
+
 def test_enrolling_an_input_that_is_stored_says_so(model, digits, caplog):
     model.enroll(digits.x_test[:1], ["cat"])
     assert not caplog.text

@@ -14,6 +14,7 @@ from tfboundary.core.explanation import Explanations, explain_row, with_nearest_
 from tfboundary.core.labels import as_labels, class_indices
 from tfboundary.core.store import Store, StoredExample, input_digest
 from tfboundary.core.votes import Votes
+from tfboundary.data.datasets import with_labels
 from tfboundary.data.examples import Examples, Rows
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import BoundaryError, DataError, StoreError
@@ -73,7 +74,8 @@ class ExampleClassifier:
         """Classifies each input, and gives the stored examples behind the answer.
 
         Args:
-            x: A batch of inputs, image files, a data frame, or `tfboundary.data.Examples`.
+            x: A batch of inputs, image files, a data frame, a batched `tf.data` dataset, or
+                `tfboundary.data.Examples`.
         """
         explanations = Explanations()
         with self._using_store() as store:
@@ -118,8 +120,9 @@ class ExampleClassifier:
             The ids of the examples stored.
         """
         with self._using_store() as store:
-            new, labels = _labelled(x, y, store)
-            new_ids = store.new_ids(len(new), ids)
+            new, carried_ids = with_labels(x, store.spec)
+            labels = as_labels(new.labels if y is None else y, len(new))
+            new_ids = store.new_ids(len(new), carried_ids if ids is None else ids)
             embeddings = self._embed_rows(new.inputs)
             rows = np.arange(len(new))
             if replace or max_examples is not None:
@@ -199,7 +202,8 @@ class ExampleClassifier:
             BoundaryError: No threshold reaches that precision. Nothing is changed.
         """
         with self._using_store() as store:
-            held_out, labels = _labelled(x, y, store)
+            held_out = with_labels(x, store.spec)[0]
+            labels = as_labels(held_out.labels if y is None else y, len(held_out))
             truth = class_indices(labels, store.classes)
             votes = self._vote_rows(held_out.inputs)
             self._install_store(calibration.calibrated(store, votes, truth, accept, precision))
@@ -259,13 +263,6 @@ def stored_examples(
         StoredExample(int(ids[row]), labels[row].item(), embedding, source, enrolled, raw)
         for row, embedding, source, raw in zip(rows, embeddings, sources, inputs, strict=True)
     ]
-
-
-def _labelled(x: Any, y: Any, store: Store) -> tuple[Examples, np.ndarray]:
-    examples = data.prepare(x, store.spec)
-    if y is None and isinstance(x, Examples):
-        y = x.labels
-    return examples, as_labels(y, len(examples))
 
 
 def _warn_of_copies(arrivals: list[StoredExample], store: Store) -> None:

@@ -18,8 +18,8 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
 
     Args:
         inputs: A batch or one input, as an array, nested lists or an eager tensor; `Examples`
-            or their `inputs`; image paths; PIL images; uint8 photos of any size; or a pandas
-            DataFrame, whose columns are matched by name.
+            or their `inputs`; image paths; PIL images; uint8 photos of any size; a pandas
+            DataFrame, whose columns are matched by name; or a batched `tf.data` dataset.
         spec: What the model takes.
 
     Returns:
@@ -33,6 +33,10 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
         return Examples(checks.conform(_unmasked(inputs), spec), None, spec)
     if isinstance(inputs, Examples):
         return _from_examples(inputs, spec)
+    if is_dataset(inputs):
+        from tfboundary.data import datasets
+
+        return Examples(datasets.with_labels(inputs, spec)[0].inputs, None, spec)
     if _is_a(inputs, "pandas", "DataFrame") and spec.columns:
         from tfboundary.data import frames
 
@@ -57,6 +61,10 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
             batches = [checks.conform(np.atleast_3d(photo)[None], spec) for photo in inputs]
             return Examples(np.concatenate(batches), None, spec)
     return Examples(checks.conform(_as_numbers(inputs, spec), spec), None, spec)
+
+
+def is_dataset(value: Any) -> bool:
+    return hasattr(value, "as_numpy_iterator")
 
 
 def _is_a(value: Any, module: str, name: str) -> bool:

@@ -14,7 +14,8 @@ from tfboundary._files import PathLike, check_ending, write_atomically
 from tfboundary.core import calibration
 from tfboundary.core.labels import as_labels, class_indices
 from tfboundary.core.store import Store, StoredExample
-from tfboundary.data import Examples, InputSpec, prepare
+from tfboundary.data import InputSpec
+from tfboundary.data.datasets import with_labels
 from tfboundary.data.examples import Rows
 from tfboundary.errors import BoundaryError, StoreError
 from tfboundary.export import _convert, _verify
@@ -50,10 +51,10 @@ def export_tflite(
         path: Where to write. If anything fails, a file already there is left as it was.
         quantize: "none" (or None), "float16", "dynamic" or "int8". This applies to the encoder
             alone, which then embeds the stored examples again.
-        data: Held-out rows, as `tfboundary.data.Examples`, a tuple `(x, y)` or bare inputs. They
-            set the ranges of int8 and are used to compare the file with the model. If labelled,
-            they also set a quantised file's unknown threshold, which is otherwise unset. By
-            default, the stored examples' raw inputs are used for ranges and comparison.
+        data: Held-out rows, as `tfboundary.data.Examples`, a tuple `(x, y)`, a batched `tf.data`
+            dataset or bare inputs. They set the ranges of int8 and are used to compare the file
+            with the model. If labelled, they also set a quantised file's unknown threshold, which
+            is otherwise unset. By default, the stored examples' raw inputs serve.
         capacity: Makes room for this many examples in all, and adds signatures with which an app
             can enroll and forget. For a set only.
         static: Writes one signature with a batch of one, for microcontrollers. For a set only.
@@ -150,11 +151,10 @@ def _check_options(store: Store, quantize: str, capacity: int | None, static: bo
 def _rows_to_compare(store: Store, data: Any) -> tuple[Rows, np.ndarray | None, str]:
     """Inputs, their labels if they are fit to calibrate on, and what to call them."""
     if data is not None:
-        labels = data.labels if isinstance(data, Examples) else None
-        if isinstance(data, tuple) and len(data) == 2:
-            data, labels = data
-        inputs = prepare(data, store.spec).inputs
-        return inputs, None if labels is None else as_labels(labels, len(inputs)), "data"
+        x, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
+        rows = with_labels(x, store.spec)[0]
+        labels = rows.labels if y is None else y
+        return rows.inputs, None if labels is None else as_labels(labels, len(rows)), "data"
     if kept := [example.input for example in store.examples if example.input is not None]:
         return np.array(kept), None, "stored examples"
     # Zero and one are valid as pixels, numbers, category codes and token ids alike.
