@@ -48,6 +48,8 @@ class Checkpoint(keras.callbacks.Callback):
         saved, self._run = self._run, json.loads(json.dumps(run))
         if not self.epoch:
             return
+        # A setting that is newer than the file was off in that run.
+        saved = {**{name: now for name, now in self._run.items() if not now}, **saved}
         differences = [
             f"the {name} differ" if name.endswith("rows") else f"{name} was {was!r}, not {now!r}"
             for name, now in self._run.items()
