@@ -33,6 +33,8 @@ from tfboundary.errors import BoundaryError
 from tfboundary.training.settings import Settings
 
 _SUITES = [line.split()[0] for line in __doc__.splitlines() if line.startswith("  ")]
+_PAPER_ENCODER_ONLY = ("race", "costs", "streaming")
+_PLAIN_STEPS_ONLY = (*_PAPER_ENCODER_ONLY, "training_speed", "many_classes")
 _SUITE = flags.DEFINE_enum("suite", None, _SUITES, "What to measure.", required=True)
 _DATA = common_flags.data("Its training and test splits are used.")
 _TEST_DATA = flags.DEFINE_string("test_data", None, "Test rows, if --data has no test split.")
@@ -51,6 +53,10 @@ _MAX_EXAMPLES = flags.DEFINE_integer("max_examples", None, "As for train.")
 
 
 def main() -> None:
+    if _SUITE.value in _PAPER_ENCODER_ONLY and (_ENCODER.value or "mlp") != "mlp":
+        raise BoundaryError(f"{_SUITE.value} always uses the mlp encoder. Drop --encoder.")
+    if _SUITE.value in _PLAIN_STEPS_ONLY and (_AUGMENT.value or _BFLOAT16.value):
+        raise BoundaryError(f"{_SUITE.value} times plain steps. Drop --augment and --bfloat16.")
     settings = Settings(
         preset="few_shot" if _SUITE.value == "few_shot" else "default",
         encoder=_ENCODER.value,

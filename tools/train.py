@@ -42,7 +42,7 @@ flags.DEFINE_string(
 )
 flags.DEFINE_bool("fine_tune", None, "Train a pretrained encoder's own weights too.")
 flags.DEFINE_bool("augment", None, "Shift, zoom and vary the training pictures at random.")
-flags.DEFINE_bool("bfloat16", False, "Mixed precision, which speeds up CNNs on recent hardware.")
+flags.DEFINE_bool("bfloat16", False, "Train in mixed precision: faster for CNNs on new hardware.")
 flags.DEFINE_integer("width", None, "The embedding's width.")
 flags.DEFINE_bool("center", None, "For mlp, subtract the mean picture. On by default.")
 flags.DEFINE_float("dropout", None, "For mlp, the share of the inputs that training drops.")

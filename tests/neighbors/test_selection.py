@@ -75,6 +75,13 @@ def test_classes_searched_in_groups_each_get_an_example_of_each_variety(monkeypa
     assert sorted(blob[select_examples(points, labels, 420)]) == list(range(420))
 
 
+def test_in_groups_a_large_class_does_not_take_the_small_ones_share(monkeypatch):
+    monkeypatch.setattr(selection, "_LARGEST_BUDGET", 100)
+    points, blob = blobs([(10 * (n // 2), 3 * (n % 2)) for n in range(200)], 2)
+    rows = np.r_[np.arange(len(blob)), np.tile(np.flatnonzero(blob < 2), 300)]
+    assert set(blob[rows][select_examples(points[rows], blob[rows] // 2, 200)]) == set(range(200))
+
+
 def test_it_never_holds_a_matrix_of_all_pairs():
     points, blob = blobs([(0, 0), (1, 0)], 100_000, spread=1)
     tracemalloc.start()

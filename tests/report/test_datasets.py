@@ -24,7 +24,7 @@ def test_unusable_datasets_are_named(tmp_path):
     rows = tf.data.Dataset.from_tensor_slices((X, Y))
     for dataset, message in (
         (rows.batch(8).repeat(), "repeats for ever"),
-        (rows, "batches of"),
+        (rows, r"Call \.batch"),
         (rows.take(0).batch(8), "is empty"),
     ):
         with pytest.raises(DataError, match=message):

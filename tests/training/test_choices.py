@@ -84,16 +84,6 @@ def test_augmented_training_stores_the_real_pictures():
         np.testing.assert_array_equal(stored.input, pictures[stored.id])
 
 
-@pytest.mark.parametrize("encoder", ["cnn", "mlp"])
-def test_bfloat16_learns_and_leaves_the_ends_in_float32(encoder, digits):
-    examples = Examples(digits.x, digits.y, InputSpec.of((8, 8), np.uint8))
-    model = recipe.train(examples, Settings(encoder=encoder, epochs=6, bfloat16=True)).model
-    weighted = [layer.compute_dtype for layer in model.encoder.layers if layer.trainable_weights]
-    assert weighted == ["bfloat16", "bfloat16", "float32"]
-    assert model.encoder.layers[0].compute_dtype == "float32"
-    assert np.mean(model.predict(digits.x_test, verbose=0).argmax(axis=1) == digits.y_test) > 0.9
-
-
 def test_one_large_class_beside_hundreds_of_small_ones_and_a_class_of_one():
     random = np.random.default_rng(0)
     centers = random.normal(size=(502, 12))

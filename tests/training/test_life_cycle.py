@@ -33,7 +33,14 @@ def test_a_dataset_serves_wherever_arrays_do(model, saved, digits, tmp_path):
     dataset = tf.data.Dataset.from_tensor_slices((x, y)).batch(100)
     np.testing.assert_array_equal(model.embed(dataset.map(lambda x, _: x)), twin.embed(x))
     assert [each.label for each in model.explain(dataset)] == [e.label for e in twin.explain(x)]
-    model.calibrate(dataset.shuffle(9), precision=0.98)
+
+    class Halves(keras.utils.PyDataset):
+        num_batches = 2
+
+        def __getitem__(self, half):
+            return x[half::2], y[half::2]
+
+    model.calibrate(Halves(), precision=0.98)
     twin.calibrate(x, y, precision=0.98)
     assert model.threshold == pytest.approx(twin.threshold)
     report = tfb.export_tflite(model, tmp_path / "m.tflite", quantize="dynamic", data=dataset)
@@ -43,10 +50,27 @@ def test_a_dataset_serves_wherever_arrays_do(model, saved, digits, tmp_path):
     assert model.examples[-1].label == y[0]
 
 
-def test_enrolling_an_input_that_is_stored_says_so(model, digits, caplog):
+def test_a_dataset_that_could_mislead_is_refused(model, digits):
+    x, y = digits.x_test[:50].astype("float32"), NAMES[digits.y_test[:50]]
+    slices = tf.data.Dataset.from_tensor_slices
+    spoiled = np.where(np.arange(50)[:, None, None] == 47, np.nan, x)
+    for arguments, message in (
+        ((slices(x).shuffle(9).batch(10), y), "come from its elements"),
+        ((slices(({"inputs": x, "id": np.arange(50)}, y)).batch(10),), "a dictionary of"),
+        ((slices((x, np.eye(10)[digits.y_test[:50]])),), r"Call \.batch"),
+        ((slices((spoiled, y)).batch(10),), "Row 47"),
+    ):
+        with pytest.raises(BoundaryError, match=message):
+            model.enroll(*arguments)
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_enrolling_an_input_that_is_stored_says_so(model, digits, caplog, private):
+    old = model.examples[3]
+    if private:
+        model.strip()
     model.enroll(digits.x_test[:1], ["cat"])
     assert not caplog.text
-    old = model.examples[3]
     model.enroll(old.input[None], [old.label])
     assert f"stored already, such as id {old.id}." in caplog.text
     model.enroll(old.input[None], ["corrected"])

@@ -10,12 +10,13 @@ import numpy as np
 
 from tfboundary import data
 from tfboundary.core import calibration
+from tfboundary.core.copies import warn_of_copies
 from tfboundary.core.explanation import Explanations, explain_row, with_nearest_rival
 from tfboundary.core.labels import as_labels, class_indices
-from tfboundary.core.store import Store, StoredExample, input_digest
+from tfboundary.core.store import Store, StoredExample
 from tfboundary.core.votes import Votes
-from tfboundary.data.datasets import with_labels
 from tfboundary.data.examples import Examples, Rows
+from tfboundary.data.inputs import with_labels
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import BoundaryError, DataError, StoreError
 from tfboundary.neighbors.selection import choose_budget, select_examples
@@ -120,22 +121,22 @@ class ExampleClassifier:
             The ids of the examples stored.
         """
         with self._using_store() as store:
-            new, carried_ids = with_labels(x, store.spec)
-            labels = as_labels(new.labels if y is None else y, len(new))
-            new_ids = store.new_ids(len(new), carried_ids if ids is None else ids)
+            new, ids = with_labels(x, y, store.spec, ids)
+            labels, new_ids = as_labels(new.labels, len(new)), store.new_ids(len(new), ids)
             embeddings = self._embed_rows(new.inputs)
             rows = np.arange(len(new))
             if replace or max_examples is not None:
                 names, groups = np.unique(labels, return_inverse=True)
                 rows = select_examples(embeddings, groups, choose_budget(max_examples, len(names)))
             arrivals = stored_examples(new, rows, labels, new_ids, embeddings[rows], enrolled=True)
+            kept = () if replace else store.examples
             if replace:
                 store = store.replaced_by(arrivals, embeddings)
                 _LOG.info("The stored set is new, so the unknown threshold is unset.")
             else:
-                _warn_of_copies(arrivals, store)
                 store = store.added(arrivals)
             self._install_store(store.replace(next_id=max(store.next_id, int(new_ids.max()) + 1)))
+        warn_of_copies(arrivals, kept)
         return new_ids[rows].tolist()
 
     def forget(self, ids: Any = None, labels: Any = None) -> list[int]:
@@ -202,9 +203,8 @@ class ExampleClassifier:
             BoundaryError: No threshold reaches that precision. Nothing is changed.
         """
         with self._using_store() as store:
-            held_out = with_labels(x, store.spec)[0]
-            labels = as_labels(held_out.labels if y is None else y, len(held_out))
-            truth = class_indices(labels, store.classes)
+            held_out = with_labels(x, y, store.spec)[0]
+            truth = class_indices(as_labels(held_out.labels, len(held_out)), store.classes)
             votes = self._vote_rows(held_out.inputs)
             self._install_store(calibration.calibrated(store, votes, truth, accept, precision))
 
@@ -263,25 +263,6 @@ def stored_examples(
         StoredExample(int(ids[row]), labels[row].item(), embedding, source, enrolled, raw)
         for row, embedding, source, raw in zip(rows, embeddings, sources, inputs, strict=True)
     ]
-
-
-def _warn_of_copies(arrivals: list[StoredExample], store: Store) -> None:
-    stored = {input_digest(e.input): e for e in reversed(store.examples) if e.input is not None}
-    found = (
-        (new, stored.get(input_digest(new.input))) for new in arrivals if new.input is not None
-    )
-    copies = [(new, old) for new, old in found if old is not None]
-    if rivals := [old for new, old in copies if str(new.label) != str(old.label)]:
-        _LOG.warning(
-            "%d of the inputs are stored under another label too, such as id %d under %r. Forget "
-            "the wrong ones, or they may still give the answer.",
-            *(len(rivals), rivals[0].id, rivals[0].label),
-        )
-    elif copies:
-        _LOG.warning(
-            "%d of the inputs were stored already, such as id %d. They are now stored twice.",
-            *(len(copies), copies[0][1].id),
-        )
 
 
 def _no_such_class(label: Any, classes: np.ndarray) -> StoreError:

@@ -22,7 +22,7 @@ _ANSWER, _RIVAL, _ALARM, _OTHER = "#1d63c9", "#b95e0a", "#c0322b", "#9aa4b2"
 # Lengths are in points. Two pixels a point keep text sharp on dense screens.
 _SCALE = 2
 _MARGIN, _CARD, _GAP, _DIVIDE, _LINE, _NAMES = 24, 112, 16, 20, 20, 132
-_LABEL_SIZE, _LABEL_LINE = 13, 14
+_LABEL_SIZE, _BROKEN_LABEL_SIZE, _LABEL_LINE = 13, 11, 14
 _MAX_PATH = 7
 
 _FONT_FOLDERS = (
@@ -238,6 +238,7 @@ def _panel(explanation: "Explanation", outline: words.Outline, width: int) -> Im
         sheet.text(query_left, captions + 20, words.printable(explanation.source), size=11)
     labels = [_label_lines(words.printable(neighbor.label)) for neighbor in outline.neighbors]
     details = captions + _LABEL_LINE * (max(map(len, labels)) - 1)
+    size = _LABEL_SIZE if details == captions else _BROKEN_LABEL_SIZE
     for place, (neighbor, role) in enumerate(zip(outline.neighbors, outline.roles, strict=True)):
         left = _column(outline, place + 1)
         color = _RIVAL if role == "runner-up" else _OTHER
@@ -248,7 +249,7 @@ def _panel(explanation: "Explanation", outline: words.Outline, width: int) -> Im
             sheet.picture(left, top, _CARD, picture)
             if picture is None:
                 sheet.text(left + _CARD / 2, top + _CARD / 2, "not kept", anchor="mm")
-        ink, size = _INK if color == _OTHER else color, _LABEL_SIZE if details == captions else 11
+        ink = _INK if color == _OTHER else color
         for number, line in enumerate(labels[place]):
             sheet.text(left, captions + 20 + number * _LABEL_LINE, line, ink, size, bold=True)
         _details(sheet, left, details, neighbor, color)
@@ -279,13 +280,19 @@ def _verdict(sheet: _Sheet, explanation: "Explanation") -> None:
 
 def _label_lines(label: str) -> list[str]:
     """Long names often differ only in the middle, so they are broken rather than cut."""
-    file, drawn = _drawable(label, bold=True)
-    if _font(file, _LABEL_SIZE * _SCALE).getlength(drawn) <= _CARD * _SCALE:
+    if _fits_a_card(label, _LABEL_SIZE):
         return [label]
     middle = len(label) // 2
-    breaks = [n + 1 for n in range(middle // 2, 3 * middle // 2) if label[n] in " -_/"]
+    breaks = [n + 1 for n, character in enumerate(label[:-1]) if character in " -_/"]
     place = min(breaks, key=lambda n: abs(n - middle), default=middle)
+    if not _fits_a_card(max(label[:place], label[place:], key=len), _BROKEN_LABEL_SIZE):
+        place = middle
     return [label[:place], label[place:]]
+
+
+def _fits_a_card(text: str, size: int) -> bool:
+    file, drawn = _drawable(text, bold=True)
+    return _font(file, size * _SCALE).getlength(drawn) <= _CARD * _SCALE
 
 
 def _details(sheet: _Sheet, left: int, top: int, neighbor: "Neighbor", color: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfboundary.data import checks
+from tfboundary.data import checks, streams
 from tfboundary.data.examples import Examples, Rows
 from tfboundary.data.source import Options
 from tfboundary.data.spec import Column, InputSpec
@@ -19,7 +19,7 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
     Args:
         inputs: A batch or one input, as an array, nested lists or an eager tensor; `Examples`
             or their `inputs`; image paths; PIL images; uint8 photos of any size; a pandas
-            DataFrame, whose columns are matched by name; or a batched `tf.data` dataset.
+            DataFrame, whose columns are matched by name; or a batched dataset.
         spec: What the model takes.
 
     Returns:
@@ -33,10 +33,8 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
         return Examples(checks.conform(_unmasked(inputs), spec), None, spec)
     if isinstance(inputs, Examples):
         return _from_examples(inputs, spec)
-    if is_dataset(inputs):
-        from tfboundary.data import datasets
-
-        return Examples(datasets.with_labels(inputs, spec)[0].inputs, None, spec)
+    if streams.is_dataset(inputs):
+        return Examples(_from_dataset(inputs, spec)[0].inputs, None, spec)
     if _is_a(inputs, "pandas", "DataFrame") and spec.columns:
         from tfboundary.data import frames
 
@@ -63,8 +61,32 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
     return Examples(checks.conform(_as_numbers(inputs, spec), spec), None, spec)
 
 
-def is_dataset(value: Any) -> bool:
-    return hasattr(value, "as_numpy_iterator")
+def with_labels(x: Any, y: Any, spec: InputSpec, ids: Any = None) -> tuple[Examples, Any]:
+    """What `prepare` gives, with the unchecked labels and ids that are given or that `x` has."""
+    if streams.is_dataset(x):
+        streams.refuse_beside(y, ids)
+        return _from_dataset(x, spec)
+    rows = prepare(x, spec)
+    labels = x.labels if y is None and isinstance(x, Examples) else y
+    return Examples(rows.inputs, labels, spec, rows.sources), ids
+
+
+def _from_dataset(dataset: Any, spec: InputSpec) -> tuple[Examples, np.ndarray | None]:
+    """Reads it once, into a temporary file."""
+    from tfboundary.data.disk import DiskRows
+
+    rows, labels, ids = DiskRows(spec.shape, spec.dtype), [], []
+    for batch in streams.batches(dataset, None, "dataset.take(n)"):
+        beside = (part for part in (batch.labels, batch.ids) if part is not None)
+        if np.shape(batch.inputs) == spec.shape or not all(map(np.ndim, beside)):
+            raise DataError(streams.UNBATCHED)
+        rows.append(checks.conform(_as_numbers(batch.inputs, spec), spec, len(rows)))
+        labels.append(batch.labels)
+        ids.append(batch.ids)
+    if not len(rows):
+        raise DataError("The dataset is empty.")
+    all_labels, all_ids = (None if p[0] is None else np.concatenate(p) for p in (labels, ids))
+    return Examples(rows, all_labels, spec), all_ids
 
 
 def _is_a(value: Any, module: str, name: str) -> bool:

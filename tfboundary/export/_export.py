@@ -15,8 +15,8 @@ from tfboundary.core import calibration
 from tfboundary.core.labels import as_labels, class_indices
 from tfboundary.core.store import Store, StoredExample
 from tfboundary.data import InputSpec
-from tfboundary.data.datasets import with_labels
 from tfboundary.data.examples import Rows
+from tfboundary.data.inputs import with_labels
 from tfboundary.errors import BoundaryError, StoreError
 from tfboundary.export import _convert, _verify
 from tfboundary.export._report import ExportReport
@@ -152,9 +152,9 @@ def _rows_to_compare(store: Store, data: Any) -> tuple[Rows, np.ndarray | None, 
     """Inputs, their labels if they are fit to calibrate on, and what to call them."""
     if data is not None:
         x, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
-        rows = with_labels(x, store.spec)[0]
-        labels = rows.labels if y is None else y
-        return rows.inputs, None if labels is None else as_labels(labels, len(rows)), "data"
+        rows = with_labels(x, y, store.spec)[0]
+        labels = None if rows.labels is None else as_labels(rows.labels, len(rows))
+        return rows.inputs, labels, "data"
     if kept := [example.input for example in store.examples if example.input is not None]:
         return np.array(kept), None, "stored examples"
     # Zero and one are valid as pixels, numbers, category codes and token ids alike.

@@ -74,16 +74,17 @@ def select_examples(
 def _select_by_halves(
     embeddings: np.ndarray, classes: np.ndarray, budget: int, judges: int
 ) -> np.ndarray:
-    """Splits the classes along the main axis of their centres, and the budget by their rows."""
+    """Splits the classes along the main axis of their centres, and the budget with them."""
     _, classes, counts = np.unique(classes, return_inverse=True, return_counts=True)
     centres = np.zeros((len(counts), embeddings.shape[1]))
     np.add.at(centres, classes, embeddings)
     centres /= counts[:, None]
     axis = np.linalg.svd(centres - centres.mean(axis=0), full_matrices=False)[2][0]
     lower = np.argsort(centres @ axis, kind="stable")[: len(counts) // 2]
-    # Each class has its one example, and the rest go where rows are left.
-    spare = (budget - len(counts)) * int((counts[lower] - 1).sum()) // int((counts - 1).sum())
-    in_lower, lower_budget = np.isin(classes, lower), len(lower) + spare
+    in_lower = np.isin(classes, lower)
+    # Sharing by rows would let one large class starve the small ones of the other half.
+    share = budget * len(lower) // len(counts)
+    lower_budget = int(np.clip(share, budget - (~in_lower).sum(), in_lower.sum()))
     chosen = []
     for mask, its_budget in ((in_lower, lower_budget), (~in_lower, budget - lower_budget)):
         rows = np.flatnonzero(mask)

@@ -5,8 +5,8 @@ from typing import Any
 
 from tfboundary.core.labels import as_labels
 from tfboundary.data import Examples, InputSpec
-from tfboundary.data.datasets import with_labels
-from tfboundary.data.inputs import is_dataset
+from tfboundary.data.inputs import with_labels
+from tfboundary.data.streams import is_dataset
 from tfboundary.errors import DataError
 
 
@@ -17,6 +17,6 @@ def labelled(given: Any, spec: InputSpec, name: str) -> Examples:
             f"{name} must be tfboundary.data.Examples, a tuple (x, y) or a tf.data dataset, not "
             f"{type(given).__name__}."
         )
-    rows = with_labels(given[0] if is_pair else given, spec)[0]
-    labels = as_labels(given[1] if is_pair else rows.labels, len(rows))
-    return dataclasses.replace(rows, labels=labels)
+    x, y = given if is_pair else (given, None)
+    rows = with_labels(x, y, spec)[0]
+    return dataclasses.replace(rows, labels=as_labels(rows.labels, len(rows)))

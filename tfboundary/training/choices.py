@@ -43,13 +43,6 @@ _DENSER_LOSS = {"nca": 0.75, "relevance": 0.25}
 _CNN_ON_PHOTOS = _Schedule(1_500, 5, 100, 3e-3, largest_batch=64)
 _HEAD = _Schedule(300, 3, 30, 5e-4)
 _FINE_TUNING = _Schedule(150, 2, 10, 5e-4, largest_batch=64)
-_FINE_IN_BFLOAT16 = (
-    keras.layers.Dense,
-    keras.layers.Conv2D,
-    keras.layers.MaxPooling2D,
-    keras.layers.BatchNormalization,
-    keras.layers.ReLU,
-)
 # With fewer, the deeper network overfits.
 _ROWS_A_COLUMN = 100
 
@@ -77,8 +70,6 @@ def choose(examples: Examples, settings: Settings) -> tuple[keras.Model, Setting
         width = encoder.outputs[0].shape[1]
         schedule = BUILT_IN["mlp" if stages.trains_only_dense_layers(encoder) else "cnn"]
 
-    if settings.bfloat16:
-        _mix_precision(encoder)
     if settings.per_example:
         # A batch then makes a hundred steps, each of them noisy.
         schedule = schedule._replace(
@@ -112,17 +103,6 @@ def _built_in(
     settings = settings.or_else(center=True, dropout=0.0)
     encoder = built_in.mlp(examples, width, bool(settings.center), settings.dropout or 0.0)
     return encoder, schedule, settings
-
-
-def _mix_precision(encoder: keras.Model) -> None:
-    """Input scaling, frozen layers and the embedding itself need float32, and keep it."""
-    costly = (
-        layer
-        for layer in stages.descendants(encoder)
-        if layer.trainable and isinstance(layer, _FINE_IN_BFLOAT16)
-    )
-    for layer in list(costly)[:-1]:
-        layer.dtype_policy = "mixed_bfloat16"
 
 
 def prepare(encoder: keras.Model, examples: Examples, settings: Settings) -> Examples:

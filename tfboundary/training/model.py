@@ -17,6 +17,7 @@ from tfboundary.core.classifier import check_finite, chunk_rows
 from tfboundary.core.labels import class_indices
 from tfboundary.core.store import Index, Store
 from tfboundary.core.votes import Votes
+from tfboundary.data import streams
 from tfboundary.errors import BoundaryError, DataError, FileFormatError
 from tfboundary.training import replicas, stages, worker_loop
 from tfboundary.training.feeding import feeds
@@ -146,11 +147,11 @@ class BoundaryModel(StepsModel):
         """
         if not self.compiled:
             raise BoundaryError("The model is not compiled. Call compile() before fit().")
-        given = feeds.Batch(x, y, sample_weight, ids)
+        given = streams.Batch(x, y, sample_weight, ids)
         data = self._read(given, batch_size, steps_per_epoch, "steps_per_epoch")
         spec, validation = data.pool.examples.spec, None
         if validation_data is not None:
-            given = feeds.unpack(validation_data)
+            given = streams.unpack(validation_data)
             validation = read_data(given, spec, batch_size, validation_steps, "validation_steps")
         elif validation_split:
             if not isinstance(data, ArrayData):
@@ -201,7 +202,7 @@ class BoundaryModel(StepsModel):
 
     def select_examples(self, x: Any, y: Any = None, *, ids: Any = None) -> None:
         """Does the last part of `fit` alone: selects the stored examples, with no training."""
-        data = self._read(feeds.Batch(x, y, None, ids), None, None, "a finite dataset")
+        data = self._read(streams.Batch(x, y, None, ids), None, None, "a finite dataset")
         self._select(self._builder(data), None, quick=False)
 
     def evaluate(
@@ -219,7 +220,7 @@ class BoundaryModel(StepsModel):
         """Returns the cross-entropy and the metrics of the stored examples' answers."""
         with self._using_store() as store:
             if self._run is None or x is not self._run.validation:
-                given = feeds.Batch(x, y, sample_weight, None)
+                given = streams.Batch(x, y, sample_weight, None)
                 data = read_data(given, store.spec, batch_size, steps)
                 self._note_label_form(data.one_hot)
                 x = test_batches(data, store.classes, batch_size or self._batch_limit(store))
@@ -268,7 +269,7 @@ class BoundaryModel(StepsModel):
         return cls(**{**config, "encoder": encoder})
 
     def _read(
-        self, given: feeds.Batch, batch_size: int | None, steps: int | None, steps_name: str
+        self, given: streams.Batch, batch_size: int | None, steps: int | None, steps_name: str
     ) -> Data:
         infer = functools.partial(feeds.spec_for, encoder=self.encoder)
         data = read_data(

@@ -16,6 +16,7 @@ from tfboundary.data import Examples
 from tfboundary.data.split import stratified_split
 from tfboundary.errors import BoundaryError
 from tfboundary.training import choices, few_shot, replicas
+from tfboundary.training.bfloat16 import InBfloat16
 from tfboundary.training.checkpoint import Checkpoint
 from tfboundary.training.encoders import pretrained_head
 from tfboundary.training.model import BoundaryModel
@@ -99,7 +100,8 @@ def train(
     prepared = choices.prepare(encoder, examples, settings)
     history = FullHistory(checkpoint.notes.setdefault("history", []))
     bar = [Progress(checkpoint.epoch)] if progress else []
-    callbacks = [history, *bar, *callbacks, checkpoint]
+    mixing = [InBfloat16(encoder, examples.spec)] if settings.bfloat16 else []
+    callbacks = [history, *bar, *mixing, *callbacks, checkpoint]
     if settings.method == VNET:
         if encoder.name == pretrained_head.NAME:
             model.start_at_class_means(prepared)

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfboundary.core.labels import as_labels, class_indices
-from tfboundary.data import InputSpec
+from tfboundary.data import InputSpec, streams
 from tfboundary.errors import BoundaryError, DataError
 from tfboundary.training.feeding import feeds, sampler, stream_data
 from tfboundary.training.feeding.array_data import ArrayData
@@ -26,7 +26,7 @@ Data = ArrayData | StreamData
 
 
 def read_data(
-    parts: feeds.Batch,
+    parts: streams.Batch,
     spec: InputSpec | Callable[[Any], InputSpec],
     batch_size: int | None = None,
     steps: int | None = None,
@@ -34,10 +34,9 @@ def read_data(
 ) -> Data:
     """Checks what a caller passed. `spec` may be a function that infers it from some inputs."""
     x, y, weights, ids = parts
-    if not feeds.is_stream(x):
+    if not streams.is_stream(x):
         return ArrayData(x, y, weights, ids, spec(x) if callable(spec) else spec)
-    if not (y is None and weights is None and ids is None):
-        raise DataError("With a dataset, labels, sample weights and ids come from its elements.")
+    streams.refuse_beside(y, weights, ids)
     dataset = stream_data.as_dataset(x, batch_size)
     spec = spec(stream_data.first_inputs(dataset)) if callable(spec) else spec
     if steps and steps_name == "steps_per_epoch":

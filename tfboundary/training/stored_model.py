@@ -17,9 +17,9 @@ from tfboundary.core.classifier import ExampleClassifier, check_finite, chunk_ro
 from tfboundary.core.store import Store
 from tfboundary.core.summary import describe
 from tfboundary.core.votes import Votes
+from tfboundary.data import streams
 from tfboundary.errors import BoundaryError, StoreError
 from tfboundary.training import replicas, stages
-from tfboundary.training.feeding import feeds
 from tfboundary.training.feeding.generated import Generated
 from tfboundary.training.head import Head
 from tfboundary.training.traced import Traced
@@ -41,8 +41,7 @@ class StoredModel(ExampleClassifier, keras.Model):
         self._reselect: Callable[[], None] | None = None
         self._reselected = False
         self._store_lock = threading.RLock()
-        self._traced_embed = Traced(self._embed_tensor)
-        self._forget_traces()
+        self._trace_anew()
         if encoder.built:
             self.built = True
 
@@ -71,7 +70,7 @@ class StoredModel(ExampleClassifier, keras.Model):
         """Returns [n, classes] probabilities, in the order of `classes`.
 
         Args:
-            x: Anything that `explain` takes, or a batched dataset.
+            x: Anything that `explain` takes, or a generator of batches.
             batch_size: Rows at a time. By default, as many as suit the inputs' size.
             verbose: As in Keras.
             steps: As in Keras.
@@ -79,8 +78,8 @@ class StoredModel(ExampleClassifier, keras.Model):
         """
         with self._using_store() as store:
             size = batch_size or self._batch_limit(store)
-            if feeds.is_stream(x):
-                streamed = (batch.inputs for batch in feeds.stream_batches(x, steps, "steps"))
+            if streams.is_stream(x):
+                streamed = (batch.inputs for batch in streams.batches(x, steps, "steps"))
                 parts: Any = (data.prepare(inputs, store.spec).inputs for inputs in streamed)
             else:
                 parts = [data.prepare(x, store.spec).inputs]
@@ -201,13 +200,17 @@ class StoredModel(ExampleClassifier, keras.Model):
 
     def _install_store(self, store: Store) -> None:
         if self._head is None or self._head.layout != Head.layout_of(store):
-            self._forget_traces()
+            self._forget_vote_traces()
         if self._head is None:
             self._head = Head(store)
         self._head.hold(store)
         self._store = store
 
-    def _forget_traces(self) -> None:
+    def _trace_anew(self) -> None:
+        self._traced_embed = Traced(self._embed_tensor)
+        self._forget_vote_traces()
+
+    def _forget_vote_traces(self) -> None:
         self.test_function = self.predict_function = None
         self._traced_vote = Traced(lambda x: self._head and self._head(self._embed_tensor(x)))
 

@@ -48,11 +48,11 @@ def find(name: str, spec: InputSpec) -> Network:
     # KerasHub's own presets all have names like resnet_18_imagenet.
     is_preset = "://" in name or os.path.isdir(name) or ("_" in name and not os.path.isfile(name))
     if not (builder or is_preset):
-        close = difflib.get_close_matches(name.lower(), builders, 1)
+        close = difflib.get_close_matches(name.lower(), builders, 1) or ["mobilenetv2"]
         raise BoundaryError(
-            f"There is no encoder {name!r}. Give mlp, cnn, table, a .keras file, a "
-            f"keras.applications name such as {builders[(close or ['mobilenetv2'])[0]].__name__}, "
-            f"or a KerasHub preset such as {DEFAULT}."
+            f"There is no encoder {name!r}. Give mlp, table, cnn, deep_cnn, drawing, a .keras "
+            f"file, a keras.applications name such as {builders[close[0]].__name__}, or a KerasHub "
+            f"preset such as {DEFAULT}."
         )
     if spec.kind != "image" or spec.dtype != "uint8":
         raise BoundaryError(

@@ -1,57 +1,14 @@
-"""Whatever a caller passes for data, as checked batches."""
+"""Describes and checks the arrays that a caller passes for training."""
 
-import itertools
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from tfboundary import data
 from tfboundary.data import Column, Examples, InputSpec
 from tfboundary.errors import DataError
 from tfboundary.training import stages
-
-
-class Batch(NamedTuple):
-    """The parts of one element of a dataset. All but `inputs` may be None."""
-
-    inputs: Any
-    labels: Any
-    weights: Any
-    ids: Any
-
-
-def is_stream(x: Any) -> bool:
-    return isinstance(x, tf.data.Dataset | keras.utils.PyDataset | Iterator)
-
-
-def unpack(element: Any) -> Batch:
-    """Reads `inputs`, `(inputs, labels)` or `(inputs, labels, weights)`.
-
-    In place of the inputs there may be `{"inputs": ..., "ids": ...}`.
-    """
-    inputs, labels, weights = keras.utils.unpack_x_y_sample_weight(element)
-    if not isinstance(inputs, Mapping):
-        return Batch(inputs, labels, weights, None)
-    if set(inputs) - {"ids"} != {"inputs"}:
-        raise DataError(
-            f"The dataset yields a dictionary of {sorted(inputs)}. Map it to (inputs, labels), or "
-            'to ({"inputs": ..., "ids": ...}, labels).'
-        )
-    return Batch(inputs["inputs"], labels, weights, inputs.get("ids"))
-
-
-def stream_batches(stream: Any, steps: int | None, steps_name: str) -> Iterator[Batch]:
-    """One pass over a dataset, a PyDataset or a generator, in NumPy."""
-    if isinstance(stream, tf.data.Dataset):
-        if steps is None and stream.cardinality() == tf.data.INFINITE_CARDINALITY:
-            raise DataError(f"The dataset repeats for ever. Pass {steps_name}, or drop .repeat().")
-        stream = stream.as_numpy_iterator()
-    elif isinstance(stream, keras.utils.PyDataset):
-        stream = map(stream.__getitem__, range(stream.num_batches or steps or 0))
-    return map(unpack, itertools.islice(stream, steps))
 
 
 def spec_for(inputs: Any, encoder: keras.Layer) -> InputSpec:

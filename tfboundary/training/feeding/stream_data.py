@@ -12,7 +12,7 @@ import tensorflow as tf
 from tfboundary import data
 from tfboundary.core.labels import as_labels, one_hot_width
 from tfboundary.core.store import as_ids
-from tfboundary.data import InputSpec
+from tfboundary.data import InputSpec, streams
 from tfboundary.errors import DataError
 from tfboundary.training.feeding import feeds
 from tfboundary.training.feeding.generated import without_autotuner
@@ -38,7 +38,7 @@ def as_dataset(stream: Any, batch_size: int | None) -> tf.data.Dataset:
             "A generator can be read only once, and the data is read several times. Pass "
             "tf.data.Dataset.from_generator(the_generator_function, ...) instead."
         )
-    labels = feeds.unpack(stream.element_spec).labels
+    labels = streams.unpack(stream.element_spec).labels
     if labels is None:
         raise DataError("The dataset has no labels. It must yield (inputs, labels).")
     stream = without_autotuner(stream)
@@ -46,7 +46,7 @@ def as_dataset(stream: Any, batch_size: int | None) -> tf.data.Dataset:
 
 
 def first_inputs(dataset: tf.data.Dataset) -> np.ndarray:
-    for batch in feeds.stream_batches(dataset, 1, "steps"):
+    for batch in streams.batches(dataset, 1, "steps"):
         return batch.inputs
     raise DataError("The dataset is empty.")
 
@@ -91,9 +91,9 @@ class StreamData:
 
     def parts(self) -> Iterator[Part]:
         start, seen_ids = 0, set[int]()
-        for batch in feeds.stream_batches(self._dataset, self._limit, self._steps_name):
+        for batch in streams.batches(self._dataset, self._limit, self._steps_name):
             if np.shape(batch.inputs) == self._spec.shape:
-                raise DataError("The dataset yields single examples. Call .batch(200) on it.")
+                raise DataError(streams.UNBATCHED)
             examples = data.prepare(batch.inputs, self._spec)
             count, self._width = len(examples), one_hot_width(batch.labels)
             part = Part(
@@ -130,7 +130,7 @@ class StreamData:
         )
 
         def encode(*element: Any) -> tuple[tf.Tensor, ...]:
-            inputs, labels, weights, _ = feeds.unpack(element)
+            inputs, labels, weights, _ = streams.unpack(element)
             labels = tf.argmax(labels, axis=1) if self.one_hot else tf.reshape(labels, [-1])
             if labels.dtype.is_floating or labels.dtype.is_bool:
                 labels = tf.cast(labels, tf.int64)
