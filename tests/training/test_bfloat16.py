@@ -25,8 +25,6 @@ def test_the_steps_are_mixed_and_the_model_is_float32(encoder, digits):
     assert set(dtypes(model.encoder)) == {"float32"}
     inputs = np.array([e.input for e in model.examples])
     embeddings = [e.embedding for e in model.examples]
-        np.array, zip(*((e.input, e.embedding) for e in model.examples), strict=True)
-    )
     np.testing.assert_allclose(model.encoder(inputs), embeddings, atol=1e-4)
     assert max(answer.neighbors[0].distance for answer in model.explain(inputs)) < 1e-4
     assert np.mean(model.predict(digits.x_test, verbose=0).argmax(axis=1) == digits.y_test) > 0.9

@@ -63,13 +63,10 @@ def test_augmentation_varies_pictures_and_never_mirrors_them(shape, dtype):
     np.testing.assert_array_equal(first, Augmented(examples_of(pictures), seed=0)[:])
 
 
-def test_about_half_of_small_pictures_are_moved_without_blur():
-    pictures = np.zeros((400, 28, 28), np.uint8)
-    pictures[:, 14, 10] = 255
-    sharp = [picture for picture in Augmented(examples_of(pictures), 0)[:] if picture.max() == 255]
-    places = {tuple(np.argwhere(picture)[0]) for picture in sharp}
-    assert 160 < len(sharp) < 240
-    assert places == {(row, column) for row in range(12, 17) for column in range(8, 13)}
+def test_about_half_of_small_pictures_are_left_as_they_are():
+    pictures = np.random.default_rng(0).integers(0, 256, (400, 28, 28), np.uint8)
+    varied = Augmented(examples_of(pictures), 0)[:]
+    assert 160 < (varied == pictures).all(axis=(1, 2)).sum() < 240
 
 
 def test_any_copy_keeps_each_row_in_its_place():

@@ -46,4 +46,4 @@ def _matched_by_embedding(
     new, old = (np.array([each.embedding for each in group]) for group in (arrivals, bare))
     nearest = nearest_rows(new, old)
     same = np.linalg.norm(new - old[nearest], axis=1) <= _ROUNDING * np.linalg.norm(new, axis=1)
-    return [(np.asarray(arrivals[n].input), bare[nearest[n]]) for n in np.flatnonzero(same)]
+    return [(np.asarray(arrivals[n].input), bare[nearest[n]]) for n in np.where(same)[0].tolist()]

@@ -34,7 +34,7 @@ class _Schedule(NamedTuple):
 BUILT_IN = {
     "mlp": _Schedule(12_000, 5, 200, 1e-3),
     "cnn": _Schedule(3_000, 5, 200, 1e-3),
-    "deep_cnn": _Schedule(6_000, 5, 200, 2e-3, largest_batch=128, weight_decay=0.1),
+    "deep_cnn": _Schedule(12_000, 5, 200, 3e-3, largest_batch=128, weight_decay=0.1),
     "drawing": _Schedule(2_500, 5, 200, 2e-3, largest_batch=128),
     "table": _Schedule(8_000, 5, 200, 5e-3),
 }
@@ -93,6 +93,8 @@ def _built_in(
     name: str, examples: Examples, width: int, settings: Settings
 ) -> tuple[keras.Model, _Schedule, Settings]:
     spec = examples.spec
+    if name == "deep_cnn":
+        settings = settings.or_else(**_DENSER_LOSS)
     if name != "mlp":
         schedule = _CNN_ON_PHOTOS if name == "cnn" and is_photo(spec) else BUILT_IN[name]
         return getattr(built_in, name)(examples, width), schedule, settings

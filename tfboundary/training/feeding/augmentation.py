@@ -14,7 +14,7 @@ from tfboundary.data.examples import Rows
 class _Strength(NamedTuple):
     """The range of the share of a side that is kept, and the most of each other change.
 
-    A `sharp` share of the pictures is only moved, by whole pixels.
+    An `untouched` share of the pictures is left as it is.
     """
 
     kept: tuple[float, float]
@@ -22,16 +22,16 @@ class _Strength(NamedTuple):
     degrees: float
     light: float
     stretch: float = 0.07
-    sharp: float = 0.0
+    untouched: float = 0.0
 
 
 _PHOTOS = _Strength(kept=(0.6, 1.0), shift=0.0, degrees=0.0, light=0.2)
 # A digit or a letter fills its frame, so a crop would cut strokes off. Resampling blurs a small
 # picture, and a network that had seen only blurred ones would not know their texture.
-_DRAWINGS = _Strength(kept=(0.9, 1.1), shift=0.05, degrees=10.0, light=0.0, sharp=0.5)
+_DRAWINGS = _Strength(kept=(0.9, 1.1), shift=0.05, degrees=10.0, light=0.0, untouched=0.5)
 # For an encoder that centres and scales its drawings itself.
 SHAPES = _Strength(kept=(1.0, 1.1), shift=0.0, degrees=15.0, light=0.0, stretch=0.15)
-_TINT_PER_LIGHT, _SHARP_SHIFT = 0.25, 0.08
+_TINT_PER_LIGHT = 0.25
 
 
 def is_photo(spec: InputSpec) -> bool:
@@ -94,10 +94,9 @@ class Augmented(Varied):
         matrices = np.stack([cos, -sin, sin, cos], axis=1).reshape(count, 2, 2) * kept[:, None]
         room = np.maximum((1 - kept) / 2, strength.shift)
         offsets = sides * (0.5 + uniform(-room, room)) - matrices @ (sides / 2)
-        if strength.sharp:
-            sharp, reach = uniform(size=count) < strength.sharp, (sides * _SHARP_SHIFT).astype(int)
-            matrices[sharp] = np.eye(2)
-            offsets[sharp] = self._random.integers(-reach, reach + 1, (sharp.sum(), 2))
+        if strength.untouched:
+            untouched = uniform(size=count) < strength.untouched
+            matrices[untouched], offsets[untouched] = np.eye(2), 0
         warps = np.concatenate([matrices, offsets[:, :, None]], axis=2).reshape(count, 6)
         return np.pad(warps, ((0, 0), (0, 2))).astype(np.float32)
 
