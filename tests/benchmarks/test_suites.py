@@ -37,11 +37,11 @@ def test_costs(inputs, monkeypatch):
     monkeypatch.setattr(costs, "_MATMUL_SIDE", 64)
     rows = list(suites.run_suite("costs", dataclasses.replace(inputs, settings=Settings(epochs=2))))
     assert [row["Against"] for row in rows] == [
-        "Its FLOPs at the matmul rate",
+        *["Its FLOPs at the matmul rate"] * 2,
         rows[0]["What"],
         "A bare LiteRT script",
     ]
-    assert rows[1]["Its seconds"] == rows[0]["Seconds"]
+    assert rows[2]["Its seconds"] == rows[0]["Seconds"]
 
 
 def test_many_classes_times_both_losses(inputs, monkeypatch):

@@ -17,8 +17,10 @@ from tfboundary.benchmarks.speed import Stopwatch
 from tfboundary.export import export_tflite
 from tfboundary.training.encoders import built_in
 from tfboundary.training.model import BoundaryModel
+from tfboundary.training.objective import DEFAULT_BOUNDARY_SIZE
 
 _EPOCHS, _TURNS, _WIDTH, _MATMUL_SIDE = 8, 5, 20, 2048
+_LARGE_BATCH, _IDEAL = 1_000, "Its FLOPs at the matmul rate"
 _BARE_SCRIPT = """
 import sys, numpy
 from ai_edge_litert.interpreter import Interpreter
@@ -30,15 +32,10 @@ print(classify(inputs=numpy.load(sys.argv[2]))["label"])
 def costs(inputs: Inputs) -> Iterator[Row]:
     """With the paper's encoder and the default loss."""
     train = inputs.train
-    rates: list[float] = []
-    watch = Stopwatch(lambda **_: rates.append(_matmul_rate()))
-    model = BoundaryModel(built_in.mlp(train, _WIDTH))
-    model.compile("adam", metrics=["accuracy"])
-    model.fit(train, epochs=inputs.settings.epochs or _EPOCHS, callbacks=[watch], verbose=0)
-    # The first epoch includes tracing and compilation.
-    epoch = float(np.median(watch.seconds[1:] or watch.seconds))
-    ideal = len(train) * flops_a_row(model.encoder) / float(np.median(rates))
-    yield _row("An epoch", epoch, "Its FLOPs at the matmul rate", ideal)
+    model, epoch, ideal = _epoch(inputs, None)
+    yield _row("An epoch", epoch, _IDEAL, ideal)
+    _, wide_epoch, ideal = _epoch(inputs, _LARGE_BATCH)
+    yield _row(f"An epoch in batches of {_LARGE_BATCH:,}", wide_epoch, _IDEAL, ideal)
     (build,) = _medians(lambda: model.select_examples(train))
     yield _row("Building the stored set", build, "An epoch", epoch)
     with tempfile.TemporaryDirectory() as folder:
@@ -50,6 +47,19 @@ def costs(inputs: Inputs) -> Iterator[Row]:
             lambda: _python("-c", _BARE_SCRIPT, path, query),
         )
     yield _row("A cold start of classify", ours, "A bare LiteRT script", bare)
+
+
+def _epoch(inputs: Inputs, batch_size: int | None) -> tuple[BoundaryModel, float, float]:
+    """A trained model, the seconds of its epochs, and those of their FLOPs."""
+    train, rates = inputs.train, list[float]()
+    watch = Stopwatch(lambda **_: rates.append(_matmul_rate()))
+    model = BoundaryModel(built_in.mlp(train, _WIDTH), boundary_size=DEFAULT_BOUNDARY_SIZE)
+    model.compile("adam", metrics=["accuracy"], jit_compile=True)
+    epochs = inputs.settings.epochs or _EPOCHS
+    model.fit(train, batch_size=batch_size, epochs=epochs, callbacks=[watch], verbose=0)
+    # The first epoch includes tracing and compilation.
+    seconds = float(np.median(watch.seconds[1:] or watch.seconds))
+    return model, seconds, len(train) * flops_a_row(model.encoder) / float(np.median(rates))
 
 
 def flops_a_row(encoder: keras.Model) -> int:
