@@ -3,7 +3,6 @@
 import contextlib
 import glob
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,7 +17,7 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yields a scratch path that replaces `path` once the block ends without an error."""
     target = Path(os.path.realpath(path))
     # Writers such as Keras choose the format by the ending, so the name stays last.
-    scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name[-100:]}")
+    scratch = target.with_name(f".{os.urandom(4).hex()}.{target.name[-100:]}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield scratch

@@ -89,9 +89,8 @@ def test_the_race_takes_the_best_setting_and_stops_at_the_target(inputs):
     assert race.race(trainer, (1, 2), inputs.train, inputs.test, 1)["Seconds"].startswith("over")
 
 
-@pytest.mark.parametrize("trainer", [race._ours, race._ours_on_a_sphere])
-def test_each_of_our_runners_learns(trainer, inputs):
-    assert race._error(trainer(inputs.train, 10, 3e-3, 1.0), inputs.test) < 7
+def test_our_runner_learns(inputs):
+    assert race._error(race._ours(inputs.train, 10, 3e-3, 1.0), inputs.test) < 7
 
 
 @pytest.mark.parametrize("name", race_rivals.TEMPERATURES)

@@ -1,6 +1,5 @@
 """Seconds to a given test error, beside pytorch-metric-learning's losses on the same encoder."""
 
-import dataclasses
 import functools
 import importlib.util
 import itertools
@@ -9,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 
-import keras
 import numpy as np
 
 from tfboundary.benchmarks import race_rivals
@@ -18,16 +16,14 @@ from tfboundary.benchmarks.race_rivals import Answer
 from tfboundary.data import Examples
 from tfboundary.data.split import stratified_split
 from tfboundary.errors import BoundaryError
-from tfboundary.training import choices, recipe
-from tfboundary.training.model import BoundaryModel
+from tfboundary.training import recipe
 from tfboundary.training.settings import Settings
 
 # Takes the rows, the epochs, the learning rate and a temperature.
 Trainer = Callable[[Examples, int, float, float], Answer]
 
-_RATES, _RADIUS = (1e-3, 3e-3), 6.0
+_RATES, _SIGMAS = (1e-3, 3e-3), (1.0, 2.0)
 _TUNING_EPOCHS, _VALIDATION_SHARE = 4, 1 / 6
-_SETTINGS = Settings(encoder="mlp", dropout=0, validation_split=0)
 _LADDER = (2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 30)
 
 
@@ -44,10 +40,7 @@ def time_to_error(inputs: Inputs, percent: float) -> Iterator[Row]:
         Examples(split.inputs[:], labels_of(split), split.spec)
         for split in (inputs.train, inputs.test)
     )
-    methods: dict[str, tuple[Trainer, tuple[float, ...]]] = {
-        "tfboundary": (_ours, (1.0, 2.0)),
-        "tfboundary on a sphere": (_ours_on_a_sphere, (1.0, 0.7)),
-    }
+    methods: dict[str, tuple[Trainer, tuple[float, ...]]] = {"tfboundary": (_ours, _SIGMAS)}
     for name, pair in race_rivals.TEMPERATURES.items():
         methods[name] = functools.partial(race_rivals.train, name), pair
     for name, (trainer, temperatures) in methods.items():
@@ -84,25 +77,10 @@ def race(
 
 
 def _ours(examples: Examples, epochs: int, rate: float, sigma: float) -> Answer:
-    settings = dataclasses.replace(_SETTINGS, epochs=epochs, learning_rate=rate, sigma=sigma)
-    return _answer_of(recipe.train(examples, settings).model)
-
-
-def _ours_on_a_sphere(examples: Examples, epochs: int, rate: float, sigma: float) -> Answer:
-    """Like the rivals, this compares directions and has no term for relevance or for junk."""
-    keras.utils.set_random_seed(0)
-    encoder, settings = choices.choose(examples, _SETTINGS)
-    encoder.add(keras.layers.UnitNormalization(), rebuild=False)
-    encoder.add(keras.layers.Rescaling(_RADIUS))
-    model = BoundaryModel(encoder, sigma=sigma, nca=settings.nca or 0, relevance=0, decoys=False)
-    model.compile(
-        keras.optimizers.Adam(rate, weight_decay=settings.weight_decay), cosine_decay=True
+    settings = Settings(
+        encoder="mlp", dropout=0, epochs=epochs, learning_rate=rate, sigma=sigma, validation_split=0
     )
-    model.fit(examples, epochs=epochs, verbose=0)
-    return _answer_of(model)
-
-
-def _answer_of(model: keras.Model) -> Answer:
+    model = recipe.train(examples, settings).model
     return lambda x: model.classes[model.predict(x, verbose=0).argmax(axis=1)]
 
 

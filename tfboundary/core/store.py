@@ -116,7 +116,8 @@ class Store:
         """How many voters a query can have."""
         if self.rule.index == "forest" and self.links is not None:
             return len(self.links.roots)
-        return min(self.rule.neighbors, len(np.unique(self.class_indices)))
+        # `np.unique` would import `numpy.ma`, which is a twentieth of a cold start.
+        return min(self.rule.neighbors, int(np.count_nonzero(np.bincount(self.class_indices))))
 
     def replace(self, **changes: Any) -> "Store":
         return dataclasses.replace(self, **changes)

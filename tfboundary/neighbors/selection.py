@@ -26,7 +26,7 @@ def choose_budget(max_examples: int | None, classes: int) -> int:
     return max_examples
 
 
-def sample_by_class(classes: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
+def sample_by_class(classes: np.ndarray, size: int, random: "np.random.Generator") -> np.ndarray:
     """About `size` sorted row numbers, in the classes' proportions, with a few of every class."""
     if len(classes) <= size:
         return np.arange(len(classes))
