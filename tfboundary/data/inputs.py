@@ -1,5 +1,6 @@
 """The one check and conversion of inputs that a caller holds in memory."""
 
+import copy
 import os
 import sys
 from typing import Any
@@ -81,8 +82,9 @@ def _from_dataset(dataset: Any, spec: InputSpec) -> tuple[Examples, np.ndarray |
         if np.shape(batch.inputs) == spec.shape or not all(map(np.ndim, beside)):
             raise DataError(streams.UNBATCHED)
         rows.append(checks.conform(_as_numbers(batch.inputs, spec), spec, len(rows)))
-        labels.append(batch.labels)
-        ids.append(batch.ids)
+        # Kept as they come, TensorFlow's small buffers stop its large ones from being reused.
+        labels.append(copy.copy(batch.labels))
+        ids.append(copy.copy(batch.ids))
     if not len(rows):
         raise DataError("The dataset is empty.")
     all_labels, all_ids = (None if p[0] is None else np.concatenate(p) for p in (labels, ids))
