@@ -34,7 +34,7 @@ setup(
         "scikit-learn>=1.6",
         "scipy>=1.13",
         "tensorflow>=2.21",
-        "tensorflow-datasets>=4.9.9",
+        "tensorflow-datasets>=4.9.10",  # Older ones fail beside protobuf 7.
         "threadpoolctl>=3.1",
         "tqdm>=4.66",
     ],
