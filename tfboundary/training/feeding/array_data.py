@@ -15,6 +15,7 @@ from tfboundary.core.labels import as_labels, class_indices, one_hot_width
 from tfboundary.core.store import as_ids
 from tfboundary.data import InputSpec
 from tfboundary.data.examples import Rows, RowView
+from tfboundary.data.inputs import with_labels
 from tfboundary.data.split import stratified_split
 from tfboundary.errors import BoundaryError
 from tfboundary.training.feeding import feeds
@@ -40,7 +41,8 @@ class ArrayData:
     """
 
     def __init__(self, x: Any, y: Any, weights: Any, ids: Any, spec: InputSpec) -> None:
-        examples, y = feeds.checked(x, y, spec)
+        given = with_labels(x, y, spec)[0]
+        examples, y = dataclasses.replace(given, labels=None), given.labels
         self.count = len(examples)
         self.pool = self._given = Part(
             examples,

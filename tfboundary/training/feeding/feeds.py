@@ -5,7 +5,6 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfboundary import data
 from tfboundary.data import Column, Examples, InputSpec
 from tfboundary.errors import DataError
 from tfboundary.training import stages
@@ -35,11 +34,6 @@ def spec_for(inputs: Any, encoder: keras.Layer) -> InputSpec:
     if declared is None or None in declared.shape[1:] or declared.shape[1:] == spec.shape:
         return spec
     return InputSpec.of(declared.shape[1:], spec.dtype)
-
-
-def checked(x: Any, y: Any, spec: InputSpec) -> tuple[Examples, Any]:
-    """The inputs brought to `spec`, and the labels from `y` or else from `x`."""
-    return data.prepare(x, spec), x.labels if y is None and isinstance(x, Examples) else y
 
 
 def as_weights(weights: Any, count: int) -> np.ndarray | None:
