@@ -4,12 +4,13 @@ import contextlib
 
 import numpy as np
 
-from tfboundary.core.classifier import ExampleClassifier, stored_examples
-from tfboundary.core.labels import as_labels
-from tfboundary.core.store import Rule, Store
-from tfboundary.core.votes import SMALLEST_DISTANCE, Votes
+from tfboundary.classifier.base import ExampleClassifier, stored_examples
+from tfboundary.classifier.engine import Engine
+from tfboundary.classifier.votes import SMALLEST_DISTANCE, Votes
 from tfboundary.data.examples import Examples
 from tfboundary.data.spec import InputSpec
+from tfboundary.store.labels import as_labels
+from tfboundary.store.store import Rule, Store
 
 
 def flatten(inputs):
@@ -21,11 +22,11 @@ def examples_of(x, y, sources=None, spec=None):
     return Examples(x, as_labels(y), spec, None if sources is None else np.array(sources, object))
 
 
-class FakeClassifier(ExampleClassifier):
+class FakeClassifier(ExampleClassifier, Engine):
     """Stores the given rows, with their row numbers as ids. `rule` takes `Rule`'s fields."""
 
     def __init__(self, examples, rows=None, encoder=flatten, trees=1, **rule):
-        self.encoder = encoder
+        self.encoder, self._engine = encoder, self
         rows = np.arange(len(examples)) if rows is None else np.sort(rows)
         ids = np.arange(len(examples))
         embeddings = encoder(examples.inputs[rows])
@@ -34,17 +35,17 @@ class FakeClassifier(ExampleClassifier):
         store = Store(examples.spec, classes, tuple(stored), "fake", Rule(**rule), next_id=len(ids))
         self.store = store.linked(trees)
 
-    def _using_store(self):
+    def using_store(self):
         return contextlib.nullcontext(self.store)
 
-    def _install_store(self, store):
+    def install(self, store):
         self.store = store
 
-    def _embed_batch(self, inputs):
+    def embed_batch(self, inputs):
         return self.encoder(inputs).astype(np.float32)
 
-    def _vote_batch(self, inputs):
-        store, queries = self.store, self._embed_batch(inputs)
+    def vote_batch(self, inputs):
+        store, queries = self.store, self.embed_batch(inputs)
         links, stops = store.links, np.full(len(queries), -1)
         table = np.stack([np.linalg.norm(queries - e, axis=1) for e in store.embeddings], axis=1)
         rows = np.arange(len(queries))[:, None]

@@ -7,17 +7,20 @@ import importlib
 import sys
 from typing import TYPE_CHECKING
 
-from tfboundary._lazy import lazy_exports
+from tfboundary import moved
 from tfboundary.errors import BoundaryError
+from tfboundary.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from tfboundary.core.explanation import Explanation, Explanations, Neighbor
-    from tfboundary.core.store import StoredExample
+    from tfboundary.classifier.explanation import Explanation, Explanations, Neighbor
     from tfboundary.export import ExportReport, export_tflite
+    from tfboundary.store.store import StoredExample
     from tfboundary.training.loading import load_model
     from tfboundary.training.model import BoundaryModel
 
 __version__ = "0.1.0"
+
+moved.install()
 
 __all__ = [
     "BoundaryError",
@@ -35,11 +38,11 @@ __getattr__ = lazy_exports(
     __name__,
     {
         "BoundaryModel": ".training.model",
-        "Explanation": ".core.explanation",
-        "Explanations": ".core.explanation",
+        "Explanation": ".classifier.explanation",
+        "Explanations": ".classifier.explanation",
         "ExportReport": ".export",
-        "Neighbor": ".core.explanation",
-        "StoredExample": ".core.store",
+        "Neighbor": ".classifier.explanation",
+        "StoredExample": ".store.store",
         "export_tflite": ".export",
         "load_model": ".training.loading",
     },

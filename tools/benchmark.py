@@ -27,10 +27,10 @@ import json
 
 from absl import flags
 
-from tfboundary._files import write_atomically
 from tfboundary.commands import common_flags, console, files, printing
 from tfboundary.errors import BoundaryError
-from tfboundary.training.settings import Settings
+from tfboundary.paths import write_atomically
+from tfboundary.recipes.settings import Settings
 
 _SUITES = [line.split()[0] for line in __doc__.splitlines() if line.startswith("  ")]
 _PAPER_ENCODER_ONLY = ("race", "costs", "streaming")
@@ -74,7 +74,7 @@ def main() -> None:
     test = files.read(_TEST_DATA.value or _DATA.value, files.TEST, train.spec, **reading)
 
     console.start_tensorflow()
-    from tfboundary.benchmarks import suites
+    from tfboundary.lab.benchmarks import suites
 
     inputs = suites.Inputs(_DATA.value, train, test, settings, _SEEDS.value)
     machine, rows = suites.machine(), []

@@ -8,9 +8,9 @@ An input is a photo, a folder of photos, or a table or array file, each of whose
 import numpy as np
 from absl import flags
 
+from tfboundary.classifier.explanation import Explanations
 from tfboundary.commands import common_flags, console, files
-from tfboundary.core.classifier import chunk_rows
-from tfboundary.core.explanation import Explanations
+from tfboundary.data.examples import chunk_rows
 from tfboundary.errors import BoundaryError
 
 _MODEL = common_flags.model()

@@ -3,8 +3,8 @@
 Usage: tfboundary evaluate --model=FILE --data=SOURCE
 """
 
+from tfboundary.classifier.evaluation import figures_of
 from tfboundary.commands import common_flags, console, files, held_out, printing
-from tfboundary.core.evaluation import figures_of
 
 _MODEL = common_flags.model()
 _DATA = common_flags.data("Its test split is used, if it has splits.")

@@ -8,7 +8,7 @@ from absl import flags
 import tfboundary
 from tfboundary.commands import common_flags, console, files, held_out
 from tfboundary.errors import BoundaryError
-from tfboundary.runtime._metadata import QUANTIZATIONS
+from tfboundary.litert.metadata import QUANTIZATIONS
 
 _MODEL = flags.DEFINE_string("model", None, "A .keras file.", required=True)
 _OUT = flags.DEFINE_string("out", None, "The .tflite file to write.", required=True)

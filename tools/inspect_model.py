@@ -3,8 +3,8 @@
 Usage: tfboundary inspect --model=FILE
 """
 
+from tfboundary.classifier import summary
 from tfboundary.commands import common_flags, console, files
-from tfboundary.core import summary
 
 _MODEL = common_flags.model()
 _JSON = common_flags.json()

@@ -7,8 +7,9 @@ It takes hours on a CPU. If it is stopped, the same command goes on from there.
 
 from absl import flags
 
-from tfboundary.commands import console, reproduce
-from tfboundary.reproduction.plan import DATA_SETS, EXPERIMENTS
+from tfboundary.commands import console
+from tfboundary.lab.reproduction import reproduce
+from tfboundary.lab.reproduction.plan import DATA_SETS, EXPERIMENTS
 
 _OUT = flags.DEFINE_string("out", None, "The folder to write to.", required=True)
 _SOURCES = {

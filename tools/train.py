@@ -13,9 +13,9 @@ from absl import flags
 from tfboundary.commands import common_flags, console, printing
 from tfboundary.commands.strategies import STRATEGIES
 from tfboundary.commands.training import train_to_folder
-from tfboundary.core.store import INDEXES
+from tfboundary.recipes.settings import PRESETS, VNET, Settings
+from tfboundary.store.store import INDEXES
 from tfboundary.training.options import METHODS, SELECTIONS
-from tfboundary.training.settings import PRESETS, VNET, Settings
 
 _DATA = common_flags.data("Its training split is used, and its other splits if it has them.")
 _OUT = flags.DEFINE_string("out", None, "The folder to write to.", required=True)

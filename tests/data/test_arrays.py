@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tfboundary.data import InputSpec, load, splits
-from tfboundary.data.idx import read_idx
+from tfboundary.data.arrays.idx import read_idx
 from tfboundary.errors import DataError
 
 X = np.arange(6 * 4 * 5, dtype=np.uint8).reshape(6, 4, 5)

@@ -12,9 +12,10 @@ from sklearn.datasets import load_digits
 import tfboundary as tfb
 from tfboundary.data import Column, Examples, InputSpec
 from tfboundary.errors import BoundaryError, StoreError
-from tfboundary.export import _convert
+from tfboundary.export import convert as _convert
 from tfboundary.layers.table_features import TableFeatures
-from tfboundary.runtime import Classifier, _assembly
+from tfboundary.litert import assembly
+from tfboundary.runtime import Classifier
 
 DIGITS = load_digits()
 X = DIGITS.images.astype(np.uint8)[:600]
@@ -234,14 +235,14 @@ def test_a_float_file_that_differs_is_not_written(model, path, monkeypatch):
 
 
 def test_a_head_that_votes_wrongly_is_not_written(model, path, monkeypatch):
-    assemble = _assembly.assemble
+    assemble = assembly.assemble
 
     def shuffled(encoder, layout, store):
         return assemble(
             encoder, layout, store.reembedded(store.embeddings[::-1], store.fingerprint)
         )
 
-    monkeypatch.setattr(_assembly, "assemble", shuffled)
+    monkeypatch.setattr(assembly, "assemble", shuffled)
     with refused(path, BoundaryError, "answers differ"):
         tfb.export_tflite(model, path)
 

@@ -26,8 +26,8 @@ from tfboundary.neighbors import (
     BoundaryForestRetriever,
     BoundarySetClassifier,
     BoundaryTreeClassifier,
-    _set,
-    _tree_kernels,
+    flat_set,
+    tree_kernels,
 )
 
 ROOT = Path(__file__).parents[2]
@@ -129,8 +129,8 @@ def test_an_interrupted_stream_leaves_a_sound_index(estimator, monkeypatch, tmp_
         return run
 
     estimator.fit(X[:20], Y[:20])
-    monkeypatch.setattr(_set, "_grow", interrupted(_set._grow))
-    monkeypatch.setattr(_tree_kernels, "grow", interrupted(_tree_kernels.grow))
+    monkeypatch.setattr(flat_set, "_grow", interrupted(flat_set._grow))
+    monkeypatch.setattr(tree_kernels, "grow", interrupted(tree_kernels.grow))
     with pytest.raises(KeyboardInterrupt):
         estimator.partial_fit(X[20:], Y[20:])
     distances, ids = estimator.kneighbors(X[:99], 1)

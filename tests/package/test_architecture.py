@@ -7,14 +7,17 @@ from tests.helpers import ROOT, python
 # A package may import only from those on lower lines.
 LEVELS = [
     {"tools"},
+    {"lab"},
     {"commands"},
-    {"reproduction"},
-    {"benchmarks"},
-    {"report", "export"},
+    {"report", "export", "web"},
+    {"recipes"},
+    {"encoders"},
     {"training", "runtime"},
-    {"core"},
+    {"litert"},
+    {"classifier"},
+    {"store"},
     {"layers", "neighbors", "data"},
-    {"_files", "_lazy"},
+    {"paths", "lazy", "moved"},
     {"errors"},
 ]
 LEVEL = {name: depth for depth, names in enumerate(LEVELS) for name in names}

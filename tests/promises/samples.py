@@ -2,12 +2,12 @@
 
 import keras
 import numpy as np
+from tfboundary.training.settings import Settings
 
 import tfboundary as tfb
 from tfboundary.data import Column, Examples, InputSpec
 from tfboundary.neighbors import load_index
 from tfboundary.runtime import Classifier
-from tfboundary.training.settings import Settings
 
 CLASSES = np.arange(60) % 3
 RESUMED = Settings(encoder="encoder.keras", epochs=2, validation_split=0)

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import keras
 import numpy as np
+from tfboundary.training.checkpoint import Checkpoint
+from tfboundary.training.settings import Settings
 
 import tfboundary as tfb
 from tests.promises import samples
@@ -19,8 +21,6 @@ from tfboundary.layers import DifferentiableBoundarySet, DifferentiableBoundaryT
 from tfboundary.layers.centred import CentredInk
 from tfboundary.layers.dropout import HashedDropout
 from tfboundary.training import recipe
-from tfboundary.training.checkpoint import Checkpoint
-from tfboundary.training.settings import Settings
 
 
 def fitted(encoder, examples, **options):

@@ -3,8 +3,8 @@ import pytest
 from sklearn.datasets import load_digits
 
 from tests.fakes import examples_of, flatten
-from tfboundary.report import _suspects
-from tfboundary.report._suspects import find_suspects
+from tfboundary.report import suspects as _suspects
+from tfboundary.report.suspects import find_suspects
 
 
 def planted(labels, count):

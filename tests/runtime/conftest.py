@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
-from tfboundary.core.store import Rule, Store, StoredExample
 from tfboundary.data.spec import InputSpec
-from tfboundary.runtime import _assembly
-from tfboundary.runtime._flatbuffer import ModelBuilder, unpack
-from tfboundary.runtime._graph import BATCH, Graph
-from tfboundary.runtime._metadata import Layout
+from tfboundary.litert import assembly
+from tfboundary.litert.flatbuffer import ModelBuilder, unpack
+from tfboundary.litert.graph import BATCH, Graph
+from tfboundary.litert.metadata import Layout
+from tfboundary.store.store import Rule, Store, StoredExample
 
 
 def doubling_encoder(width, batch):
@@ -41,8 +41,8 @@ def make_store():
 def write(tmp_path):
     def write(store, name="model.tflite", **options):
         encoder = doubling_encoder(store.spec.shape[0], 1 if options.get("static") else BATCH)
-        layout = Layout(_assembly.extent_of(encoder), store.fingerprint, **options)
-        (tmp_path / name).write_bytes(_assembly.assemble(encoder, layout, store))
+        layout = Layout(assembly.extent_of(encoder), store.fingerprint, **options)
+        (tmp_path / name).write_bytes(assembly.assemble(encoder, layout, store))
         return tmp_path / name
 
     return write

@@ -82,7 +82,7 @@ def test_state_moves_only_between_files_that_read_it_alike(path, write):
     assert again.run["set_state"](**app.state())["accepted"]
     assert again.classify([9, 0])["neighbor_ids"][0, 0] == 9 and again.enroll([1, 1], 0)[0] == 10
 
-    store = Classifier(path)._session.store
+    store = Classifier(path)._engine.session.store
     for changed in (
         store.replace(fingerprint="new"),
         store.replace(classes=store.classes[::-1]),

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tfboundary.core.store import input_digest
 from tfboundary.errors import BoundaryError, DataError, StoreError
-from tfboundary.runtime import Classifier, _session
+from tfboundary.litert import session
+from tfboundary.runtime import Classifier
+from tfboundary.store.store import input_digest
 
 KINDS = {
     "set": ({}, {}),
@@ -86,7 +87,7 @@ def test_saving_over_a_keras_file_is_refused(make_store, write, tmp_path):
 def test_calibrating_changes_the_graph(make_store, write):
     classifier = Classifier(write(make_store(X, Y)))
     classifier.calibrate(X + 0.1, Y, accept=0.5)
-    unknown = classifier._session.classify(inputs=np.stack([X[0], NEW[0]]))["unknown"]
+    unknown = classifier._engine.session.classify(inputs=np.stack([X[0], NEW[0]]))["unknown"]
     assert unknown.tolist() == [False, True]
 
 
@@ -100,7 +101,7 @@ def test_overflow_is_an_error_not_an_answer(path):
 def test_large_batches_are_cut_up(make_store, write, monkeypatch):
     path = write(make_store(X, Y))
     whole = Classifier(path).predict(X + 0.5)
-    monkeypatch.setattr(_session, "_FLOATS_AT_ONCE", 5 * X.size)
+    monkeypatch.setattr(session, "_FLOATS_AT_ONCE", 5 * X.size)
     np.testing.assert_allclose(Classifier(path).predict(X + 0.5), whole, 1e-6)
 
 
@@ -162,6 +163,6 @@ print(Classifier(sys.argv[1]).explain([[9] * 6])[0].label)
         [sys.executable, "-c", script, write(make_store(X, Y, index="tree"))],
         capture_output=True,
         text=True,
-        env={**os.environ, "PYTHONPATH": str(Path(_session.__file__).parents[2])},
+        env={**os.environ, "PYTHONPATH": str(Path(session.__file__).parents[2])},
     )
     assert (result.stdout, result.stderr) == ("new\n", "")

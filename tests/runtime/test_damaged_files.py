@@ -8,7 +8,8 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
 
 from tfboundary.errors import BoundaryError, FileFormatError
-from tfboundary.runtime import Classifier, _metadata
+from tfboundary.litert import metadata
+from tfboundary.runtime import Classifier
 
 ROUNDS = 80
 X = np.arange(12, dtype=np.float32).reshape(6, 2)
@@ -30,7 +31,7 @@ def rewritten(content, name, change):
     fields = json.loads(bytes(buffers[name].data))
     change(fields)
     buffers[name].data = np.frombuffer(json.dumps(fields).encode(), np.uint8)
-    return _metadata.seal(bytearray(flatbuffer_utils.convert_object_to_bytearray(model)))
+    return metadata.seal(bytearray(flatbuffer_utils.convert_object_to_bytearray(model)))
 
 
 def test_the_metadata_reads_as_documented(path):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from tfboundary.core.links import Links
 from tfboundary.runtime import Classifier
+from tfboundary.store.links import Links
 
 KINDS = {
     "set": ({}, {}),

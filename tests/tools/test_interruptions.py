@@ -18,8 +18,8 @@ import pytest
 import tfboundary as tfb
 from tests.helpers import ROOT
 from tfboundary.commands.training import train_to_folder
-from tfboundary.training import checkpoint
-from tfboundary.training.settings import Settings
+from tfboundary.recipes import checkpoint
+from tfboundary.recipes.settings import Settings
 
 SETTINGS = {"epochs": 6, "augment": True}
 # Runs `train` with a checkpoint every epoch, and signals itself as the nth is half written.

@@ -4,9 +4,9 @@ import pytest
 from keras import layers
 
 from tfboundary.data import Examples, InputSpec
-from tfboundary.training import recipe
-from tfboundary.training.bfloat16 import InBfloat16
-from tfboundary.training.settings import Settings
+from tfboundary.recipes import recipe
+from tfboundary.recipes.bfloat16 import InBfloat16
+from tfboundary.recipes.settings import Settings
 
 
 def dtypes(encoder):

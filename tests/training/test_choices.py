@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from tfboundary.core.evaluation import Evaluation
+from tfboundary.classifier.evaluation import Evaluation
 from tfboundary.data import Examples, InputSpec
 from tfboundary.errors import BoundaryError
-from tfboundary.training import choices, recipe
-from tfboundary.training.settings import Settings
+from tfboundary.recipes import choices, recipe
+from tfboundary.recipes.settings import Settings
 
 
 def blank(shape, dtype=np.uint8, classes=2):

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from tfboundary.data import Examples, InputSpec
+from tfboundary.encoders import built_in
 from tfboundary.errors import BoundaryError
-from tfboundary.training.encoders import built_in
 from tfboundary.training.feeding.augmentation import AnyCopy, Augmented
 
 

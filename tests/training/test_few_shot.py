@@ -3,9 +3,9 @@ import numpy as np
 import tfboundary as tfb
 from tfboundary.data import Examples, InputSpec
 from tfboundary.layers.centred import CentredInk
+from tfboundary.recipes import few_shot, recipe
+from tfboundary.recipes.settings import Settings
 from tfboundary.runtime import Classifier
-from tfboundary.training import few_shot, recipe
-from tfboundary.training.settings import Settings
 
 
 def test_the_turns_are_the_eight_symmetries():

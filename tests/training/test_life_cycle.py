@@ -212,7 +212,7 @@ def test_a_failed_edit_or_save_changes_nothing(model, saved, digits, monkeypatch
         with pytest.raises(BoundaryError):
             edit()
     assert model.examples == before
-    monkeypatch.setattr("tfboundary.core.store_format.encode", lambda store: 1 / 0)
+    monkeypatch.setattr("tfboundary.store.store_format.encode", lambda store: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         model.save(saved)
     assert saved.read_bytes() == content and len(list(saved.parent.iterdir())) == 1

@@ -11,9 +11,9 @@ from tests.helpers import small_encoder, small_model
 from tfboundary.commands import files, printing
 from tfboundary.commands.training import train_to_folder
 from tfboundary.layers import DifferentiableBoundaryTree
+from tfboundary.recipes import checkpoint, recipe
+from tfboundary.recipes.settings import Settings
 from tfboundary.runtime import Classifier
-from tfboundary.training import checkpoint, recipe
-from tfboundary.training.settings import Settings
 
 
 @pytest.mark.parametrize(

@@ -12,12 +12,12 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 import tfboundary as tfb
 from tfboundary.data import Examples, InputSpec
 from tfboundary.data.spec import Column
+from tfboundary.encoders import pretrained, pretrained_head
+from tfboundary.encoders.pretrained_graph import feature_models, part_widths
 from tfboundary.errors import BoundaryError
+from tfboundary.recipes import choices, recipe
+from tfboundary.recipes.settings import Settings
 from tfboundary.runtime import Classifier
-from tfboundary.training import choices, recipe
-from tfboundary.training.encoders import pretrained, pretrained_head
-from tfboundary.training.encoders.pretrained_graph import feature_models, part_widths
-from tfboundary.training.settings import Settings
 
 COLORS = np.array([[200, 60, 60], [60, 200, 60], [60, 60, 200]])
 

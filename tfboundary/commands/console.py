@@ -60,7 +60,7 @@ def start_tensorflow(devices: bool = True) -> None:
     """Imports TensorFlow and starts its devices, dropping what no log level silences."""
     if sys.modules.get("tensorflow"):
         return
-    from tfboundary.runtime._quiet import diverted
+    from tfboundary.litert.quiet import diverted
 
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = "tensorflow"

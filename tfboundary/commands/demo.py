@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.datasets import load_digits
 
 from tfboundary import data
-from tfboundary._files import PathLike, atomic_path
 from tfboundary.commands import files
 from tfboundary.commands.training import train_to_folder
 from tfboundary.data.split import stratified_split
-from tfboundary.training.settings import Settings
+from tfboundary.paths import PathLike, atomic_path
+from tfboundary.recipes.settings import Settings
 
 
 def run_demo(out: PathLike) -> Iterator[str]:

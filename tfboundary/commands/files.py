@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from tfboundary import data
-from tfboundary._files import PathLike, check_ending, existing_folder
 from tfboundary.commands.console import start_tensorflow
 from tfboundary.data import Examples, InputSpec
-from tfboundary.data.source import is_photo_name
+from tfboundary.data.reading import is_photo_name
 from tfboundary.errors import BoundaryError, DataError, FileFormatError
+from tfboundary.paths import PathLike, check_ending, existing_folder
 
 _LOG = logging.getLogger("tfboundary")
 
@@ -46,7 +46,8 @@ def open_model(path: PathLike, with_optimizer: bool = False, or_softmax: bool = 
 
         return Classifier(path)
     start_tensorflow()
-    from tfboundary.training import loading, softmax
+    from tfboundary.recipes import softmax
+    from tfboundary.training import loading
 
     model = loading.load_keras_file(path, compile=with_optimizer)
     if or_softmax and isinstance(model, softmax.SoftmaxNetwork):

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from tfboundary._files import PathLike
-from tfboundary.core.digest import digest_of
+from tfboundary.classifier.digest import digest_of
 from tfboundary.data import Examples
+from tfboundary.paths import PathLike
 
 _LOG = logging.getLogger("tfboundary")
 

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from tfboundary import data
-from tfboundary._files import PathLike, write_atomically
+from tfboundary.classifier.evaluation import figures_of
 from tfboundary.commands import files, held_out
 from tfboundary.commands.console import start_tensorflow
 from tfboundary.commands.strategies import start_strategy
-from tfboundary.core.evaluation import figures_of
-from tfboundary.core.labels import as_labels
 from tfboundary.data.split import stratified_split
 from tfboundary.errors import DataError
 from tfboundary.neighbors.selection import choose_budget
-from tfboundary.training.settings import VNET, Settings
+from tfboundary.paths import PathLike, write_atomically
+from tfboundary.recipes.settings import VNET, Settings
+from tfboundary.store.labels import as_labels
 
 _LOG = logging.getLogger("tfboundary")
 _TEST_SHARE = 0.15
@@ -60,8 +60,9 @@ def train_to_folder(
         examples, test = examples.take(ids), examples.take(held)
 
     start_tensorflow()
-    from tfboundary.training import recipe, replicas
-    from tfboundary.training.checkpoint import Checkpoint
+    from tfboundary.recipes import recipe
+    from tfboundary.recipes.checkpoint import Checkpoint
+    from tfboundary.training import replicas
     from tfboundary.training.run import DivergedError
 
     writes = replicas.is_chief(strategy)

@@ -2,7 +2,7 @@
 
 from tfboundary.data.examples import Examples
 from tfboundary.data.inputs import prepare
-from tfboundary.data.sources import load, splits
+from tfboundary.data.loading import load, splits
 from tfboundary.data.spec import Column, InputSpec
 
 __all__ = ["Column", "Examples", "InputSpec", "load", "prepare", "splits"]

@@ -15,8 +15,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from tfboundary.data import disk, folders, limits
-from tfboundary.data.source import Source
+from tfboundary.data import disk, layouts, limits
+from tfboundary.data.reading import Source
 from tfboundary.errors import DataError
 
 _log = logging.getLogger("tfboundary")
@@ -48,7 +48,7 @@ def open_archive(path: Path, stack: contextlib.ExitStack) -> Source:
             if count > limits.MAX_ARCHIVE_FILES:
                 raise DataError(f"it has over {limits.MAX_ARCHIVE_FILES:,} files. Unpack it first.")
             parts = _parts(name)
-            if parts and not any(map(folders.is_hidden, parts)):
+            if parts and not any(map(layouts.is_hidden, parts)):
                 files[parts] = functools.partial(_open_member, opener, size)
     except DataError as error:
         raise DataError(f"Cannot read {path.name}: {error}") from None
@@ -57,7 +57,7 @@ def open_archive(path: Path, stack: contextlib.ExitStack) -> Source:
             f"{path.name} is truncated, damaged or not a .zip or .tar archive ({error}). Fetch it "
             "again, or unpack it first."
         ) from error
-    return folders.photo_source(files, str(path), is_archive=True)
+    return layouts.photo_source(files, str(path), is_archive=True)
 
 
 def _check_expansion(size: int, allowance: int) -> None:
@@ -68,7 +68,7 @@ def _check_expansion(size: int, allowance: int) -> None:
         )
 
 
-def _parts(name: str) -> folders.Parts:
+def _parts(name: str) -> layouts.Parts:
     parts = tuple(part for part in re.split(r"[/\\]", name) if part not in ("", "."))
     if ".." in parts or re.match(r"[/\\]|[A-Za-z]:[/\\]", name):
         raise DataError(f"{name!r} points outside the archive. Pack it again with relative names.")

@@ -70,10 +70,10 @@ def _resize(array: np.ndarray, spec: InputSpec) -> np.ndarray:
             f"{problem} To have photos of another size resized, pass them as uint8 with a last "
             "axis of 1, 3 or 4 channels, as PIL images or as file names."
         )
-    from tfboundary.data import images
+    from tfboundary.data.photos import pixels
 
     photos = array[None] if has_channels and array.ndim == 3 else array
-    return np.stack([images.fit_array(photo, spec.shape) for photo in photos])
+    return np.stack([pixels.fit_array(photo, spec.shape) for photo in photos])
 
 
 def _convert(batch: np.ndarray, spec: InputSpec, first_row: int) -> np.ndarray:

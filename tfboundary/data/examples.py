@@ -1,11 +1,14 @@
 """Labelled examples, as every source yields them."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 import numpy as np
 
 from tfboundary.data.spec import InputSpec
+
+_CHUNK_VALUES = 1 << 21
 
 
 class Rows(Protocol):
@@ -67,3 +70,14 @@ class Examples:
             self.spec,
             None if self.sources is None else self.sources[rows],
         )
+
+
+def chunk_rows(shape: tuple[int, ...]) -> int:
+    """A batch size at which an encoder's activations stay in modest memory."""
+    return int(np.clip(_CHUNK_VALUES // np.prod(shape), 1, 512))
+
+
+def chunks(inputs: Rows) -> Iterator[np.ndarray]:
+    step = chunk_rows(inputs.shape[1:])
+    for start in range(0, len(inputs), step):
+        yield inputs[start : start + step]

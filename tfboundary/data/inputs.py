@@ -9,7 +9,7 @@ import numpy as np
 
 from tfboundary.data import checks, streams
 from tfboundary.data.examples import Examples, Rows
-from tfboundary.data.source import Options
+from tfboundary.data.reading import Options
 from tfboundary.data.spec import Column, InputSpec
 from tfboundary.errors import DataError
 
@@ -37,7 +37,7 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
     if streams.is_dataset(inputs):
         return Examples(_from_dataset(inputs, spec)[0].inputs, None, spec)
     if _is_a(inputs, "pandas", "DataFrame") and spec.columns:
-        from tfboundary.data import frames
+        from tfboundary.data.tables import frames
 
         return Examples(frames.encode_frame(inputs, spec), None, spec)
     if _is_path(inputs) or _is_pil(inputs):
@@ -52,10 +52,10 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
         if spec.kind != "table" and all(map(_is_path, inputs)):
             return _from_paths(inputs, spec)
         if all(map(_is_pil, inputs)):
-            from tfboundary.data import images
+            from tfboundary.data.photos import pixels
 
-            images.require_photo_model(spec)
-            return Examples(np.stack([images.fit_pil(i, spec.shape) for i in inputs]), None, spec)
+            pixels.require_photo_model(spec)
+            return Examples(np.stack([pixels.fit_pil(i, spec.shape) for i in inputs]), None, spec)
         if spec.kind == "image" and _are_arrays_of_mixed_shapes(inputs):
             batches = [checks.conform(np.atleast_3d(photo)[None], spec) for photo in inputs]
             return Examples(np.concatenate(batches), None, spec)
@@ -164,9 +164,11 @@ def _recoded(rows: np.ndarray, given: tuple[Column, ...], wanted: tuple[Column, 
 
 
 def _from_paths(paths: list[Any] | tuple[Any, ...], spec: InputSpec) -> Examples:
-    from tfboundary.data import photos
+    from tfboundary.data.photos import photo_files
 
-    return photos.read_photos(photos.from_paths(paths), Options(spec=spec, require_labels=False))
+    return photo_files.read_photos(
+        photo_files.from_paths(paths), Options(spec=spec, require_labels=False)
+    )
 
 
 class _ConformedRows:

@@ -1,6 +1,6 @@
 """Writes a trained model as one `.tflite` file."""
 
-from tfboundary.export._export import export_tflite
-from tfboundary.export._report import ExportReport
+from tfboundary.export.report import ExportReport
+from tfboundary.export.tflite import export_tflite
 
 __all__ = ["ExportReport", "export_tflite"]

@@ -2,16 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-from tfboundary._lazy import lazy_exports
+from tfboundary.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from tfboundary.neighbors._classifiers import BoundarySetClassifier, BoundaryTreeClassifier
-    from tfboundary.neighbors._forests import (
+    from tfboundary.neighbors.classifiers import BoundarySetClassifier, BoundaryTreeClassifier
+    from tfboundary.neighbors.forests import (
         BoundaryForestClassifier,
         BoundaryForestRegressor,
         BoundaryForestRetriever,
     )
-    from tfboundary.neighbors._loading import load_index
+    from tfboundary.neighbors.loading import load_index
 
 __all__ = [
     "BoundaryForestClassifier",
@@ -25,11 +25,11 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {
-        "BoundaryForestClassifier": "._forests",
-        "BoundaryForestRegressor": "._forests",
-        "BoundaryForestRetriever": "._forests",
-        "BoundarySetClassifier": "._classifiers",
-        "BoundaryTreeClassifier": "._classifiers",
-        "load_index": "._loading",
+        "BoundaryForestClassifier": ".forests",
+        "BoundaryForestRegressor": ".forests",
+        "BoundaryForestRetriever": ".forests",
+        "BoundarySetClassifier": ".classifiers",
+        "BoundaryTreeClassifier": ".classifiers",
+        "load_index": ".loading",
     },
 )

@@ -1,5 +1,5 @@
 """One offline HTML page that shows how a model does, and why."""
 
-from tfboundary.report._page import write_report
+from tfboundary.report.page import write_report
 
 __all__ = ["write_report"]

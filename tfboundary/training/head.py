@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfboundary.core.store import Store
-from tfboundary.core.votes import SMALLEST_DISTANCE
+from tfboundary.classifier.votes import SMALLEST_DISTANCE
+from tfboundary.store.store import Store
 
 _CHUNK_VALUES = 1 << 23
 

@@ -4,8 +4,7 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from tfboundary.core.classifier import chunks
-from tfboundary.data.examples import Rows
+from tfboundary.data.examples import Rows, chunks
 
 _DIRECTIONS = 32
 _SAMPLE_ROWS, _SAMPLE_VALUES = 1_000, 1 << 24

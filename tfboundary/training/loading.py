@@ -6,11 +6,11 @@ from typing import Any
 
 import keras
 
-from tfboundary._files import PathLike
 from tfboundary.errors import BoundaryError, FileFormatError
 from tfboundary.layers import centred, table_features  # noqa: F401  Registers the layers.
+from tfboundary.paths import PathLike
+from tfboundary.recipes.softmax import SoftmaxNetwork
 from tfboundary.training.model import BoundaryModel
-from tfboundary.training.softmax import SoftmaxNetwork
 
 
 def load_model(

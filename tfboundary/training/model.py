@@ -12,13 +12,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfboundary.core import calibration
-from tfboundary.core.classifier import check_finite, chunk_rows
-from tfboundary.core.labels import class_indices
-from tfboundary.core.store import Index, Store
-from tfboundary.core.votes import Votes
+from tfboundary.classifier import calibration
+from tfboundary.classifier.engine import check_finite
+from tfboundary.classifier.votes import Votes
 from tfboundary.data import streams
+from tfboundary.data.examples import chunk_rows
 from tfboundary.errors import BoundaryError, DataError, FileFormatError
+from tfboundary.store.labels import class_indices
+from tfboundary.store.store import Index, Store
 from tfboundary.training import replicas, stages, worker_loop
 from tfboundary.training.feeding import feeds
 from tfboundary.training.feeding.array_data import ArrayData
@@ -180,8 +181,8 @@ class BoundaryModel(StepsModel):
             size = validation_batch_size or chunk_rows(spec.shape)
             run.validation = test_batches(validation, builder.classes, size)
         own_steps = None if isinstance(data, ArrayData) else steps_per_epoch
-        self._reselect = functools.partial(self._select, builder, validation, quick=True)
-        self._reselected = False
+        self._engine.reselect = functools.partial(self._select, builder, validation, quick=True)
+        self._engine.reselected = False
         try:
             with self._running(run, data.one_hot, epochs, callbacks, own_steps):
                 span = range(initial_epoch, epochs)
@@ -196,7 +197,7 @@ class BoundaryModel(StepsModel):
                 self._select(builder, validation, quick=True)
             raise
         finally:
-            self._reselect = None
+            self._engine.reselect = None
         self._select(builder, validation, quick=False)
         return history
 
@@ -218,12 +219,12 @@ class BoundaryModel(StepsModel):
         **kwargs: Any,
     ) -> Any:
         """Returns the cross-entropy and the metrics of the stored examples' answers."""
-        with self._using_store() as store:
+        with self._engine.using_store() as store:
             if self._run is None or x is not self._run.validation:
                 given = streams.Batch(x, y, sample_weight, None)
                 data = read_data(given, store.spec, batch_size, steps)
                 self._note_label_form(data.one_hot)
-                x = test_batches(data, store.classes, batch_size or self._batch_limit(store))
+                x = test_batches(data, store.classes, batch_size or self._engine.batch_limit(store))
                 steps = steps if isinstance(data, ArrayData) else None
             if replicas.spans_workers(self.distribute_strategy):
                 scores = worker_loop.evaluate(self, x, steps)
@@ -273,7 +274,11 @@ class BoundaryModel(StepsModel):
     ) -> Data:
         infer = functools.partial(feeds.spec_for, encoder=self.encoder)
         data = read_data(
-            given, self._store.spec if self._store else infer, batch_size, steps, steps_name
+            given,
+            self._engine.store.spec if self._engine.store else infer,
+            batch_size,
+            steps,
+            steps_name,
         )
         self._try_encoder(data.pool.examples.inputs[:1])
         return data
@@ -283,7 +288,7 @@ class BoundaryModel(StepsModel):
         try:
             with self.distribute_strategy.scope():
                 self.build((None, *inputs.shape[1:]))
-            self._embed_batch(inputs)
+            self._engine.embed_batch(inputs)
         except BoundaryError:
             raise
         except ValueError as error:
@@ -300,7 +305,7 @@ class BoundaryModel(StepsModel):
 
     def _builder(self, data: Data) -> StoreBuilder:
         empty = Store(data.pool.examples.spec, np.zeros(0, np.int64), (), fingerprint="")
-        return StoreBuilder(self._store or empty, data, self._options)
+        return StoreBuilder(self._engine.store or empty, data, self._options)
 
     def _count_stored(self, builder: StoreBuilder) -> int:
         if self._options.selection == "budget":
@@ -309,17 +314,19 @@ class BoundaryModel(StepsModel):
 
     def _select(self, builder: StoreBuilder, validation: Data | None, quick: bool) -> None:
         def embed(part: Part) -> np.ndarray:
-            embeddings = np.concatenate([self._embed_batch(x) for x in part.fed_chunks()])
+            embeddings = np.concatenate([self._engine.embed_batch(x) for x in part.fed_chunks()])
             check_finite(embeddings)
             return embeddings
 
-        with self._store_lock:
+        with self._engine.lock:
             store = builder.build(embed, stages.fingerprint(self.encoder), quick)
-            self._install_store(store)
+            self._engine.install(store)
             if validation is not None:
                 held_out = validation.pool
-                votes = Votes.concatenate([self._vote_batch(x) for x in held_out.fed_chunks()])
+                votes = Votes.concatenate(
+                    [self._engine.vote_batch(x) for x in held_out.fed_chunks()]
+                )
                 truth = class_indices(held_out.labels, store.classes)
-                self._install_store(calibration.calibrated(store, votes, truth, warn=not quick))
+                self._engine.install(calibration.calibrated(store, votes, truth, warn=not quick))
             elif builder.had_threshold and not quick:
                 _LOG.warning("With no validation rows the unknown threshold is unset. Calibrate.")

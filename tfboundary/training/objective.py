@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfboundary.core.classifier import chunks
+from tfboundary.data.examples import chunks
 from tfboundary.layers import DifferentiableBoundarySet, DifferentiableBoundaryTree
 from tfboundary.layers.batch_vote import BatchVote
 from tfboundary.layers.nca import nca_losses

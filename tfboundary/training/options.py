@@ -4,8 +4,8 @@ import dataclasses
 import math
 import numbers
 
-from tfboundary.core.store import INDEXES, Index
 from tfboundary.errors import BoundaryError
+from tfboundary.store.store import INDEXES, Index
 
 METHODS = ("dbs", "dbt_v1", "dbt_v2")
 SELECTIONS = ("budget", "online")

@@ -9,9 +9,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfboundary.core.labels import as_labels, class_indices
 from tfboundary.data import InputSpec, streams
 from tfboundary.errors import BoundaryError, DataError
+from tfboundary.store.labels import as_labels, class_indices
 from tfboundary.training.feeding import feeds, sampler, stream_data
 from tfboundary.training.feeding.array_data import ArrayData
 from tfboundary.training.feeding.generated import Generated

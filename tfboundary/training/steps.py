@@ -148,8 +148,8 @@ class StepsModel(StoredModel):
     def test_step(self, data: Any) -> dict[str, tf.Tensor]:
         """Scores a batch of (inputs, class indices[, weights]) by the stored examples."""
         x, labels, weights = keras.utils.unpack_x_y_sample_weight(data)
-        assert self._head is not None
-        probabilities = self._head(self._embed_tensor(x)).probabilities
+        assert self._engine.head is not None
+        probabilities = self._engine.head(self._engine.embed_tensor(x)).probabilities
         on_truth = tf.reduce_sum(probabilities * tf.one_hot(labels, probabilities.shape[1]), axis=1)
         losses = -tf.math.log(tf.maximum(on_truth, keras.config.epsilon()))
         loss = tf.reduce_mean(losses if weights is None else losses * weights)

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from tfboundary import neighbors
-from tfboundary.core.classifier import chunks, stored_examples
-from tfboundary.core.labels import as_labels, class_indices, extend_classes
-from tfboundary.core.links import Links
-from tfboundary.core.store import Store, StoredExample, input_digest
-from tfboundary.data.examples import Examples
+from tfboundary.classifier.base import stored_examples
+from tfboundary.data.examples import Examples, chunks
 from tfboundary.errors import DataError
 from tfboundary.neighbors.selection import choose_budget, sample_by_class, select_examples
+from tfboundary.store.labels import as_labels, class_indices, extend_classes
+from tfboundary.store.links import Links
+from tfboundary.store.store import Store, StoredExample, input_digest
 from tfboundary.training.feeding.array_data import ArrayData
 from tfboundary.training.feeding.parts import Part
 from tfboundary.training.feeding.stream_data import StreamData

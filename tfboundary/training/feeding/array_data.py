@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfboundary.core.classifier import chunks
-from tfboundary.core.digest import digest_of
-from tfboundary.core.labels import as_labels, class_indices, one_hot_width
-from tfboundary.core.store import as_ids
+from tfboundary.classifier.digest import digest_of
 from tfboundary.data import InputSpec
-from tfboundary.data.examples import Rows, RowView
+from tfboundary.data.examples import Rows, RowView, chunks
 from tfboundary.data.inputs import with_labels
 from tfboundary.data.split import stratified_split
 from tfboundary.errors import BoundaryError
+from tfboundary.store.labels import as_labels, class_indices, one_hot_width
+from tfboundary.store.store import as_ids
 from tfboundary.training.feeding import feeds
 from tfboundary.training.feeding.augmentation import Varied
 from tfboundary.training.feeding.generated import Generated

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfboundary.core.classifier import chunks
-from tfboundary.data.examples import Examples, Rows, RowView
+from tfboundary.data.examples import Examples, Rows, RowView, chunks
 from tfboundary.training.stages import FEATURES
 
 

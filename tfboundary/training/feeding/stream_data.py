@@ -10,10 +10,10 @@ import numpy as np
 import tensorflow as tf
 
 from tfboundary import data
-from tfboundary.core.labels import as_labels, one_hot_width
-from tfboundary.core.store import as_ids
 from tfboundary.data import InputSpec, streams
 from tfboundary.errors import DataError
+from tfboundary.store.labels import as_labels, one_hot_width
+from tfboundary.store.store import as_ids
 from tfboundary.training.feeding import feeds
 from tfboundary.training.feeding.generated import without_autotuner
 from tfboundary.training.feeding.parts import Part

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+from tfboundary.errors import DataError
+from tfboundary.store.labels import as_labels, class_indices, extend_classes
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (["cat", "10", "猫"], ["cat", "10", "猫"]),
+        (np.array(["猫".encode(), b"007"], object), ["猫", "007"]),
+        ([[-5], [2**40]], [-5, 2**40]),
+        ([2**64 - 1, 3], [2**64 - 1, 3]),
+        (np.array([1.0, 7.0]), [1, 7]),
+        (np.eye(3)[[2, 0]], [2, 0]),
+        ("cat", ["cat"]),
+    ],
+)
+def test_labels_keep_their_values(given, expected):
+    found = as_labels(given).tolist()
+    assert found == expected and list(map(type, found)) == list(map(type, expected))
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ([1, "1"], "all integers or all strings"),
+        (["a", None], "row 1 has None"),
+        ([0.5, 1], "row 0 has 0.5"),
+        ([1, np.nan], "row 1 has nan"),
+        ([[0.9, 0.1]], "not one-hot"),
+        ([2**70], "64 bits"),
+        (None, "no labels"),
+    ],
+)
+def test_bad_labels_are_named(given, cause):
+    with pytest.raises(DataError, match=cause):
+        as_labels(given)
+
+
+def test_known_classes_keep_their_places():
+    classes = np.array([5, 3])
+    assert extend_classes(classes, np.array(["3", "10"])).tolist() == [5, 3, 10]
+    assert extend_classes(classes, np.array(["03"])).tolist() == ["5", "3", "03"]
+    assert class_indices(np.array(["3", "03", "5"]), classes).tolist() == [1, -1, 0]

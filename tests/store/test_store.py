@@ -1,0 +1,72 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tfboundary.data import InputSpec
+from tfboundary.errors import DataError, FileFormatError, StoreError
+from tfboundary.store import store_format
+from tfboundary.store.store import Rule, Store, StoredExample, nearest_rows
+
+POINTS = np.random.default_rng(0).normal(size=(40, 6)).astype("f4")
+
+
+def examples(ids):
+    return [StoredExample(n, f"猫{n % 7}", POINTS[n], f"{n}\udcff", input=POINTS[n]) for n in ids]
+
+
+def store_of(ids, index="set", trees=1, queries=None):
+    empty = Store(InputSpec.of((6,), "f4"), np.zeros(0, int), (), "print", Rule(index))
+    return empty.added(examples(ids)).linked(trees, queries)
+
+
+def answers(store, queries):
+    links = store.links
+    stops = [links.descend(store.embeddings, queries, root) for root in links.roots]
+    return store.class_indices[links.examples[stops]]
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@given(st.permutations(range(20)), st.integers(1, 9), st.sampled_from([1, 3]))
+def test_after_edits_every_tree_leads_each_example_to_its_class(order, gone, trees):
+    store = store_of(order[:10], "forest", trees).without(order[:gone]).added(examples(order[10:]))
+    assert store.ids.tolist() == sorted(order[gone:])
+    assert (answers(store, store.embeddings) == store.class_indices).all()
+    assert len(store.links.roots) == trees and set(store.links.examples) == set(range(len(store)))
+    assert (store.links.parents < np.arange(len(store.links.parents))).all()
+
+
+def test_a_budgeted_tree_answers_its_queries_as_a_scan_would():
+    queries = np.random.default_rng(1).normal(size=(2000, 6)).astype("f4")
+    store = store_of(range(20), "tree", queries=queries)
+    scanned = store.class_indices[nearest_rows(queries, store.embeddings)]
+    assert np.mean(answers(store, queries) == scanned) > 0.99
+
+
+def test_ids_are_never_given_twice():
+    store = store_of([1, 9]).without([9])
+    assert store.new_ids(2).tolist() == [10, 11] and store.classes.tolist() == ["猫1"]
+    for ids in ([9], [1]):
+        with pytest.raises(DataError, match="has been used"):
+            store.new_ids(1, ids)
+    with pytest.raises(StoreError, match="leave no stored example"):
+        store.without([1])
+
+
+def test_the_format_keeps_everything():
+    store = store_of(range(9), "tree").without([3]).with_rule(threshold=0.5, temperature=2.0)
+    read = store_format.decode(*store_format.encode(store))
+    for name in ("spec", "rule", "next_id", "forgotten_ids", "forgotten_inputs", "fingerprint"):
+        assert getattr(read, name) == getattr(store, name)
+    assert list(map(repr, read.examples)) == list(map(repr, store.examples))
+    np.testing.assert_array_equal(read.raw_inputs(""), read.embeddings)
+    np.testing.assert_array_equal(read.links.families, store.links.families)
+
+
+def test_a_newer_format_is_refused():
+    description, arrays = store_format.encode(store_of([0]))
+    newer = json.dumps(json.loads(description) | {"format_version": 2}).encode()
+    with pytest.raises(FileFormatError, match="Upgrade tfboundary"):
+        store_format.decode(newer, arrays)

@@ -1,0 +1,1 @@
+"""What the Keras model and the device runtime share: votes, calibration and explanations."""

@@ -1,0 +1,119 @@
+"""Sets the temperature and the unknown threshold from held-out answers."""
+
+import logging
+import math
+
+import numpy as np
+
+from tfboundary.classifier.votes import Votes
+from tfboundary.errors import BoundaryError, DataError
+from tfboundary.store.store import Store
+
+_LOG = logging.getLogger("tfboundary")
+
+
+def calibrated(
+    store: Store,
+    votes: Votes,
+    truth: np.ndarray,
+    accept: float | None = None,
+    precision: float | None = None,
+    warn: bool = True,
+) -> Store:
+    """Returns `store` with its rule fitted to the votes of held-out rows.
+
+    Args:
+        store: The store that cast the votes.
+        votes: Its votes.
+        truth: Each row's class index, or -1 for a class that the store does not have.
+        accept: The share of known rows to accept.
+        precision: Or the share of accepted rows, known or not, that must be right. With neither,
+            the store's last target holds.
+        warn: Whether to say when the rows are too few for the share to accept.
+    """
+    check_target(accept, precision)
+    known = truth >= 0
+    if not known.any():
+        raise DataError("None of the rows to calibrate on has a class that the model knows.")
+    right, nearest = votes.winners == truth, votes.nearest_distances
+    is_asked = accept is not None or precision is not None
+    accept, precision = accept or store.rule.accept, precision if is_asked else store.rule.precision
+    threshold = None
+    if precision is not None:
+        try:
+            threshold = _threshold_for_precision(nearest, right, precision)
+        except BoundaryError as error:
+            if is_asked:
+                raise
+            # A target from an earlier calibration should not undo a fit or an export.
+            if warn:
+                _LOG.warning("%s The threshold accepts %g%% instead.", error, 100 * accept)
+    if threshold is None:
+        threshold = _threshold_to_accept(nearest[known], accept, warn)
+    store = store.with_rule(threshold=threshold, accept=accept, precision=precision)
+    if store.rule.index == "forest" or store.voters == 1:
+        return store
+    return store.with_rule(temperature=_temperature(votes.distances[known], right[known]))
+
+
+def check_target(accept: float | None, precision: float | None) -> None:
+    if accept is not None and precision is not None:
+        raise BoundaryError("Give either accept or precision: one threshold cannot meet both.")
+    for name, share in (("accept", accept), ("precision", precision)):
+        if share is not None and not 0 < share <= 1:
+            raise BoundaryError(f"{name} is a share above 0 and at most 1, found {share}.")
+
+
+def _temperature(distances: np.ndarray, right: np.ndarray) -> float:
+    """Minimises the log loss of the confidence as a forecast of being right."""
+    gaps = (distances[:, 1:] - distances[:, :1]).astype(np.float64)
+    usable = gaps[np.isfinite(gaps) & (gaps > 0)]
+    if not len(usable):
+        return 1.0
+    # Platt's targets: a few rows that are all right are no proof of certainty.
+    hits, misses = right.sum(), (~right).sum()
+    target = np.where(right, (hits + 1) / (hits + 2), 1 / (misses + 2))
+
+    def log_loss(log_temperature: float) -> float:
+        odds_against = np.exp(-gaps / math.exp(log_temperature)).sum(axis=1) + 1e-12
+        return float(np.mean(np.log1p(odds_against) - (1 - target) * np.log(odds_against)))
+
+    best = math.log(np.median(usable))
+    for reach in (6, 0.6, 0.06):
+        best = min(best + np.linspace(-reach, reach, 21), key=log_loss)
+    return math.exp(best)
+
+
+def _threshold_to_accept(distances: np.ndarray, accept: float, warn: bool) -> float:
+    # The conformal rank: a new known input falls within it with at least this probability.
+    rank = math.ceil(round((len(distances) + 1) * accept, 9))
+    if warn and rank > len(distances):
+        _LOG.warning(
+            "%d held-out rows are too few to promise that %.4g%% of known inputs are accepted. "
+            "The threshold accepts all of these rows.",
+            len(distances),
+            100 * accept,
+        )
+    return float(np.sort(distances)[min(rank, len(distances)) - 1])
+
+
+def _threshold_for_precision(distances: np.ndarray, right: np.ndarray, precision: float) -> float:
+    thresholds, accepted, precisions = precision_by_threshold(distances, right)
+    # A handful of lucky rows at the head of the list would meet any target.
+    enough = accepted >= min(20, len(distances))
+    meets = np.flatnonzero(enough & (precisions >= precision))
+    if not len(meets):
+        raise BoundaryError(
+            f"No threshold reaches a precision of {precision:.2%} on these rows. The best is "
+            f"{precisions[enough].max():.2%}. Ask for less, or improve the model."
+        )
+    return float(thresholds[meets[-1]])
+
+
+def precision_by_threshold(
+    distances: np.ndarray, right: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each distinct threshold, ascending, with the rows that it accepts and their accuracy."""
+    thresholds, groups = np.unique(distances, return_inverse=True)
+    accepted = np.cumsum(np.bincount(groups))
+    return thresholds, accepted, np.cumsum(np.bincount(groups, right)) / accepted

@@ -1,0 +1,17 @@
+"""Recognises labelled rows that have been seen before."""
+
+import hashlib
+
+from tfboundary.data import Examples
+from tfboundary.data.examples import chunks
+from tfboundary.store.labels import as_labels
+
+
+def digest_of(*splits: Examples) -> str:
+    """Changes with any input or label, and with their order."""
+    digest = hashlib.sha256()
+    for examples in splits:
+        digest.update(as_labels(examples.labels).tobytes())
+        for chunk in chunks(examples.inputs):
+            digest.update(chunk.tobytes())
+    return digest.hexdigest()[:32]

@@ -1,0 +1,58 @@
+"""An encoder together with its store: what every classifier answers with."""
+
+import abc
+import contextlib
+
+import numpy as np
+
+from tfboundary import data
+from tfboundary.classifier.votes import Votes
+from tfboundary.data.examples import Rows, chunks
+from tfboundary.errors import DataError
+from tfboundary.store.store import Store
+
+
+class Engine(abc.ABC):
+    """Embeds and votes. Keras runs one kind of engine, and LiteRT the other."""
+
+    @abc.abstractmethod
+    def using_store(self) -> contextlib.AbstractContextManager[Store]:
+        """Gives the store, in step with the encoder, and keeps other threads from changing it."""
+
+    @abc.abstractmethod
+    def install(self, store: Store) -> None:
+        """Makes `store` the one that votes, or raises and changes nothing."""
+
+    @abc.abstractmethod
+    def embed_batch(self, inputs: np.ndarray) -> np.ndarray: ...
+
+    @abc.abstractmethod
+    def vote_batch(self, inputs: np.ndarray) -> Votes: ...
+
+    def facts(self) -> dict[str, object]:
+        """What there is to say of the model beyond its store."""
+        return {}
+
+    def poll(self, x: object) -> tuple[Store, Votes]:
+        """The votes on inputs in any form, with the store that cast them."""
+        with self.using_store() as store:
+            return store, self.vote_rows(data.prepare(x, store.spec).inputs)
+
+    def vote_rows(self, inputs: Rows) -> Votes:
+        votes = Votes.concatenate([self.vote_batch(chunk) for chunk in chunks(inputs)])
+        check_finite(votes.distances[:, :1])
+        return votes
+
+    def embed_rows(self, inputs: Rows) -> np.ndarray:
+        embeddings = np.concatenate([self.embed_batch(chunk) for chunk in chunks(inputs)])
+        check_finite(embeddings)
+        return embeddings
+
+
+def check_finite(values: np.ndarray, first_row: int = 0) -> None:
+    finite = np.isfinite(values).all(axis=1)
+    if not finite.all():
+        raise DataError(
+            f"The encoder gives NaN or infinity for input {first_row + finite.argmin()}. Its "
+            "values are too large or missing, or training has diverged."
+        )

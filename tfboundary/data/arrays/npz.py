@@ -1,0 +1,153 @@
+"""Arrays and their labels, as NumPy's .npz and .npy files hold them."""
+
+import contextlib
+import functools
+import math
+import re
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from tfboundary.data import checks, limits
+from tfboundary.data.examples import Examples
+from tfboundary.data.reading import Options, Source, listing, row_sources, split_named
+from tfboundary.data.spec import InputSpec
+from tfboundary.errors import DataError
+
+_INPUT_WORDS = {"x", "images", "image", "imgs", "data", "inputs", "input", "features"}
+_LABEL_WORDS = {"y", "labels", "label", "targets", "target"}
+_DAMAGE = (ValueError, EOFError, SyntaxError, TypeError, RuntimeError, tokenize.TokenError)
+
+
+def array_examples(
+    inputs: np.ndarray, labels: np.ndarray | None, name: str, options: Options
+) -> Examples:
+    """Checks the arrays that the file `name` holds."""
+    if labels is None and options.require_labels:
+        raise DataError(f"{name} has no labels. Save an .npz file with arrays named x and y.")
+    try:
+        if options.spec is None and inputs.ndim < 2:
+            inputs = inputs.reshape(-1, 1)
+        spec = options.spec or InputSpec.of(inputs.shape[1:], inputs.dtype)
+        inputs = checks.conform(inputs, spec)
+        labels = None if labels is None else _plain_labels(labels, len(inputs))
+    except DataError as error:
+        raise DataError(f"{name}: {error}") from None
+    return Examples(inputs, labels, spec, row_sources(name, range(len(inputs))))
+
+
+def _plain_labels(labels: np.ndarray, count: int) -> np.ndarray:
+    if labels.shape in ((count, 1), (1, count)) and labels.size == count:
+        labels = labels.reshape(count)
+    if labels.ndim not in (1, 2) or len(labels) != count:
+        raise DataError(f"There are {count:,} inputs, but the labels have shape {labels.shape}.")
+    if labels.ndim == 1 and labels.dtype.kind in "US":
+        return np.char.decode(labels, "utf-8", "replace") if labels.dtype.kind == "S" else labels
+    if labels.dtype.kind not in "biuf":
+        raise DataError(f"Labels must be integers, strings or one-hot rows, not {labels.dtype}.")
+    if labels.ndim == 2:
+        good = ((labels == 1).sum(axis=1) == 1) & ((labels != 0).sum(axis=1) == 1)
+        if not good.all():
+            raise DataError(f"Label row {good.argmin()} is not one-hot. Give each row one class.")
+        return labels.argmax(axis=1).astype(np.int64)
+    with np.errstate(invalid="ignore"):
+        whole = labels.astype(np.int64)
+    if not (whole == labels).all():
+        row = (whole == labels).argmin()
+        raise DataError(f"Row {row} has the label {labels[row]}. Use whole numbers or strings.")
+    return whole
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except DataError:
+        raise
+    except (*_DAMAGE, zipfile.BadZipFile, zlib.error) as error:
+        raise DataError(f"{path.name} is damaged or is not a NumPy file: {error}") from error
+
+
+def _read_array(stream: IO[bytes], size: int, name: str) -> np.ndarray:
+    """Reads one .npy stream, trusting its header only as far as its `size` bears it out."""
+    npy = np.lib.format
+    is_first_version = npy.read_magic(stream) == (1, 0)
+    read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+    shape, _, dtype = read_header(stream)
+    if dtype.hasobject:
+        raise DataError(
+            f"{name} holds pickled Python objects, which are never loaded. Save numbers or "
+            "strings instead, for example labels.astype(str)."
+        )
+    if math.prod(shape) * dtype.itemsize > size:
+        raise DataError(f"{name} is truncated: it is too short for its shape, {shape}.")
+    if size > limits.MAX_ARRAY_BYTES:
+        raise DataError(f"{name} is over the limit of {limits.MAX_ARRAY_BYTES >> 30} GiB an array.")
+    stream.seek(0)
+    return npy.read_array(stream, allow_pickle=False)
+
+
+def open_npy(path: Path) -> Source:
+    def read(options: Options) -> Examples:
+        with _reading(path), open(path, "rb") as stream:
+            inputs = _read_array(stream, path.stat().st_size, path.name)
+        return array_examples(inputs, None, path.name, options)
+
+    return {None: read}
+
+
+def _role(member: str) -> tuple[str | None, str] | None:
+    """The split, and "x" or "y", that a name such as x_train or trainLabels stands for."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", member.removesuffix(".npy")).lower()
+    words = [word for word in re.split(r"[\W_]+|(?<=^[xy])(?=[tv])", name) if word]
+    split = next(filter(None, map(split_named, words)), None)
+    rest = "_".join(word for word in words if not split_named(word))
+    if rest in _INPUT_WORDS or rest == "arr_0":
+        return split, "x"
+    return (split, "y") if rest in _LABEL_WORDS or rest == "arr_1" else None
+
+
+def open_npz(path: Path) -> Source:
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        members = archive.namelist()
+    roles: dict[tuple[str | None, str], str] = {}
+    for member in members:
+        role = _role(member)
+        if role and roles.setdefault(role, member) != member:
+            raise DataError(f"{path.name} has both {roles[role]} and {member}. Keep only one.")
+    if (None, "x") in roles and any(split for split, _ in roles):
+        roles = {(split or "train", part): member for (split, part), member in roles.items()}
+    if not roles and len(members) == 1:
+        roles = {(None, "x"): members[0]}
+    source = {
+        split: functools.partial(_read_npz, path, member, roles.get((split, "y")))
+        for (split, part), member in roles.items()
+        if part == "x"
+    }
+    if not source:
+        names = listing(member.removesuffix(".npy") for member in members) or "nothing"
+        raise DataError(
+            f"{path.name} holds {names}. Name the arrays x and y, or x_train, y_train, x_test "
+            "and y_test."
+        )
+    return source
+
+
+def _read_npz(path: Path, inputs: str, labels: str | None, options: Options) -> Examples:
+    with _reading(path), zipfile.ZipFile(path) as archive:
+
+        def read(member: str) -> np.ndarray:
+            with archive.open(member) as stream:
+                size = archive.getinfo(member).file_size
+                return _read_array(stream, size, f"{member} in {path.name}")
+
+        x, y = read(inputs), None if labels is None else read(labels)
+    # Each split counts its rows from zero, so the array's name tells them apart.
+    is_split = (_role(inputs) or (None,))[0] is not None
+    name = f"{path.name}/{inputs.removesuffix('.npy')}" if is_split else path.name
+    return array_examples(x, y, name, options)

@@ -1,0 +1,184 @@
+"""Finds a trained network by name, and turns it into layers from raw inputs to one vector."""
+
+import contextlib
+import dataclasses
+import difflib
+import json
+import math
+import os
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers
+
+from tfboundary.data import InputSpec
+from tfboundary.errors import BoundaryError
+from tfboundary.training.loading import load_keras_file
+from tfboundary.training.model import BoundaryModel
+
+DEFAULT = "hf://timm/resnet18.a1_in1k"
+_INSTALL = 'In the tfboundary checkout, run: pip install ".[pretrained]"'
+# Below this, the last stage of a network trained on ImageNet sees only a cell or two.
+_SMALLEST_SIDE, _NARROWEST_SIDE = 128, 80
+_LUMA = (0.299, 0.587, 0.114)
+
+
+@dataclasses.dataclass(frozen=True)
+class Network:
+    """A model, and the frozen layers that bring the data's inputs to the form that it takes."""
+
+    model: keras.Model
+    preprocessing: list[keras.Layer]
+    is_trained: bool = True
+
+
+def find(name: str, spec: InputSpec) -> Network:
+    """Loads a `.keras` file, a `keras.applications` name or a KerasHub preset."""
+    if name.lower().endswith(".keras"):
+        return _from_file(name, spec)
+    builders = {
+        key.lower(): value
+        for key, value in vars(keras.applications).items()
+        if callable(value) and key[0].isupper()
+    }
+    builder = builders.get(name.removeprefix("keras.applications.").replace("_", "").lower())
+    # KerasHub's own presets all have names like resnet_18_imagenet.
+    is_preset = "://" in name or os.path.isdir(name) or ("_" in name and not os.path.isfile(name))
+    if not (builder or is_preset):
+        close = difflib.get_close_matches(name.lower(), builders, 1) or ["mobilenetv2"]
+        raise BoundaryError(
+            f"There is no encoder {name!r}. Give mlp, table, cnn, deep_cnn, drawing, a .keras "
+            f"file, a keras.applications name such as {builders[close[0]].__name__}, or a KerasHub "
+            f"preset such as {DEFAULT}."
+        )
+    if spec.kind != "image" or spec.dtype != "uint8":
+        raise BoundaryError(
+            f"The encoder {name} would take pictures with uint8 pixels, and these inputs are "
+            f"{spec.dtype} of shape {spec.shape}. Convert them, or use mlp, cnn or table."
+        )
+    return _from_applications(builder, spec) if builder else _from_hub(name, spec)
+
+
+def _from_file(path: str, spec: InputSpec) -> Network:
+    model = load_keras_file(path, compile=False)
+    if isinstance(model, BoundaryModel):
+        known = model._engine.store.spec if model._engine.store else spec
+        if known.dtype != spec.dtype or (known.columns and known.columns != spec.columns):
+            raise BoundaryError(
+                f"{path} was trained on inputs of another type, or on other columns or text values "
+                "than these. Choose another encoder."
+            )
+        model = model.encoder
+    inputs = getattr(model, "inputs", None) or [keras.Input(spec.shape)]
+    wanted, preprocessing = tuple(inputs[0].shape[1:]), []
+    fits = len(wanted) == len(spec.shape) and all(
+        size in (None, own) for size, own in zip(wanted, spec.shape, strict=False)
+    )
+    takes_pictures = len(wanted) >= 2 and wanted[2:] in ((), (1,), (3,))
+    if len(inputs) > 1 or not (fits or (spec.kind == "image" and takes_pictures)):
+        raise BoundaryError(
+            f"{path} takes inputs of shape {' and '.join(str(i.shape[1:]) for i in inputs)}, and "
+            f"these have shape {spec.shape}. Choose another encoder."
+        )
+    if not fits:
+        size = (wanted[0] or spec.shape[0], wanted[1] or spec.shape[1])
+        colors = np.eye(3) if wanted[2:] == (3,) else np.array(_LUMA)[:, None]
+        preprocessing = _picture_layers(spec, size, colors, np.zeros(colors.shape[1]))
+        if len(wanted) == 2:
+            preprocessing.append(layers.Reshape(size))
+    offsets = [weight for weight in model.weights if weight.name in ("bias", "beta")]
+    return Network(model, preprocessing, not offsets or any(w.numpy().any() for w in offsets))
+
+
+def _from_applications(builder: Any, spec: InputSpec) -> Network:
+    size = _working_size(spec)
+    with _fetching(builder.__name__):
+        model = builder(include_top=False, weights="imagenet", input_shape=(*size, 3))
+    colors = _color_map(sys.modules[builder.__module__].preprocess_input, (1, 1))
+    return Network(model, _picture_layers(spec, size, *colors))
+
+
+def _from_hub(preset: str, spec: InputSpec) -> Network:
+    try:
+        import keras_hub
+    except Exception as error:  # Beside a Keras that is too new, it fails in other ways.
+        raise BoundaryError(
+            f"The encoder {preset} needs keras-hub, which cannot be imported ({error}). {_INSTALL}"
+        ) from None
+    with _fetching(preset):
+        model = keras_hub.models.Backbone.from_preset(preset)
+        if len(model.inputs) != 1 or len(model.inputs[0].shape) != 4:
+            raise BoundaryError(f"{preset} does not take one picture. Choose an image backbone.")
+        converter = keras_hub.layers.ImageConverter.from_preset(preset)
+        colors = _color_map(converter or _transformers_scaling(preset), (32, 32))
+    height, width = model.inputs[0].shape[1:3]
+    size = (height, width) if height and width else _working_size(spec)
+    return Network(model, _picture_layers(spec, size, *colors))
+
+
+def _transformers_scaling(preset: str) -> Callable[[np.ndarray], np.ndarray]:
+    """KerasHub reads the weights of a Transformers checkpoint, but not its preprocessing."""
+    path = os.path.join(preset, name := "preprocessor_config.json")
+    if preset.startswith("hf://"):
+        import huggingface_hub
+
+        path = huggingface_hub.hf_hub_download(preset.removeprefix("hf://"), name)
+    with open(path, encoding="utf-8") as file:
+        config = json.load(file)
+    factor = config.get("rescale_factor", 1 / 255)
+    return lambda pixels: (pixels * factor - config["image_mean"]) / config["image_std"]
+
+
+@contextlib.contextmanager
+def _fetching(name: str) -> Iterator[None]:
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    except (BoundaryError, MemoryError):
+        raise
+    except Exception as error:  # Each hub and each transport has error types of its own.
+        reason = (str(error).strip() or repr(error)).splitlines()[0][:300]
+        raise BoundaryError(
+            f"Cannot load the encoder {name}: {reason.rstrip('.')}. Check its name and the "
+            "network connection, or give a .keras file."
+        ) from error
+
+
+def _working_size(spec: InputSpec) -> tuple[int, int]:
+    zoom = max(1, _SMALLEST_SIDE / math.sqrt(spec.shape[0] * spec.shape[1]))
+    height, width = (max(_NARROWEST_SIDE, round(side * zoom)) for side in spec.shape[:2])
+    return height, width
+
+
+def _color_map(preprocess: Any, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """The matrix and offset of a preprocessing, from its answers to black, red, green and blue.
+
+    Scaling, centring and swapping channels are all of this form, so plain layers can do them.
+    """
+    probes = np.zeros((4, *size, 3), np.float32)
+    probes[1:] = 255 * np.eye(3)[:, None, None]
+    answers = np.asarray(preprocess(probes), np.float64)
+    black, *primaries = answers[:, answers.shape[1] // 2, answers.shape[2] // 2]
+    return (np.array(primaries) - black) / 255, black
+
+
+def _picture_layers(
+    spec: InputSpec, size: tuple[int, int], matrix: np.ndarray, offset: np.ndarray
+) -> list[keras.Layer]:
+    """Resizes, then maps RGB by `matrix` and `offset`. Grey counts as three equal channels."""
+    stack: list[keras.Layer] = [layers.Reshape((*spec.shape, 1))] if len(spec.shape) == 2 else []
+    # LiteRT has no antialiased resize, so a large reduction starts by averaging.
+    cell = tuple(max(1, own // wanted) for own, wanted in zip(spec.shape, size, strict=False))
+    if max(cell) > 1:
+        stack.append(layers.AveragePooling2D(cell))
+    if size != spec.shape[:2]:
+        stack.append(layers.Resizing(*size))
+    if spec.shape[2:] != (3,):
+        matrix = matrix.sum(axis=0, keepdims=True)
+    colors = layers.Conv2D(matrix.shape[1], 1, trainable=False)
+    colors.build((None, *size, len(matrix)))
+    colors.set_weights([matrix[None, None], offset])
+    return [*stack, colors]

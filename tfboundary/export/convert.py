@@ -1,0 +1,145 @@
+"""TensorFlow's converter, applied to the encoder alone."""
+
+import contextlib
+import io
+import logging
+import re
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from ai_edge_litert import schema_py_generated as schema
+
+from tfboundary.data.spec import InputSpec
+from tfboundary.errors import BoundaryError
+from tfboundary.export import precision, preprocessing, rewrite
+from tfboundary.litert import quiet
+from tfboundary.litert.flatbuffer import unpack
+
+_LOG = logging.getLogger("tfboundary")
+_UNCONVERTED = re.compile(
+    r"'(?:tf|tfl)\.(\w+)' op|tf\.(\w+)\(tensor|failed to legalize \w+ 'tf\.(\w+)'"
+)
+
+
+def convert(
+    encoder: keras.Layer,
+    embed: Callable[[Any], Any],
+    spec: InputSpec,
+    quantize: str = "none",
+    samples: np.ndarray | None = None,
+    static: bool = False,
+) -> schema.ModelT:
+    """Returns a LiteRT model of `embed`, in builtin operators.
+
+    Args:
+        encoder: Owns the weights that `embed` uses.
+        embed: From a batch of inputs to their embeddings.
+        spec: What one input looks like.
+        quantize: "none", "float16", "dynamic" or "int8".
+        samples: For int8, the inputs that set each tensor's range.
+        static: Whether the batch is always one.
+
+    Raises:
+        BoundaryError: The encoder uses an operator that LiteRT lacks.
+    """
+    inputs = tf.TensorSpec((1 if static else None, *spec.shape), spec.dtype, "inputs")
+    with _silence(), precision.in_float32(encoder), tempfile.TemporaryDirectory() as folder:
+        try:
+            archive = keras.export.ExportArchive()
+            archive.track(encoder)
+            archive.add_endpoint("serving_default", lambda inputs: embed(inputs), [inputs])
+            archive.write_out(folder, verbose=False)
+            model = _quantized(folder, spec, quantize, samples)
+        except MemoryError:
+            raise
+        except Exception as error:  # The converter's own error type is private.
+            raise BoundaryError(_explain(error)) from error
+    rewrite.tidy(model, static)
+    return model
+
+
+def _quantized(
+    folder: str, spec: InputSpec, quantize: str, samples: np.ndarray | None
+) -> schema.ModelT:
+    converter = tf.lite.TFLiteConverter.from_saved_model(folder)
+    if quantize == "none":
+        return unpack(converter.convert())
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    is_picture = spec.kind == "image"
+    if quantize == "int8":
+        assert samples is not None
+        rows = _without_gaps(samples)
+        converter.representative_dataset = lambda: ([row[None]] for row in rows)
+        # This is the one public way to leave some operators in float.
+        debugger = tf.lite.experimental.QuantizationDebugger(converter=converter)
+        delicate = preprocessing.find(unpack(debugger.calibrated_model), is_picture)
+        debugger.options.denylisted_nodes = [name.decode() for name in delicate]
+        return unpack(debugger.get_nondebug_quantized_model())
+    if quantize == "float16":
+        converter.target_spec.supported_types = [tf.float16]
+    model = unpack(converter.convert())
+    if spec.dtype != "uint8":
+        preprocessing.restore(model, _quantized(folder, spec, "none", None), is_picture)
+    return model
+
+
+def _without_gaps(samples: np.ndarray) -> np.ndarray:
+    """The calibrator refuses NaN, so each column's median stands in for its missing values."""
+    if samples.dtype.kind != "f" or not np.isnan(samples).any():
+        return samples
+    medians = np.nan_to_num(np.nanquantile(samples, 0.5, axis=0, method="lower"))
+    return np.where(np.isnan(samples), medians, samples).astype(samples.dtype)
+
+
+def _explain(error: Exception) -> str:
+    names = sorted({"".join(groups) for groups in _UNCONVERTED.findall(str(error))})
+    if names:
+        return (
+            f"The encoder cannot be exported: LiteRT has no builtin operator for "
+            f"{', '.join(names)} as it is used here. Replace the layer that needs it."
+            + (
+                " A recurrent layer converts with unroll=True."
+                if "TensorList" in str(names)
+                else ""
+            )
+        )
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [repr(error)]
+    return f"The encoder cannot be exported: {lines[0][:400]}"
+
+
+@contextlib.contextmanager
+def _silence() -> Iterator[None]:
+    """Moves all that the converter prints, from Python and from C++, to the debug log."""
+    native: list[bytes] = []
+    printed = io.StringIO()
+    try:
+        with (
+            quiet.diverted(1, native.append),
+            quiet.diverted(2, native.append),
+            contextlib.redirect_stdout(printed),
+            contextlib.redirect_stderr(printed),
+            warnings.catch_warnings(action="ignore"),
+            _muted("absl"),
+            _muted("tensorflow"),
+        ):
+            yield
+    finally:
+        text = printed.getvalue() + b"".join(native).decode(errors="replace")
+        _LOG.debug("The converter said:\n%s", text)
+
+
+@contextlib.contextmanager
+def _muted(name: str) -> Iterator[None]:
+    def drop(record: logging.LogRecord) -> bool:
+        return False
+
+    logging.getLogger(name).addFilter(drop)
+    try:
+        yield
+    finally:
+        logging.getLogger(name).removeFilter(drop)

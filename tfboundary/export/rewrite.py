@@ -1,0 +1,106 @@
+"""Small changes to the converted encoder before the head is joined to it."""
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from tfboundary.errors import BoundaryError
+from tfboundary.litert.flatbuffer import operator_name
+
+_UNUSABLE = {
+    "CUSTOM": "it is not a builtin operator",
+    "VAR_HANDLE": "the encoder would change from one call to the next",
+    "CALL_ONCE": "the encoder keeps state or a look-up table",
+}
+
+
+def tidy(model: schema.ModelT, static: bool) -> None:
+    """Makes what the converter wrote into an encoder that a head can be joined to."""
+    for graph in model.subgraphs:
+        for operator in graph.operators or ():
+            if (name := operator_name(model, operator)) in _UNUSABLE:
+                raise BoundaryError(
+                    f"The encoder cannot be exported: it needs {name}, and {_UNUSABLE[name]}. "
+                    "Replace the layer that needs it."
+                )
+    main = model.subgraphs[0]
+    main.operators = main.operators or []
+    main.tensors[main.inputs[0]].name = "inputs"
+    _fix_reshapes(model)
+    if static:
+        _dequantize_pixels(model)
+        _cast_before_gathering(model)
+    _drop_unused(model)
+
+
+def _fix_reshapes(model: schema.ModelT) -> None:
+    """Gives a constant shape to each reshape that has only one unknown axis, as Flatten's has.
+
+    Working the shape out on every call takes three operators that XNNPACK does not run, and
+    leaves the tensors after it without a size until then.
+    """
+    main = model.subgraphs[0]
+    computed = {output for operator in main.operators for output in operator.outputs}
+    for operator in main.operators:
+        if operator_name(model, operator) != "RESHAPE" or operator.inputs[-1] not in computed:
+            continue
+        shape = main.tensors[operator.outputs[0]].shapeSignature
+        if shape is not None and np.sum(shape == -1) == 1:
+            model.buffers.append(schema.BufferT(shape.astype("<i4").view(np.uint8)))
+            main.tensors.append(
+                schema.TensorT(
+                    [len(shape)], schema.TensorType.INT32, len(model.buffers) - 1, "shape"
+                )
+            )
+            operator.inputs = [operator.inputs[0], len(main.tensors) - 1]
+
+
+def _drop_unused(model: schema.ModelT) -> None:
+    """Drops idle operators, their constants, and the converter's notes, which ignore the head."""
+    main = model.subgraphs[0]
+    needed, kept = {*main.inputs, *main.outputs}, []
+    for operator in reversed(main.operators):
+        if needed.intersection(operator.outputs):
+            needed.update(operator.inputs, operator.outputs)
+            kept.append(operator)
+    main.operators = kept[::-1]
+    main.tensors = [t if at in needed else schema.TensorT() for at, t in enumerate(main.tensors)]
+    read = {tensor.buffer for graph in model.subgraphs for tensor in graph.tensors}
+    model.buffers = [b if at in read else schema.BufferT() for at, b in enumerate(model.buffers)]
+
+
+def _dequantize_pixels(model: schema.ModelT) -> None:
+    """Microcontrollers cannot cast uint8 to float, but dequantising by a scale of one does that."""
+    main = model.subgraphs[0]
+    pixels = main.tensors[main.inputs[0]]
+    for operator in main.operators:
+        if (
+            operator_name(model, operator) == "CAST"
+            and operator.inputs[0] == main.inputs[0]
+            and pixels.type == schema.TensorType.UINT8
+            and main.tensors[operator.outputs[0]].type == schema.TensorType.FLOAT32
+        ):
+            pixels.quantization = schema.QuantizationParametersT(scale=[1.0], zeroPoint=[0])
+            code = schema.BuiltinOperator.DEQUANTIZE
+            model.operatorCodes.append(
+                schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code)
+            )
+            operator.opcodeIndex = len(model.operatorCodes) - 1
+            operator.builtinOptions, operator.builtinOptionsType = None, schema.BuiltinOptions.NONE
+
+
+def _cast_before_gathering(model: schema.ModelT) -> None:
+    """Microcontrollers cannot gather booleans, which the converter prefers to floats."""
+    main = model.subgraphs[0]
+    for at, gather in enumerate(main.operators):
+        if operator_name(model, gather) != "GATHER":
+            continue
+        (flags, places), (between,) = gather.inputs, gather.outputs
+        users = [each for each in main.operators if between in each.inputs]
+        is_cast = [operator_name(model, each) for each in users] == ["CAST"]
+        if is_cast and main.tensors[flags].type == schema.TensorType.BOOL:
+            cast, (result,) = users[0], users[0].outputs
+            main.tensors[between].shape = main.tensors[flags].shape
+            main.tensors[between].type = main.tensors[result].type
+            cast.inputs, cast.outputs = [flags], [between]
+            gather.inputs, gather.outputs = [between, places], [result]
+            main.operators[main.operators.index(cast)], main.operators[at] = gather, cast

@@ -1,0 +1,197 @@
+"""From a trained model to a checked `.tflite` file."""
+
+import dataclasses
+import hashlib
+import logging
+import numbers
+import os
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from tfboundary.classifier import calibration
+from tfboundary.classifier.base import ExampleClassifier, engine_of
+from tfboundary.data import InputSpec
+from tfboundary.data.examples import Rows
+from tfboundary.data.inputs import with_labels
+from tfboundary.errors import BoundaryError, StoreError
+from tfboundary.export import convert, verify
+from tfboundary.export.report import ExportReport
+from tfboundary.litert import assembly
+from tfboundary.litert.metadata import QUANTIZATIONS, Layout
+from tfboundary.litert.session import Session
+from tfboundary.paths import PathLike, check_ending, write_atomically
+from tfboundary.store.labels import as_labels, class_indices
+from tfboundary.store.store import Store, StoredExample
+from tfboundary.training.live_store import LiveStore
+
+if TYPE_CHECKING:
+    from tfboundary.training.model import BoundaryModel
+
+_LOG = logging.getLogger("tfboundary")
+_THUMBNAIL_SIDE = 64
+_RANGE_ROWS = 500
+_RANDOM_ROWS = 16
+_MAX_CAPACITY = 1 << 20
+
+
+def export_tflite(
+    model: "BoundaryModel",
+    path: PathLike,
+    *,
+    quantize: str | None = "none",
+    data: Any = None,
+    capacity: int | None = None,
+    static: bool = False,
+    private: bool = False,
+) -> ExportReport:
+    """Writes the encoder and the stored examples as one file, once it has been run and checked.
+
+    Args:
+        model: A `BoundaryModel` that has stored examples.
+        path: Where to write. If anything fails, a file already there is left as it was.
+        quantize: "none" (or None), "float16", "dynamic" or "int8". This applies to the encoder
+            alone, which then embeds the stored examples again.
+        data: Held-out rows, as `tfboundary.data.Examples`, a tuple `(x, y)`, a batched `tf.data`
+            dataset or bare inputs. They set the ranges of int8 and are used to compare the file
+            with the model. If labelled, they also set a quantised file's unknown threshold, which
+            is otherwise unset. By default, the stored examples' raw inputs serve.
+        capacity: Makes room for this many examples in all, and adds signatures with which an app
+            can enroll and forget. For a set only.
+        static: Writes one signature with a batch of one, for microcontrollers. For a set only.
+        private: Keeps raw inputs, thumbnails and source names out of the file, now and after
+            later enrolments.
+
+    Returns:
+        The file's size, latency, agreement with the model, and threshold.
+
+    Raises:
+        BoundaryError: The options do not suit the model, the encoder cannot be converted, or a
+            float file does not answer as the model does.
+    """
+    quantize = "none" if quantize is None else quantize
+    live = engine_of(model) if isinstance(model, ExampleClassifier) else None
+    if not isinstance(live, LiveStore):
+        raise BoundaryError(f"Only a BoundaryModel can be exported, not a {type(model).__name__}.")
+    check_ending(path, ".tflite")
+    with live.using_store() as store:
+        _check_options(store, quantize, capacity, static)
+        raw = None if quantize == "none" else store.raw_inputs("Quantising")
+        inputs, labels, compared_on = _rows_to_compare(store, data)
+        expected = live.vote_rows(inputs)
+        samples = raw
+        if raw is not None and data is not None:
+            samples = np.concatenate([_sample(raw), _sample(inputs)])
+        encoder = convert.convert(
+            model.encoder, live.embed_tensor, store.spec, quantize, samples, static
+        )
+        extent, room = assembly.extent_of(encoder), capacity and int(capacity)
+
+        def load(store: Store) -> Session:
+            layout = Layout(extent, store.fingerprint, quantize, room, bool(static), bool(private))
+            return Session(assembly.assemble(encoder, layout, store))
+
+        with verify.interpreter_errors_explained():
+            store = store.replace(examples=tuple(_slimmed(e, store.spec) for e in store.examples))
+            session = load(store)
+            if raw is not None:
+                store = store.reembedded(verify.embed(session, raw), _fingerprint(encoder))
+                session = load(store)
+            found = verify.vote(session, inputs)
+            if raw is None:
+                verify.check_float(model, session, inputs, expected, found)
+            elif labels is not None:
+                truth = class_indices(labels, store.classes)
+                session = load(calibration.calibrated(store, found, truth))
+            else:
+                _LOG.warning(
+                    "Quantising moves the embeddings, so the file's unknown threshold is unset. "
+                    "To set it, export with labelled held-out data."
+                )
+
+    latency = verify.latency_us(session, inputs[:1])
+    write_atomically(path, session.content)
+    threshold = session.store.rule.threshold
+    return ExportReport(
+        path=os.fspath(path),
+        bytes=len(session.content),
+        quantization=quantize,
+        stored_examples=len(store),
+        latency_us=latency,
+        agreement=float(np.mean(found.winners == expected.winners)),
+        compared_rows=len(inputs),
+        compared_on=compared_on,
+        threshold=threshold,
+        threshold_state="unset" if threshold is None else "kept" if raw is None else "recalibrated",
+    )
+
+
+def _check_options(store: Store, quantize: str, capacity: int | None, static: bool) -> None:
+    if quantize not in QUANTIZATIONS:
+        raise BoundaryError(f"quantize is one of {', '.join(QUANTIZATIONS)}, found {quantize!r}.")
+    if (static or capacity is not None) and store.rule.index != "set":
+        raise BoundaryError(
+            f"capacity and static are for the set index, and this model's is a {store.rule.index}."
+        )
+    if static and capacity is not None:
+        raise BoundaryError("A static file has one signature, so it cannot also have a capacity.")
+    if static and quantize in ("float16", "dynamic"):
+        raise BoundaryError(
+            f"Microcontrollers cannot run {quantize} weights. With static, use int8 or none."
+        )
+    if capacity is None:
+        return
+    if not isinstance(capacity, numbers.Integral) or not 0 < capacity <= _MAX_CAPACITY:
+        raise BoundaryError(f"capacity is a number from 1 to {_MAX_CAPACITY}, found {capacity!r}.")
+    if capacity < len(store):
+        raise StoreError(
+            f"The model stores {len(store)} examples, which a capacity of {capacity} cannot hold. "
+            "Give a larger one."
+        )
+
+
+def _rows_to_compare(store: Store, data: Any) -> tuple[Rows, np.ndarray | None, str]:
+    """Inputs, their labels if they are fit to calibrate on, and what to call them."""
+    if data is not None:
+        x, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
+        rows = with_labels(x, y, store.spec)[0]
+        labels = None if rows.labels is None else as_labels(rows.labels, len(rows))
+        return rows.inputs, labels, "data"
+    if kept := [example.input for example in store.examples if example.input is not None]:
+        return np.array(kept), None, "stored examples"
+    # Zero and one are valid as pixels, numbers, category codes and token ids alike.
+    bits = np.random.default_rng(0).integers(0, 2, (_RANDOM_ROWS, *store.spec.shape))
+    return bits.astype(store.spec.dtype), None, "random inputs"
+
+
+def _sample(inputs: Rows) -> np.ndarray:
+    return inputs[np.sort(np.random.default_rng(0).permutation(len(inputs))[:_RANGE_ROWS])]
+
+
+def _fingerprint(encoder: schema.ModelT) -> str:
+    """Covers the operators' weights and scales, as int8 ranges alone change the embeddings."""
+    digest = hashlib.blake2b(digest_size=16)
+    for buffer in encoder.buffers:
+        digest.update(b"" if buffer.data is None else buffer.data.tobytes())
+    for tensor in (tensor for graph in encoder.subgraphs for tensor in graph.tensors):
+        if tensor.quantization and tensor.quantization.scale is not None:
+            digest.update(np.array([tensor.quantization.scale, tensor.quantization.zeroPoint]).data)
+    return digest.hexdigest()
+
+
+def _slimmed(example: StoredExample, spec: InputSpec) -> StoredExample:
+    """A selected example keeps only a thumbnail of a large picture."""
+    picture = example.input
+    if picture is None or example.enrolled or spec.kind != "image":
+        return example
+    if max(picture.shape[:2]) <= _THUMBNAIL_SIDE:
+        return example
+    from tfboundary.data.photos import pixels
+
+    if picture.dtype != np.uint8:
+        low, span = picture.min(), np.ptp(picture)
+        picture = np.rint((picture - low) / (span or 1) * 255).astype(np.uint8)
+    zoom = _THUMBNAIL_SIDE / max(picture.shape[:2])
+    shape = (*(max(1, round(side * zoom)) for side in picture.shape[:2]), *picture.shape[2:])
+    return dataclasses.replace(example, input=None, thumbnail=pixels.fit_array(picture, shape))

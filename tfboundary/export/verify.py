@@ -1,0 +1,119 @@
+"""Runs a new file and holds it against the Keras model."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tfboundary.classifier.base import engine_of
+from tfboundary.classifier.votes import Votes
+from tfboundary.data.examples import Rows, chunks
+from tfboundary.errors import BoundaryError, FileFormatError
+from tfboundary.export.precision import mixed_layers
+from tfboundary.litert.session import Session
+from tfboundary.store.store import Store
+
+if TYPE_CHECKING:
+    from tfboundary.training.model import BoundaryModel
+
+# Rounding differs between kernels, and a GPU's float32 matrix products keep only ten bits.
+_EMBEDDING_TOLERANCE = 1e-2
+_MIXED_PRECISION_TOLERANCE = 1e-1
+_TIMING_SECONDS = 0.1
+
+
+@contextlib.contextmanager
+def interpreter_errors_explained() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, FileFormatError) as error:
+        raise BoundaryError(
+            "The encoder converts, but LiteRT cannot run it, so nothing was written. Replace the "
+            f"layer at fault, or try another setting of quantize. {error.__cause__ or error}"
+        ) from error
+
+
+def embed(session: Session, inputs: Rows) -> np.ndarray:
+    embeddings = np.concatenate([session.embed(chunk) for chunk in chunks(inputs)])
+    _check_finite(embeddings)
+    return embeddings
+
+
+def vote(session: Session, inputs: Rows) -> Votes:
+    votes = Votes.concatenate([session.vote(chunk) for chunk in chunks(inputs)])
+    _check_finite(votes.nearest_distances)
+    return votes
+
+
+def check_float(
+    model: "BoundaryModel", session: Session, inputs: Rows, expected: Votes, found: Votes
+) -> None:
+    """Raises unless rounding explains every difference between a float file and its model."""
+    store = session.store
+    wanted = engine_of(model).embed_rows(inputs)
+    errors = np.linalg.norm(embed(session, inputs) - wanted, axis=1)
+    sizes = np.maximum(
+        np.linalg.norm(wanted, axis=1), np.linalg.norm(store.embeddings, axis=1).mean()
+    )
+    tolerance = _MIXED_PRECISION_TOLERANCE if mixed_layers(model.encoder) else _EMBEDDING_TOLERANCE
+    if (wrong := errors > tolerance * sizes).any():
+        raise _mismatch("embeddings", wrong)
+    slack = 2 * errors + 1e-5 * sizes
+    differs = (expected.winners != found.winners) | (
+        np.abs(expected.nearest_distances - found.nearest_distances) > slack
+    )
+    for row in np.flatnonzero(differs).tolist():
+        differs[row] = not _has_near_tie(store, wanted[row], expected, row, slack[row])
+    if differs.any():
+        raise _mismatch("answers", differs)
+
+
+def latency_us(session: Session, row: np.ndarray) -> float:
+    """The median time of `classify` on one input."""
+    session.classify(inputs=row)
+    times: list[float] = []
+    deadline = time.perf_counter() + _TIMING_SECONDS
+    while len(times) < 5 or time.perf_counter() < deadline:
+        start = time.perf_counter()
+        session.classify(inputs=row)
+        times.append(time.perf_counter() - start)
+    return float(np.median(times) * 1e6)
+
+
+def _has_near_tie(
+    store: Store, embedding: np.ndarray, votes: Votes, row: int, slack: float
+) -> bool:
+    """Whether moving the query by a rounding error could change its answer."""
+    if store.links is None:
+        return bool((np.diff(votes.distances[row, :2]) <= slack).any())
+    if store.rule.index == "forest":
+        tallies = np.sort(np.bincount(store.class_indices[votes.voters[row]], votes.weights[row]))
+        if (np.diff(tallies[-2:]) * votes.nearest_distances[row] <= 2 * slack).any():
+            return True
+    distances = np.linalg.norm(store.embeddings - embedding, axis=1)
+    for root in store.links.roots:
+        node = store.links.descend(store.embeddings, embedding[None], root)[0]
+        while node >= 0:
+            rivals = np.unique(store.links.examples[store.links.families[node]])
+            if (np.diff(np.sort(distances[rivals])[:2]) <= slack).any():
+                return True
+            node = store.links.parents[node]
+    return False
+
+
+def _mismatch(what: str, wrong: np.ndarray) -> BoundaryError:
+    return BoundaryError(
+        f"The exported file's {what} differ from the Keras model's on {wrong.sum()} of "
+        f"{len(wrong)} rows, so nothing was written. Look for a layer that is random at "
+        "inference, or one that converts wrongly."
+    )
+
+
+def _check_finite(values: np.ndarray) -> None:
+    if not np.isfinite(values).all():
+        raise BoundaryError(
+            "The exported encoder gives NaN or infinity where the Keras model does not, so "
+            "nothing was written. Try another setting of quantize."
+        )

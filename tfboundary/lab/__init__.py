@@ -1,0 +1,1 @@
+"""Benchmarks and the paper's reproduction. No other package imports it."""

@@ -1,0 +1,56 @@
+"""What every suite is given."""
+
+import dataclasses
+import re
+import resource
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfboundary.data import Examples
+from tfboundary.recipes import recipe
+from tfboundary.recipes.settings import VNET, Settings
+from tfboundary.recipes.softmax import SoftmaxNetwork
+
+Row = dict[str, str | int | float]
+
+
+@dataclasses.dataclass(frozen=True)
+class Inputs:
+    """A data set's two splits, the settings to train with, and how many seeds to use."""
+
+    name: str
+    train: Examples
+    test: Examples
+    settings: Settings
+    seeds: int
+
+    def trained(self, **changes: Any) -> recipe.Trained:
+        return recipe.train(self.train, dataclasses.replace(self.settings, **changes))
+
+    def with_labels(self, train: np.ndarray, test: np.ndarray) -> "Inputs":
+        return dataclasses.replace(
+            self,
+            train=dataclasses.replace(self.train, labels=train),
+            test=dataclasses.replace(self.test, labels=test),
+        )
+
+
+def labels_of(examples: Examples) -> np.ndarray:
+    assert examples.labels is not None
+    return examples.labels
+
+
+def peak_megabytes() -> int:
+    """The most memory that this process has held so far."""
+    # Linux's getrusage counts the parent's peak too, in a process that was started from it.
+    if (status := Path("/proc/self/status")).exists():
+        return round(int(re.findall(r"VmHWM:\s*(\d+)", status.read_text())[0]) / 1e3)
+    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
+
+
+def softmax_twin(trained: recipe.Trained) -> SoftmaxNetwork:
+    """A softmax network given the same rows, encoder, variations, steps and learning rate."""
+    settings = dataclasses.replace(trained.settings, method=VNET, validation_split=0.0)
+    return recipe.train(trained.training, settings).model

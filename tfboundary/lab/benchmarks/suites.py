@@ -1,0 +1,85 @@
+"""The suites by name, and what each needs before it runs."""
+
+import os
+import platform
+from collections.abc import Iterable
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfboundary.lab.benchmarks import (
+    accuracy,
+    costs,
+    few_shot,
+    indexes,
+    open_set,
+    own_data,
+    race,
+    speed,
+    streaming,
+)
+from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of
+
+
+def run_suite(
+    name: str, inputs: Inputs, groups: int = 2, target_error: float = 11.0
+) -> Iterable[Row]:
+    train, test = inputs.train, inputs.test
+    match name:
+        case "accuracy":
+            return accuracy.against_softmax(inputs)
+        case "ablation":
+            return accuracy.ablation(inputs)
+        case "relevance":
+            return accuracy.relevance(inputs, groups)
+        case "open_set":
+            return open_set.unseen_classes(inputs)
+        case "few_shot":
+            return few_shot.one_shot(inputs)
+        case "frozen":
+            return own_data.frozen_backbone(train, test, inputs.settings)
+        case "fine_tuned":
+            return own_data.fine_tuned(train, test, inputs.settings)
+        case "table":
+            return own_data.table(train, test, inputs.settings)
+        case "training_speed":
+            return speed.training_epoch(inputs)
+        case "many_classes":
+            return speed.many_classes(inputs)
+        case "race":
+            return race.time_to_error(inputs, target_error)
+        case "costs":
+            return costs.costs(inputs)
+        case "streaming":
+            return streaming.tenfold(inputs)
+        case "export":
+            return speed.exported_files(inputs)
+        case "forest":
+            return indexes.forest_errors(inputs.name, *_arrays(inputs, train.inputs, test.inputs))
+        case "raw_indexes":
+            return indexes.compare_indexes(*_arrays(inputs, train.inputs, test.inputs))
+    model = inputs.trained().model
+    arrays = _arrays(inputs, model.embed(train), model.embed(test))
+    if name == "indexes":
+        return indexes.compare_indexes(*arrays, np.array([e.id for e in model.examples]))
+    return [*indexes.tree_speed(*arrays[:3]), *indexes.tree_scaling(*arrays[:3])]
+
+
+def machine() -> dict[str, Any]:
+    """What the figures were measured on."""
+    gpus = tf.config.list_physical_devices("GPU")
+    names = [tf.config.experimental.get_device_details(gpu).get("device_name") for gpu in gpus]
+    return {
+        "device": ", ".join(map(str, names))
+        or f"CPU, {platform.machine()}, {os.cpu_count()} cores",
+        "tensorflow": tf.__version__,
+        "keras": keras.__version__,
+    }
+
+
+def _arrays(inputs: Inputs, train: Any, test: Any) -> tuple[Any, Any, Any, Any]:
+    both = np.concatenate([labels_of(inputs.train), labels_of(inputs.test)])
+    y_train, y_test = np.split(np.unique(both, return_inverse=True)[1], [len(inputs.train)])
+    return train[:], y_train, test[:], y_test

@@ -1,0 +1,1 @@
+"""The `.tflite` file: its flatbuffer, voting graph and metadata. Export and runtime share it."""

@@ -1,0 +1,96 @@
+"""Joins an encoder, a head and the metadata into a file, and takes the encoder out again."""
+
+from ai_edge_litert import schema_py_generated as schema
+
+from tfboundary.errors import StoreError
+from tfboundary.litert import metadata, trees, voting
+from tfboundary.litert.flatbuffer import ModelBuilder, unpack
+from tfboundary.litert.graph import BATCH, Graph
+from tfboundary.litert.metadata import Extent, Layout
+from tfboundary.litert.slots import Slots
+from tfboundary.store.store import Store
+
+
+def extent_of(encoder: schema.ModelT) -> Extent:
+    main = encoder.subgraphs[0]
+    return Extent(
+        subgraphs=len(encoder.subgraphs),
+        buffers=len(encoder.buffers),
+        operator_codes=len(encoder.operatorCodes or ()),
+        tensors=len(main.tensors),
+        operators=len(main.operators or ()),
+        output=int(main.outputs[0]),
+    )
+
+
+def encoder_of(content: bytes, extent: Extent) -> schema.ModelT:
+    """The file less its head and metadata, so that no byte of the old store is carried on."""
+    model = unpack(content)
+    main = model.subgraphs[0]
+    del model.subgraphs[extent.subgraphs :], model.buffers[extent.buffers :]
+    del model.operatorCodes[extent.operator_codes :]
+    del main.tensors[extent.tensors :], main.operators[extent.operators :]
+    main.outputs = [extent.output]
+    if not model.subgraphs or extent_of(model) != extent or not _is_whole(model):
+        raise metadata.damaged("its layout does not mark out an encoder")
+    return model
+
+
+def _is_whole(encoder: schema.ModelT) -> bool:
+    """Whether the encoder refers to nothing beyond itself, and computes its output."""
+    main = encoder.subgraphs[0]
+    made = {*main.inputs, *(index for each in main.operators for index in each.outputs)}
+    used = {*made, *(index for each in main.operators for index in each.inputs)}
+    return (
+        main.outputs[0] in made
+        and max(used) < len(main.tensors)
+        and all(tensor.buffer < len(encoder.buffers) for tensor in main.tensors)
+        and all(each.opcodeIndex < len(encoder.operatorCodes) for each in main.operators)
+    )
+
+
+def assemble(encoder: schema.ModelT, layout: Layout, store: Store) -> bytes:
+    """Returns the bytes of a whole file.
+
+    Raises:
+        StoreError: The store does not fit, or was embedded by another encoder.
+    """
+    check_capacity(layout.capacity, store)
+    if store.fingerprint != layout.encoder_fingerprint:
+        raise StoreError("These examples were embedded by another encoder. Enroll their inputs.")
+    # Digests of inputs serve only to train again, and would be a trace of what was forgotten.
+    store = store.replace(forgotten_inputs=frozenset(), numbered_data={})
+    if layout.private:
+        store = store.stripped()
+
+    model, width = ModelBuilder(encoder), store.embeddings.shape[1]
+    graph = Graph(model, "classify")
+    inputs, embeddings = graph.encode(encoder, width, 1 if layout.static else BATCH)
+    slots = None if layout.capacity is None else Slots(model, store, layout.capacity)
+    if slots:
+        outputs = slots.head(graph, embeddings)
+    elif store.links is None:
+        outputs = voting.set_head(graph, embeddings, store, layout.static)
+    elif store.rule.index == "tree":
+        outputs = trees.tree_head(graph, embeddings, store, store.links)
+    else:
+        outputs = trees.forest_head(graph, embeddings, store, store.links)
+
+    if layout.static:
+        graph.sign({"inputs": inputs}, {**outputs, "embeddings": embeddings})
+    else:
+        graph.sign({"inputs": inputs}, outputs)
+        graph = Graph(model, "embed")
+        inputs, embeddings = graph.encode(encoder, width, BATCH)
+        graph.sign({"inputs": inputs}, {"embeddings": embeddings})
+    if slots:
+        slots.add_signatures(encoder)
+    return metadata.seal(model.pack(metadata.entries(layout, store)))
+
+
+def check_capacity(capacity: int | None, store: Store) -> None:
+    if capacity is not None and len(store) > capacity:
+        raise StoreError(
+            f"The store is full: its capacity is {capacity}, and this needs {len(store)}. Nothing "
+            "was changed. Forget some examples, or export with a larger capacity."
+        )

@@ -1,0 +1,107 @@
+"""A LiteRT model under construction: its buffers, operator codes and packing."""
+
+from typing import Any
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from tfboundary.errors import StoreError
+from tfboundary.litert.metadata import FILE_IDENTIFIER
+
+_SCHEMA_VERSION = 3
+_ALIGNMENT = 16
+_LARGEST_FILE = 2**31 - 2**24
+_OPERATOR_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items()}
+
+
+def unpack(content: bytes) -> schema.ModelT:
+    return schema.ModelT.InitFromPackedBuf(content, 0)
+
+
+def operator_name(model: schema.ModelT, operator: schema.OperatorT) -> str:
+    code = model.operatorCodes[operator.opcodeIndex]
+    return _OPERATOR_NAMES[max(code.builtinCode, code.deprecatedBuiltinCode)]
+
+
+class ModelBuilder:
+    """Starts from an encoder's buffers and operator codes, which keep their numbers."""
+
+    def __init__(self, encoder: schema.ModelT) -> None:
+        self.subgraphs: list[schema.SubGraphT] = []
+        self.signatures: list[schema.SignatureDefT] = []
+        self._codes = list(encoder.operatorCodes or ())
+        self._buffers = [b"" if b.data is None else b.data.tobytes() for b in encoder.buffers]
+        self._buffer_numbers: dict[bytes, int] = {}
+
+    def buffer(self, data: bytes) -> int:
+        """The number of a buffer with these bytes, which are stored only once."""
+        if data not in self._buffer_numbers:
+            self._buffer_numbers[data] = len(self._buffers)
+            self._buffers.append(data)
+        return self._buffer_numbers[data]
+
+    def operator_code(self, name: str, version: int) -> int:
+        builtin = getattr(schema.BuiltinOperator, name)
+        for number, code in enumerate(self._codes):
+            if (code.builtinCode, code.version) == (builtin, version):
+                return number
+        old_style = min(builtin, schema.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES)
+        self._codes.append(
+            schema.OperatorCodeT(
+                deprecatedBuiltinCode=old_style, builtinCode=builtin, version=version
+            )
+        )
+        return len(self._codes) - 1
+
+    def pack(self, metadata: dict[str, bytes]) -> bytearray:
+        # These share no buffer with a constant, as the checksum is overwritten later.
+        entries = [
+            schema.MetadataT(name, at) for at, name in enumerate(metadata, len(self._buffers))
+        ]
+        self._buffers.extend(metadata.values())
+        size = sum(map(len, self._buffers))
+        if size > _LARGEST_FILE:
+            raise StoreError(
+                "A .tflite file holds at most 2 GB. Store fewer examples, or strip their inputs."
+            )
+        packed: dict[int, int] = {}
+        for subgraph in self.subgraphs:
+            subgraph.tensors = [_Shared(tensor, packed) for tensor in subgraph.tensors]
+        model = schema.ModelT(
+            version=_SCHEMA_VERSION,
+            description="tfboundary",
+            operatorCodes=self._codes,
+            subgraphs=self.subgraphs,
+            buffers=[_AlignedBuffer(data) for data in self._buffers],
+            metadata=entries,
+            signatureDefs=self.signatures,
+        )
+        builder = flatbuffers.Builder(size + (1 << 20))
+        builder.Finish(model.Pack(builder), FILE_IDENTIFIER)
+        return builder.Output()
+
+
+class _AlignedBuffer:
+    """Kernels read buffers in place, and the schema's own Python packer does not align them."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+
+    def Pack(self, builder: flatbuffers.Builder) -> int:
+        if not self._data:
+            return schema.BufferT().Pack(builder)
+        builder.Prep(_ALIGNMENT, len(self._data))
+        return schema.BufferT(np.frombuffer(self._data, np.uint8)).Pack(builder)
+
+
+class _Shared:
+    """Writes a table once however many subgraphs list it. Per-channel scales are not small."""
+
+    def __init__(self, table: Any, packed: dict[int, int]) -> None:
+        self._table, self._packed = table, packed
+
+    def Pack(self, builder: flatbuffers.Builder) -> int:
+        if id(self._table) not in self._packed:
+            self._packed[id(self._table)] = self._table.Pack(builder)
+        return self._packed[id(self._table)]

@@ -1,0 +1,216 @@
+"""What all the estimators share: learning a stream, retrieval, removal and saving."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from tfboundary.errors import BoundaryError, DataError, StoreError
+from tfboundary.neighbors.index_format import Contents, write_index
+from tfboundary.neighbors.inputs import read_rows, to_unit_length, widened
+from tfboundary.neighbors.keys import key_distances, key_rows
+from tfboundary.neighbors.settings import STRUCTURAL, check_settings, settings_in
+from tfboundary.neighbors.stored_rows import Table
+from tfboundary.neighbors.threads import map_rows
+from tfboundary.paths import PathLike
+
+
+class BoundaryIndex(BaseEstimator):
+    """An estimator around an `ExampleSet` or a `Forest`, which it keeps in `_index`."""
+
+    _kind: ClassVar[str]
+    _min_width: ClassVar[int] = 1
+    _index: Any
+    n_jobs: int | None
+    n_neighbors: int
+    n_samples_seen_: int
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Builds the index from the rows in order. If it raises, the earlier index is kept.
+
+        Args:
+            X: [rows, features] numbers. Row i gets the id i.
+            y: One label or target a row. A retriever ignores it.
+        """
+        return self._start(X, y)
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Learns further rows. The index does not depend on where the stream is cut.
+
+        Args:
+            X: [rows, features] numbers. Their ids run on from `n_samples_seen_`.
+            y: One target a row. A retriever ignores it.
+        """
+        return self._extend(X, y) if self.__sklearn_is_fitted__() else self._start(X, y)
+
+    def kneighbors(
+        self, X: ArrayLike, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> tuple[np.ndarray, np.ndarray] | np.ndarray:
+        """Finds stored examples near each query, nearest first.
+
+        A set is exact. Trees give the nearest of the examples that their descents meet, or scan
+        all the stored examples if they meet too few.
+
+        Args:
+            X: [queries, features] numbers.
+            n_neighbors: How many to find; by default, the estimator's `n_neighbors`.
+            return_distance: Whether to return the distances too.
+
+        Returns:
+            `(distances, ids)` or only `ids`, each [queries, n_neighbors].
+        """
+        queries = self._read_queries(X)
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        check_settings({"n_neighbors": k})
+        if k > self._table.size:
+            raise StoreError(
+                f"Cannot find {k} neighbours among {self._table.size} stored examples. "
+                "Lower n_neighbors, or store more."
+            )
+        keys = self._map(lambda part: self._index.k_nearest(part, k), queries, k)
+        ids = self._table.ids[key_rows(keys)]
+        return (key_distances(keys, self._metric), ids) if return_distance else ids
+
+    def remove(self, ids: ArrayLike) -> Self:
+        """Removes stored examples, and keeps all the others.
+
+        Each tree that held one is relinked, so remove many in one call.
+
+        Args:
+            ids: One id or several, all from `ids_`. Otherwise nothing is removed.
+        """
+        stored = self.ids_
+        check_settings(settings_in(vars(self)))
+        wanted = np.asarray(list(ids) if isinstance(ids, set | frozenset) else ids).ravel()
+        if wanted.size and wanted.dtype.kind not in "iu":
+            raise DataError(f"Ids are integers, not {wanted.dtype} values. Take them from ids_.")
+        if (missing := wanted[~np.isin(wanted, stored)]).size:
+            raise StoreError(
+                f"No stored example has the id {missing[0]}, so nothing was removed. "
+                "The ids of the stored examples are in ids_."
+            )
+        self._index = self._index.without(np.isin(stored, wanted), self.n_jobs)
+        return self
+
+    def save(self, path: PathLike) -> None:
+        """Writes the index atomically, without pickle. `load_index` reads it."""
+        check_is_fitted(self)
+        write_index(path, self._contents())
+
+    @property
+    def ids_(self) -> np.ndarray:
+        """The ids of the stored examples, ascending. An id is a row's number in the stream."""
+        check_is_fitted(self)
+        return self._table.ids[: self._table.size].copy()
+
+    @property
+    def nbytes_(self) -> int:
+        """The memory that the index's arrays take, spare capacity included."""
+        check_is_fitted(self)
+        return self._index.nbytes
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_index" in vars(self)
+
+    def _new_index(self, table: Table, seed: int | None = None) -> Any:
+        raise NotImplementedError
+
+    def _read_targets(self, rows: np.ndarray, y: Any, **extras: Any) -> np.ndarray:
+        """Checks y, and only then records what it teaches. Returns float64 [rows, outputs]."""
+        raise NotImplementedError
+
+    def _tolerance(self) -> float:
+        """A row is stored if its target is further than this from its answer's."""
+        raise NotImplementedError
+
+    @property
+    def _table(self) -> Table:
+        return self._index.table
+
+    @property
+    def _metric(self) -> str:
+        return self._structure["metric"]
+
+    def _current_structure(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in STRUCTURAL if name in vars(self)}
+
+    def _start(self, X: Any, y: Any, **extras: Any) -> Self:
+        check_settings(settings_in(vars(self)))
+        before = dict(vars(self))
+        try:
+            self.__dict__.pop("_index", None)
+            self._structure = self._current_structure()
+            points = self._to_points(read_rows(self, X, first=True))
+            targets = self._read_targets(points, y, **extras)
+            self._index = self._new_index(Table.empty(points.shape[1], targets.shape[1]))
+            self.n_samples_seen_ = 0
+            return self._learn(points, targets)
+        except BaseException:
+            self.__dict__.clear()
+            self.__dict__.update(before)
+            raise
+
+    def _extend(self, X: Any, y: Any, **extras: Any) -> Self:
+        check_settings(settings_in(vars(self)))
+        for name, value in self._current_structure().items():
+            if value != self._structure[name]:
+                raise BoundaryError(
+                    f"The index was built with {name}={self._structure[name]!r}, not {value!r}. "
+                    "Set it back, or call fit to start again."
+                )
+        points = self._to_points(read_rows(self, X, first=False))
+        return self._learn(points, self._read_targets(points, y, **extras))
+
+    def _learn(self, points: np.ndarray, targets: np.ndarray) -> Self:
+        ids = np.arange(self.n_samples_seen_, self.n_samples_seen_ + len(points))
+        self.n_samples_seen_ += len(points)
+        self._index.learn(points, targets, ids, self._tolerance(), self.n_jobs)
+        return self
+
+    def _to_points(self, rows: np.ndarray) -> np.ndarray:
+        return widened(to_unit_length(rows) if self._metric == "cosine" else rows, self._min_width)
+
+    def _read_queries(self, X: Any) -> np.ndarray:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        check_settings(settings_in(vars(self)))
+        if self._table.size == 0:
+            raise StoreError("Every stored example has been removed. Add some with partial_fit.")
+        return self._to_points(read_rows(self, X, first=False))
+
+    def _map(
+        self, work: Callable[[np.ndarray], np.ndarray], queries: np.ndarray, cells: int
+    ) -> np.ndarray:
+        return map_rows(work, queries, self.n_jobs, cells)
+
+    def _contents(self) -> Contents:
+        settings = settings_in(vars(self)) | self._structure
+        check_settings(settings)
+        if isinstance(settings.get("random_state"), np.random.RandomState):
+            settings["random_state"] = None  # What was drawn from it is saved as `seed`.
+        table = self._table
+        return Contents(
+            kind=self._kind,
+            settings=settings,
+            rows_seen=self.n_samples_seen_,
+            features=self.n_features_in_,
+            feature_names=getattr(self, "feature_names_in_", None),
+            points=table.points[: table.size, : self.n_features_in_ + (self._metric == "cosine")],
+            targets=table.targets[: table.size],
+            ids=table.ids[: table.size],
+            classes=getattr(self, "classes_", None),
+        )
+
+    def _restore(self, contents: Contents) -> None:
+        """Takes on contents that have passed their checks."""
+        self._structure = self._current_structure()
+        self.n_features_in_, self.n_samples_seen_ = contents.features, contents.rows_seen
+        if contents.feature_names is not None:
+            self.feature_names_in_ = contents.feature_names
+        if contents.classes is not None:
+            self.classes_ = contents.classes
+        table = Table(widened(contents.points, self._min_width), contents.targets, contents.ids)
+        self._index = self._new_index(table, contents.seed)

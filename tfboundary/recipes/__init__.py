@@ -1,0 +1,1 @@
+"""From a source to a trained model: what `train` does around `BoundaryModel.fit`."""

@@ -1,0 +1,89 @@
+"""Inputs and stored examples as the page shows them: small pictures, or rows of values."""
+
+import base64
+import dataclasses
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from tfboundary.classifier.explanation_picture import Painter
+from tfboundary.classifier.explanation_text import Comparison, columns_of, compare_rows, origin
+from tfboundary.data.examples import Examples
+from tfboundary.store.labels import Label
+from tfboundary.store.store import Store, StoredExample
+
+_CASE_SIDE, _CASE_BYTES, _CASE_COLUMNS = 168, 10_000, 6
+
+
+@dataclasses.dataclass(frozen=True)
+class Card:
+    """One input in a case. `tone` is the style of its label."""
+
+    role: str
+    label: Label
+    source: str | None
+    content: np.ndarray | StoredExample
+    tone: str = ""
+    distance: float | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    """An input beside those that bear on it, with a picture each or a table of their values."""
+
+    cards: Sequence[Card]
+    pictures: list[str | None]
+    table: Comparison | None
+    note: str
+    flag: str | None
+
+
+class Illustrator:
+    """Makes a store's pictures, as data URIs of a bounded size."""
+
+    def __init__(self, store: Store) -> None:
+        self.spec, self.columns = store.spec, columns_of(store.spec)
+        self._painter = Painter(store.spec, store.examples)
+
+    def picture(self, content: np.ndarray | StoredExample, side: int, budget: int) -> str | None:
+        if isinstance(content, StoredExample):
+            image = self._painter.stored(content, side)
+        else:
+            image = self._painter.input(content, side)
+        return None if image is None else data_uri(image, budget)
+
+    def case(self, cards: Sequence[Card], note: str, flag: str | None = None) -> Case:
+        if not self.columns:
+            pictures = [self.picture(card.content, _CASE_SIDE, _CASE_BYTES) for card in cards]
+            return Case(cards, pictures, None, note, flag)
+        contents = [card.content for card in cards]
+        rows = [each.input if isinstance(each, StoredExample) else each for each in contents]
+        rival = len(rows) - 1 if len(rows) > 2 else None
+        return Case(cards, [], compare_rows(self.spec, rows, 1, rival, _CASE_COLUMNS), note, flag)
+
+
+def row_card(role: str, examples: Examples, row: int, label: Label, tone: str = "") -> Card:
+    source = None if examples.sources is None else examples.sources[row]
+    source = f"row {row}" if source is None else source
+    return Card(role, label, source, examples.inputs[row : row + 1][0], tone)
+
+
+def stored_card(role: str, example: StoredExample, distance: float, tone: str) -> Card:
+    return Card(role, example.label, origin(example), example, tone, distance)
+
+
+def data_uri(image: Image.Image, budget: int) -> str:
+    """A lossless copy if that fits in `budget` bytes, or else the largest JPEG that does."""
+    kind, content = "png", _encoded(image, "PNG")
+    while len(content) > budget and max(image.size) > 8:
+        kind, content = "jpeg", _encoded(image, "JPEG", quality=72, optimize=True)
+        image = image.resize((max(1, image.width * 4 // 5), max(1, image.height * 4 // 5)))
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _encoded(image: Image.Image, kind: str, **options: int) -> bytes:
+    content = io.BytesIO()
+    image.save(content, kind, **options)
+    return content.getvalue()

@@ -1,0 +1,66 @@
+"""Which classes are taken for which, without a table of classes by classes."""
+
+import dataclasses
+
+import numpy as np
+
+from tfboundary.classifier.evaluation import Evaluation
+from tfboundary.store.labels import Label
+
+_MAX_MATRIX, _MAX_PAIRS, _MAX_RECALLS = 20, 10, 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class Confusion:
+    """The figures by class. Classes that only the rows have come after the model's.
+
+    Attributes:
+        labels: The matrix's classes: all of them, or the most confused.
+        counts: [labels, labels] rows by true class, then by answer.
+        totals: [labels] all rows of each true class, including answers outside the matrix.
+        classes: How many classes the model and the rows have between them.
+        pairs: The commonest mistakes: true class, answer, rows, and their share of the class.
+        recalls: Class, rows and recall, lowest first.
+        tested_classes: How many classes the rows have.
+    """
+
+    labels: list[Label]
+    counts: list[list[int]]
+    totals: list[int]
+    classes: int
+    pairs: list[tuple[Label, Label, int, float]]
+    recalls: list[tuple[str, int, float]]
+    tested_classes: int
+
+
+def confusion(evaluation: Evaluation) -> Confusion:
+    answers, truth = evaluation.votes.winners, evaluation.truth.astype(np.int64)
+    strangers, groups = np.unique(evaluation.labels[truth < 0], return_inverse=True)
+    truth[truth < 0] = len(evaluation.store.classes) + groups
+    names = evaluation.store.classes.tolist() + strangers.tolist()
+    totals = np.bincount(truth, minlength=len(names))
+    pairs, counts = np.unique(np.stack([truth, answers], axis=1), axis=0, return_counts=True)
+    commonest = [at for at in np.argsort(-counts, kind="stable") if pairs[at, 0] != pairs[at, 1]]
+    # Both sides of the commonest mistakes, side by side, so that the matrix shows the mistakes.
+    ranked = dict.fromkeys([*pairs[commonest].ravel().tolist(), *range(len(names))])
+    shown = list(ranked)[:_MAX_MATRIX] if len(names) > _MAX_MATRIX else list(range(len(names)))
+    count_of = dict(zip(map(tuple, pairs.tolist()), counts.tolist(), strict=True))
+    rows_of = dict(zip(map(str, names), totals.tolist(), strict=True))
+    recalls = sorted(evaluation.recall().items(), key=lambda item: item[1])
+    return Confusion(
+        labels=[names[at] for at in shown],
+        counts=[[count_of.get((true, answer), 0) for answer in shown] for true in shown],
+        totals=totals[shown].tolist(),
+        classes=len(names),
+        pairs=[
+            (
+                names[true],
+                names[answer],
+                count_of[true, answer],
+                count_of[true, answer] / totals[true],
+            )
+            for true, answer in pairs[commonest[:_MAX_PAIRS]].tolist()
+        ],
+        recalls=[(name, rows_of[name], recall) for name, recall in recalls[:_MAX_RECALLS]],
+        tested_classes=len(recalls),
+    )

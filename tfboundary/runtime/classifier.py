@@ -1,0 +1,94 @@
+"""An exported file behind the same methods as the Keras model."""
+
+import dataclasses
+import numbers
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfboundary import data
+from tfboundary.classifier.base import ExampleClassifier
+from tfboundary.classifier.engine import check_finite
+from tfboundary.classifier.summary import describe
+from tfboundary.data.examples import chunks
+from tfboundary.errors import BoundaryError, FileFormatError
+from tfboundary.paths import PathLike, check_ending, write_atomically
+from tfboundary.runtime.file_engine import FileEngine
+
+
+class Classifier(ExampleClassifier):
+    """Runs and edits a file written by `export_tflite`, without TensorFlow.
+
+    Edits such as `enroll` and `forget` take effect at once, and reach the disk with `save`.
+    Threads may share a classifier: their calls take turns.
+
+    Args:
+        path: The `.tflite` file.
+        threads: How many threads LiteRT may use for one call. By default, one.
+
+    Raises:
+        FileFormatError: The file is truncated, foreign, damaged or from a newer release.
+    """
+
+    _engine: FileEngine
+
+    def __init__(self, path: PathLike, *, threads: int | None = None) -> None:
+        if threads is not None and not (isinstance(threads, numbers.Integral) and threads > 0):
+            raise BoundaryError(f"threads must be a whole number above 0, found {threads!r}.")
+        try:
+            self._engine = FileEngine(Path(path).read_bytes(), threads and int(threads))
+        except OSError as error:
+            raise BoundaryError(f"Cannot read {path}: {error.strerror or error}.") from error
+        except FileFormatError as error:
+            raise FileFormatError(f"Cannot use {path}. {error}") from None
+
+    @property
+    def quantization(self) -> str:
+        """How the encoder was quantised: "none", "float16", "dynamic" or "int8"."""
+        return self._engine.session.layout.quantization
+
+    @property
+    def capacity(self) -> int | None:
+        """The most examples that the file holds, or None if it was exported without a limit."""
+        return self._engine.session.layout.capacity
+
+    def predict(self, x: Any, batch_size: int | None = None, verbose: Any = None) -> np.ndarray:
+        """Returns [n, classes] probabilities, in the order of `classes`.
+
+        Args:
+            x: Inputs, in any form that `explain` takes.
+            batch_size: Unused, like `verbose`. They let code written for the Keras model run.
+        """
+        parts: list[np.ndarray] = []
+        with self._engine.lock:
+            for inputs in chunks(data.prepare(x, self._engine.session.store.spec).inputs):
+                outputs = self._engine.session.answer(inputs)
+                check_finite(outputs["neighbor_distances"][:, :1], sum(map(len, parts)))
+                parts.append(outputs["probabilities"])
+        return np.concatenate(parts)
+
+    def save(self, path: PathLike) -> None:
+        """Writes a self-contained `.tflite` file with every edit so far, atomically."""
+        check_ending(path, ".tflite")
+        with self._engine.lock:
+            write_atomically(path, self._engine.session.content)
+
+    def strip(self) -> None:
+        """Makes the file private: it drops raw inputs, thumbnails and sources, now and later."""
+        with self._engine.lock:
+            layout = dataclasses.replace(self._engine.session.layout, private=True)
+            self._engine.rebuild(layout, self._engine.session.store)
+
+    def summary(self, print_fn: Callable[[str], object] | None = None) -> None:
+        """Prints what the file is and what it stores, or passes that text to `print_fn`."""
+        session = self._engine.session
+        layout = session.layout
+        traits = [
+            f"{len(session.content):,} bytes",
+            "float32" if layout.quantization == "none" else layout.quantization,
+            *([f"capacity {layout.capacity}"] if layout.capacity else []),
+            *(trait for trait in ("static", "private") if getattr(layout, trait)),
+        ]
+        (print_fn or print)(f"File: {', '.join(traits)}\n{describe(session.store)}")

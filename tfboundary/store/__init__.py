@@ -1,0 +1,1 @@
+"""The immutable store of examples, its links and its format, in NumPy alone."""

@@ -1,0 +1,268 @@
+"""The stored examples: an immutable value, so that a failed edit changes nothing."""
+
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Collection, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from tfboundary.data.spec import InputSpec
+from tfboundary.errors import DataError, StoreError
+from tfboundary.store.labels import Label, as_labels, class_indices, extend_classes
+from tfboundary.store.links import Links, link_examples
+
+Index = Literal["set", "tree", "forest"]
+INDEXES = ("set", "tree", "forest")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class StoredExample:
+    """A real example that a model classifies by.
+
+    Attributes:
+        id: Its number, never given to another example.
+        label: Its class.
+        embedding: Where the model's encoder puts it.
+        source: The file name or row that it came from, unless that was stripped.
+        enrolled: Whether it was added by `enroll` rather than selected by `fit`.
+        input: The raw input, if kept. Needed to embed it again.
+        thumbnail: A small copy of a picture whose raw input was not kept.
+    """
+
+    id: int
+    label: Label
+    embedding: np.ndarray = dataclasses.field(repr=False)
+    source: str | None = None
+    enrolled: bool = False
+    input: np.ndarray | None = dataclasses.field(default=None, repr=False)
+    thumbnail: np.ndarray | None = dataclasses.field(default=None, repr=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Rule:
+    """How stored examples vote.
+
+    Attributes:
+        index: Whether a query scans the whole set, or descends a tree or each tree of a forest.
+        neighbors: How many classes have a voter, in a set or a tree.
+        temperature: T in the weights softmax(-distance / T). A forest does not use it.
+        threshold: A query whose nearest voter is farther is unknown. None: nothing is unknown.
+        accept: The share of known inputs that the next calibration accepts, unless told.
+        precision: If set, the share of accepted inputs that it must answer rightly instead.
+    """
+
+    index: Index = "set"
+    neighbors: int = 5
+    temperature: float = 1.0
+    threshold: float | None = None
+    accept: float = 0.95
+    precision: float | None = None
+
+    def is_beyond(self, distances: Any) -> Any:
+        """Whether these distances to a nearest voter mean unknown."""
+        return np.float32(distances) > np.float32(
+            np.inf if self.threshold is None else self.threshold
+        )
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Store:
+    """Everything but the encoder that a model needs in order to answer.
+
+    Attributes:
+        spec: What one input looks like.
+        classes: The labels, in the order of the probabilities.
+        examples: By ascending id, so that taking the first of equals takes the lower id.
+        fingerprint: Identifies the encoder weights that made the embeddings.
+        rule: How the examples vote.
+        links: The trees, unless the index is a set.
+        next_id: Above every id given so far.
+        forgotten_ids: Ids that must not be stored again.
+        forgotten_inputs: Digests of inputs that must not be selected again.
+        numbered_data: For the digest of each data set trained on, the id of its first row.
+    """
+
+    spec: InputSpec
+    classes: np.ndarray
+    examples: tuple[StoredExample, ...]
+    fingerprint: str
+    rule: Rule = Rule()
+    links: Links | None = None
+    next_id: int = 0
+    forgotten_ids: frozenset[int] = frozenset()
+    forgotten_inputs: frozenset[str] = frozenset()
+    numbered_data: dict[str, int] = dataclasses.field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    @functools.cached_property
+    def ids(self) -> np.ndarray:
+        return np.array([example.id for example in self.examples], np.int64)
+
+    @functools.cached_property
+    def embeddings(self) -> np.ndarray:
+        return np.array([example.embedding for example in self.examples], np.float32)
+
+    @functools.cached_property
+    def class_indices(self) -> np.ndarray:
+        labels = as_labels([example.label for example in self.examples])
+        return class_indices(labels, self.classes)
+
+    @property
+    def voters(self) -> int:
+        """How many voters a query can have."""
+        if self.rule.index == "forest" and self.links is not None:
+            return len(self.links.roots)
+        # `np.unique` would import `numpy.ma`, which is a twentieth of a cold start.
+        return min(self.rule.neighbors, int(np.count_nonzero(np.bincount(self.class_indices))))
+
+    def replace(self, **changes: Any) -> "Store":
+        return dataclasses.replace(self, **changes)
+
+    def with_rule(self, **changes: Any) -> "Store":
+        return self.replace(rule=dataclasses.replace(self.rule, **changes))
+
+    def new_ids(self, count: int, ids: Any = None) -> np.ndarray:
+        """The next unused ids, or the caller's own once they are checked."""
+        if ids is None:
+            return np.arange(self.next_id, self.next_id + count, dtype=np.int64)
+        ids = as_ids(ids, count)
+        if used := set(ids.tolist()) & (set(self.ids.tolist()) | self.forgotten_ids):
+            raise DataError(f"Id {min(used)} has been used. Ids from {self.next_id} up are free.")
+        return ids
+
+    def added(self, arrivals: Sequence[StoredExample]) -> "Store":
+        """Also holds these examples, and any new classes that they bring."""
+        labels = as_labels([example.label for example in arrivals])
+        classes = extend_classes(self.classes, labels)
+        names = {str(name): name for name in classes.tolist()}
+        examples = sorted((*self.examples, *arrivals), key=lambda example: example.id)
+        store = self.replace(
+            classes=classes,
+            examples=tuple(dataclasses.replace(e, label=names[str(e.label)]) for e in examples),
+            next_id=max(self.next_id, examples[-1].id + 1),
+        )
+        if self.links is None:
+            return store
+        links = self.links.renumbered(np.searchsorted(store.ids, self.ids))
+        places = np.searchsorted(store.ids, [example.id for example in arrivals])
+        # Below the root, every query meets the arrivals.
+        for root in links.roots:
+            links = links.attached(places, np.full(len(places), root))
+        return store._mended(links, self)
+
+    def replaced_by(self, arrivals: Sequence[StoredExample], queries: np.ndarray) -> "Store":
+        """Holds these examples and their classes alone. Any trees are built to suit `queries`."""
+        emptied = self.replace(
+            classes=np.zeros(0, np.int64),
+            examples=(),
+            links=None,
+            forgotten_ids=self.forgotten_ids | {e.id for e in self.examples if e.enrolled},
+        )
+        trees = 1 if self.links is None else len(self.links.roots)
+        return emptied.added(arrivals).with_rule(threshold=None).linked(trees, queries)
+
+    def without(self, ids: Collection[int]) -> "Store":
+        """Forgets these examples, and any class that they leave empty."""
+        stays = ~np.isin(self.ids, list(ids))
+        if not stays.any():
+            raise StoreError(
+                "That would leave no stored example. To start afresh, enroll with replace."
+            )
+        gone = [example for example, kept in zip(self.examples, stays, strict=True) if not kept]
+        emptied = np.setdiff1d(self.class_indices, self.class_indices[stays])
+        store = self.replace(
+            classes=as_labels(np.delete(self.classes, emptied).tolist()),
+            examples=tuple(e for e, kept in zip(self.examples, stays, strict=True) if kept),
+            forgotten_ids=self.forgotten_ids | {example.id for example in gone},
+            forgotten_inputs=self.forgotten_inputs
+            | {input_digest(example.input) for example in gone if example.input is not None},
+        )
+        if self.links is None:
+            return store
+        links = self.links.renumbered(np.where(stays, np.cumsum(stays) - 1, -1))
+        if len(links.roots) < len(self.links.roots) or len(set(links.examples)) < len(store):
+            return store.linked(len(self.links.roots))
+        return store._mended(links, self)
+
+    def linked(self, trees: int, queries: np.ndarray | None = None) -> "Store":
+        """With new trees, built to answer `queries` as a scan of all the examples would."""
+        if self.rule.index == "set":
+            return self.replace(links=None)
+        queries = self.embeddings[:0] if queries is None else queries
+        wanted = nearest_rows(queries, self.embeddings)
+        links = link_examples(self.embeddings, self.class_indices, trees, queries, wanted)
+        return self.replace(links=links)
+
+    def raw_inputs(
+        self, purpose: str, advice: str = "Start from an unstripped model."
+    ) -> np.ndarray:
+        """Every example's raw input, which `purpose` needs."""
+        if missing := sum(example.input is None for example in self.examples):
+            raise StoreError(
+                f"{purpose} needs the stored examples' raw inputs, and {missing} of {len(self)} "
+                f"were not kept. {advice}"
+            )
+        return np.array([example.input for example in self.examples])
+
+    def reembedded(self, embeddings: np.ndarray, fingerprint: str) -> "Store":
+        """The same examples under another encoder, which the old threshold does not suit."""
+        examples = tuple(
+            dataclasses.replace(example, embedding=embedding)
+            for example, embedding in zip(self.examples, embeddings, strict=True)
+        )
+        return self.replace(examples=examples, fingerprint=fingerprint).with_rule(threshold=None)
+
+    def stripped(self) -> "Store":
+        """Without raw inputs, thumbnails, source names or digests of single inputs."""
+        return self.replace(
+            examples=tuple(
+                dataclasses.replace(example, source=None, input=None, thumbnail=None)
+                for example in self.examples
+            ),
+            forgotten_inputs=frozenset(),
+        )
+
+    def _mended(self, links: Links, before: "Store") -> "Store":
+        """With `links`, repaired for each example that the edit has cut off from its class."""
+        assert before.links is not None
+        for old_root, root in zip(before.links.roots, links.roots, strict=True):
+            stops = before.links.descend(before.embeddings, before.embeddings, old_root)
+            lost = before.class_indices[before.links.examples[stops]] != before.class_indices
+            wanted = np.flatnonzero(~np.isin(self.ids, before.ids[lost]))
+            queries = self.embeddings[wanted]
+            links = links.repaired(self.embeddings, self.class_indices, queries, wanted, root)
+        return self.replace(links=links)
+
+
+def as_ids(ids: Any, count: int) -> np.ndarray:
+    """Checks a caller's own ids."""
+    array = np.atleast_1d(np.asarray(ids))
+    if array.shape != (count,) or array.dtype.kind not in "iu":
+        raise DataError(
+            f"Expected {count} integer ids, one an input, found {array.dtype} of {array.shape}."
+        )
+    if array.min() < 0 or array.max() >= 2**62:
+        raise DataError("Ids must be at least 0 and below 2**62.")
+    distinct, counts = np.unique(array, return_counts=True)
+    if len(distinct) < count:
+        raise DataError(f"Id {distinct[counts.argmax()]} is given to more than one input.")
+    return array.astype(np.int64)
+
+
+def input_digest(row: np.ndarray) -> str:
+    """Recognises an input again, under any id."""
+    return hashlib.blake2b(row.tobytes(), digest_size=8).hexdigest()
+
+
+def nearest_rows(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """For each query, the first nearest of `rows`."""
+    step = max(1, (1 << 22) // rows.size)
+    nearest = [
+        np.square(queries[start : start + step, None] - rows).sum(axis=2).argmin(axis=1)
+        for start in range(0, len(queries), step)
+    ]
+    return np.concatenate([np.zeros(0, np.int64), *nearest])
