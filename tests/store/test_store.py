@@ -67,6 +67,16 @@ def test_the_format_keeps_everything():
 
 def test_a_newer_format_is_refused():
     description, arrays = store_format.encode(store_of([0]))
-    newer = json.dumps(json.loads(description) | {"format_version": 2}).encode()
+    newer = json.dumps(json.loads(description) | {"format_version": 3}).encode()
     with pytest.raises(FileFormatError, match="Upgrade tfboundary"):
         store_format.decode(newer, arrays)
+
+
+def test_a_version_1_store_is_private_if_it_was_stripped():
+    for store in (store_of([0, 1]), store_of([0, 1]).stripped()):
+        description, arrays = store_format.encode(store)
+        assert store_format.decode(description, arrays).file_version == 2
+        fields = json.loads(description) | {"format_version": 1}
+        del fields["private"]
+        read = store_format.decode(json.dumps(fields).encode(), arrays)
+        assert (read.file_version, read.private) == (1, store.private)

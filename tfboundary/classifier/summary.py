@@ -20,7 +20,7 @@ def facts(classifier: ExampleClassifier) -> dict[str, Any]:
 
 def _store_facts(store: Store) -> dict[str, Any]:
     return {
-        "format_version": FORMAT_VERSION,
+        "format_version": store.file_version or FORMAT_VERSION,
         "input": store.spec.to_json(),
         "classes": store.classes.tolist(),
         "index": store.rule.index,

@@ -1,5 +1,7 @@
 """Joins an encoder, a head and the metadata into a file, and takes the encoder out again."""
 
+import dataclasses
+
 from ai_edge_litert import schema_py_generated as schema
 
 from tfboundary.errors import StoreError
@@ -60,8 +62,8 @@ def assemble(encoder: schema.ModelT, layout: Layout, store: Store) -> bytes:
         raise StoreError("These examples were embedded by another encoder. Enroll their inputs.")
     # Digests of inputs serve only to train again, and would be a trace of what was forgotten.
     store = store.replace(forgotten_inputs=frozenset(), numbered_data={})
-    if layout.private:
-        store = store.stripped()
+    if layout.private or store.private:
+        layout, store = dataclasses.replace(layout, private=True), store.stripped()
 
     model, width = ModelBuilder(encoder), store.embeddings.shape[1]
     graph = Graph(model, "classify")

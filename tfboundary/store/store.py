@@ -82,6 +82,8 @@ class Store:
         forgotten_ids: Ids that must not be stored again.
         forgotten_inputs: Digests of inputs that must not be selected again.
         numbered_data: For the digest of each data set trained on, the id of its first row.
+        private: Whether it was stripped, and so strips whatever is added.
+        file_version: The format of the file that it was read from, if any.
     """
 
     spec: InputSpec
@@ -94,6 +96,8 @@ class Store:
     forgotten_ids: frozenset[int] = frozenset()
     forgotten_inputs: frozenset[str] = frozenset()
     numbered_data: dict[str, int] = dataclasses.field(default_factory=dict)
+    private: bool = False
+    file_version: int | None = None
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -145,6 +149,8 @@ class Store:
             examples=tuple(dataclasses.replace(e, label=names[str(e.label)]) for e in examples),
             next_id=max(self.next_id, examples[-1].id + 1),
         )
+        if self.private:
+            store = store.stripped()
         if self.links is None:
             return store
         links = self.links.renumbered(np.searchsorted(store.ids, self.ids))
@@ -217,13 +223,14 @@ class Store:
         return self.replace(examples=examples, fingerprint=fingerprint).with_rule(threshold=None)
 
     def stripped(self) -> "Store":
-        """Without raw inputs, thumbnails, source names or digests of single inputs."""
+        """Without raw inputs, thumbnails, source names or digests of single inputs, for good."""
         return self.replace(
             examples=tuple(
                 dataclasses.replace(example, source=None, input=None, thumbnail=None)
                 for example in self.examples
             ),
             forgotten_inputs=frozenset(),
+            private=True,
         )
 
     def _mended(self, links: Links, before: "Store") -> "Store":

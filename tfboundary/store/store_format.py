@@ -13,7 +13,16 @@ from tfboundary.store.labels import as_labels
 from tfboundary.store.links import Links
 from tfboundary.store.store import INDEXES, Rule, Store, StoredExample
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# The fields since version 1, each with its value in a file that lacks it. A field of that name in
+# the class is then written and read, and must have that value's type unless the value is None.
+_ADDED: dict[type, dict[str, object]] = {
+    Store: {
+        "private": False,
+    },
+    Rule: {},
+    StoredExample: {},
+}
 _MAX_FAMILY_TABLE = 1 << 27
 
 
@@ -44,6 +53,7 @@ def encode(store: Store) -> tuple[bytes, bytes]:
                 "enrolled": example.enrolled,
                 "input": put(example.input),
                 "thumbnail": put(example.thumbnail),
+                **{name: getattr(example, name) for name in _ADDED[StoredExample]},
             }
             for example, class_index in zip(
                 store.examples, store.class_indices.tolist(), strict=True
@@ -54,6 +64,7 @@ def encode(store: Store) -> tuple[bytes, bytes]:
         "forgotten_ids": sorted(store.forgotten_ids),
         "forgotten_inputs": sorted(store.forgotten_inputs),
         "numbered_data": store.numbered_data,
+        **{name: getattr(store, name) for name in _ADDED[Store]},
     }
     text = json.dumps(description, separators=(",", ":"), ensure_ascii=False)
     # File names can hold lone surrogates, which this writes as JSON escapes.
@@ -104,9 +115,13 @@ def _read_store(fields: dict[str, Any], arrays: bytes) -> Store:
         forgotten_ids=frozenset(_typed(each, int) for each in fields["forgotten_ids"]),
         forgotten_inputs=frozenset(_typed(each, str) for each in fields["forgotten_inputs"]),
         numbered_data={key: _typed(first, int) for key, first in fields["numbered_data"].items()},
+        file_version=fields["format_version"],
+        **_read_added(fields, Store),
     )
     _require((np.diff([-1, *store.ids, np.int64(store.next_id)]) > 0).all(), "ids are out of order")
-    return store
+    # Version 1 has no flag, but only stripping left it without any input or thumbnail.
+    is_bare = all(each.input is None and each.thumbnail is None for each in examples)
+    return store.stripped() if store.file_version == 1 and is_bare else store
 
 
 def _read_example(
@@ -129,10 +144,19 @@ def _read_example(
         enrolled=_typed(entry["enrolled"], bool),
         input=raw,
         thumbnail=thumbnail,
+        **_read_added(entry, StoredExample),
     )
 
 
+def _read_added(fields: dict[str, Any], owner: type) -> dict[str, Any]:
+    return {
+        name: fields.get(name) if absent is None else _typed(fields.get(name, absent), type(absent))
+        for name, absent in _ADDED[owner].items()
+    }
+
+
 def _read_rule(fields: dict[str, Any]) -> Rule:
+    fields = fields | _read_added(fields, Rule)
     rule = Rule(**{field.name: fields[field.name] for field in dataclasses.fields(Rule)})
     _require(rule.index in INDEXES and _typed(rule.neighbors, int) > 0, "the rule is unknown")
     _require(0 < rule.temperature < math.inf and 0 < rule.accept <= 1, "the rule is out of range")
