@@ -52,12 +52,15 @@ class Examples:
         labels: [n] integers or strings, or None where the source has none.
         spec: What one input looks like.
         sources: [n] strings such as "cat/01.jpg" or "sales.csv:17", or None for bare arrays.
+        groups: [n] values that related rows share, such as the windows of one recording. No split
+            parts such rows. None if each row stands alone.
     """
 
     inputs: Rows
     labels: np.ndarray | None
     spec: InputSpec
     sources: np.ndarray | None = None
+    groups: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -69,6 +72,7 @@ class Examples:
             None if self.labels is None else self.labels[rows],
             self.spec,
             None if self.sources is None else self.sources[rows],
+            None if self.groups is None else self.groups[rows],
         )
 
 

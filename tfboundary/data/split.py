@@ -1,4 +1,4 @@
-"""Holding out part of the rows, class by class."""
+"""Holding out rows, class by class, with each group of related rows on one side."""
 
 import numpy as np
 
@@ -6,11 +6,12 @@ from tfboundary.errors import DataError
 
 
 def stratified_split(
-    labels: np.ndarray, fraction: float, seed: int | None
+    labels: np.ndarray, fraction: float, seed: int | None, groups: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Splits row numbers so that each class gives about `fraction` of its rows.
 
-    Every class keeps at least one row, so a class of one is never held out.
+    Rows with the same value in `groups` stay together. Every class keeps at least one row, so a
+    class of one row, or of one group, is never held out.
 
     Returns:
         The kept and the held-out row numbers, both sorted.
@@ -19,14 +20,41 @@ def stratified_split(
         raise DataError(f"The held-out fraction must be from 0 to below 1, not {fraction}.")
     rng = np.random.default_rng(seed)
     _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    order = np.lexsort((rng.random(len(classes)), classes))
-    size = np.repeat(counts, counts)
-    rank = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
-    # Largest remainders: rows go in the order of how far their class is below its share.
+    groups, sizes = _numbered(groups, len(labels))
+    order = np.lexsort((rng.random(len(sizes))[groups], classes))
+    ordered_groups, ends = groups[order], np.cumsum(counts)
+    rank = np.arange(len(order)) - np.repeat(ends - counts, counts)
+    # Largest remainders: groups go in the order of how far their class is below its share.
     # Rounding each class alone would hold out none, or far too many, of hundreds of tiny ones.
-    shortfall = fraction * size - rank
-    candidates = np.flatnonzero(rank < size - 1)
-    turns = np.lexsort((rng.random(len(candidates)), -shortfall[candidates]))
-    is_held = np.zeros(len(order), bool)
-    is_held[order[candidates[turns[: round(fraction * counts[counts > 1].sum())]]]] = True
+    shortfall = np.bincount(ordered_groups, fraction * np.repeat(counts, counts) - rank) / sizes
+    spare = ordered_groups[~np.isin(ordered_groups, ordered_groups[ends - 1])]
+    candidates = spare[np.sort(np.unique(spare, return_index=True)[1])]
+    turns = candidates[np.lexsort((rng.random(len(candidates)), -shortfall[candidates]))]
+    wanted = round(fraction * np.isin(classes, classes[np.isin(groups, candidates)]).sum())
+    is_held = np.isin(groups, turns[np.cumsum(sizes[turns]) - sizes[turns] < wanted])
     return np.flatnonzero(~is_held), np.flatnonzero(is_held)
+
+
+def stratified_folds(
+    labels: np.ndarray, count: int, seed: int | None, groups: np.ndarray | None = None
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Kept and held-out row numbers for each of `count` folds, which hold out every row once.
+
+    Each class is dealt evenly over the folds, and rows with the same value in `groups` stay
+    together. With fewer groups than `count` there are fewer folds, and with one there are none.
+    """
+    groups, sizes = _numbered(groups, len(labels))
+    first_rows = np.unique(groups, return_index=True)[1]
+    classes = np.unique(labels, return_inverse=True)[1][first_rows]
+    order = np.lexsort((np.random.default_rng(seed).random(len(sizes)), -sizes, classes))
+    folds = (np.argsort(order) % count)[groups]
+    return [
+        (np.flatnonzero(folds != fold), np.flatnonzero(folds == fold))
+        for fold in range(min(count, len(sizes)) if len(sizes) > 1 else 0)
+    ]
+
+
+def _numbered(groups: np.ndarray | None, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's group as a number from zero, and each group's size."""
+    names = np.arange(rows) if groups is None else groups
+    return np.unique(names, return_inverse=True, return_counts=True)[1:]
