@@ -22,6 +22,7 @@ setup(
     install_requires=[
         "absl-py>=2.1",
         "ai-edge-litert>=2.4",
+        "filelock>=4.7",
         "flatbuffers>=25.9.23",
         "importlib_resources>=6.0",  # tensorflow-datasets needs it and does not say so.
         "jinja2>=3.1",

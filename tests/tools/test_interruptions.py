@@ -105,7 +105,7 @@ def folder(stopped, tmp_path):
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one_does(source, folder, unbroken):
-    assert len(list(folder.iterdir())) == 2  # The checkpoint, and half of the next.
+    assert len(list(folder.iterdir())) == 3  # The checkpoint, half of the next, and its lock.
     train_to_folder(source, folder, Settings(**SETTINGS))
     resumed = outcome(folder)
     np.testing.assert_array_equal(resumed.weights, unbroken.weights)
