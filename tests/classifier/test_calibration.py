@@ -56,7 +56,7 @@ def test_the_last_target_holds_and_gives_way_if_it_is_out_of_reach(caplog):
 
 def test_hand_worked_figures():
     votes = votes_for_class_zero([1, 2, 3, 4], confidences=[0.9, 0.9, 0.5, 0.5])
-    figures = Evaluation(STORE.with_rule(threshold=2.5), votes, np.array([0, 0, 1, 7])).to_json()
+    figures = Evaluation.of_votes(STORE.with_rule(threshold=2.5), votes, [0, 0, 1, 7]).to_json()
     assert figures["error"] == 0.5 and figures["examples_of_other_classes"] == 1
     assert figures["calibration_error"] == pytest.approx((0.1 + 0.5) / 2)
     assert (figures["coverage"], figures["accepted_accuracy"]) == (0.5, 1.0)

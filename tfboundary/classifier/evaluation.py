@@ -1,64 +1,60 @@
 """How well a classifier does on labelled examples."""
 
 import dataclasses
-import functools
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from tfboundary.classifier.base import ExampleClassifier, engine_of
 from tfboundary.classifier.calibration import precision_by_threshold
+from tfboundary.classifier.scores import Scores, warn_if_no_better
 from tfboundary.classifier.votes import Votes
 from tfboundary.data.examples import Examples
-from tfboundary.store.labels import as_labels, class_indices
+from tfboundary.store.labels import as_labels
 from tfboundary.store.store import Store
 
 _CALIBRATION_BINS = 15
 _COVERAGES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)
 
 
-def figures_of(model: Any, examples: Examples) -> dict[str, Any]:
-    """What `evaluate --json` prints. A softmax network stores nothing, and has fewer to give."""
+class _GivesProbabilities(Protocol):
+    classes: np.ndarray
+
+    def probabilities(self, examples: Examples) -> np.ndarray: ...
+
+
+def scores_of(model: ExampleClassifier | _GivesProbabilities, examples: Examples) -> Scores:
+    """A softmax network stores nothing, and so has fewer figures to give."""
     if isinstance(model, ExampleClassifier):
-        return Evaluation.of(model, examples).to_json()
-    return model.figures(examples)
+        return Evaluation.of(model, examples)
+    labels = as_labels(examples.labels, len(examples))
+    return Scores.of_probabilities(labels, model.classes, model.probabilities(examples))
 
 
-def recall_by_label(labels: np.ndarray, right: np.ndarray) -> dict[str, float]:
-    """For each label in the rows, the share answered rightly."""
-    names, groups = np.unique(labels, return_inverse=True)
-    shares = np.bincount(groups, right) / np.bincount(groups)
-    return dict(zip(map(str, names.tolist()), shares.tolist(), strict=True))
+def figures_of(
+    model: ExampleClassifier | _GivesProbabilities, examples: Examples
+) -> dict[str, Any]:
+    """What `evaluate --json` prints."""
+    figures = scores_of(model, examples).to_json()
+    warn_if_no_better(figures)
+    return figures
 
 
 @dataclasses.dataclass(frozen=True)
-class Evaluation:
-    """A store's votes on labelled rows. A row of a class that it lacks counts as an error."""
+class Evaluation(Scores):
+    """The scores of a store's votes, with what only distances and a threshold can tell."""
 
     store: Store
     votes: Votes
-    labels: np.ndarray
 
     @classmethod
     def of(cls, classifier: ExampleClassifier, examples: Examples) -> "Evaluation":
-        store, votes = engine_of(classifier).poll(examples)
-        return cls(store, votes, as_labels(examples.labels, len(votes.winners)))
+        return cls.of_votes(*engine_of(classifier).poll(examples), examples.labels)
 
-    @functools.cached_property
-    def truth(self) -> np.ndarray:
-        """[n] each row's class index, or -1."""
-        return class_indices(self.labels, self.store.classes)
-
-    @functools.cached_property
-    def right(self) -> np.ndarray:
-        return self.votes.winners == self.truth
-
-    @property
-    def error(self) -> float:
-        return float(np.mean(~self.right))
-
-    def recall(self) -> dict[str, float]:
-        return recall_by_label(self.labels, self.right)
+    @classmethod
+    def of_votes(cls, store: Store, votes: Votes, labels: object) -> "Evaluation":
+        truth, voted = as_labels(labels, len(votes.winners)), store.class_indices[votes.voters]
+        return cls(truth, store.classes, votes.winners, voted, votes.weights, store, votes)
 
     def reliability(self) -> list[dict[str, float]]:
         """Rows, mean confidence and accuracy in each occupied bin of equal width."""
@@ -97,15 +93,19 @@ class Evaluation:
     def to_json(self) -> dict[str, Any]:
         accepted = ~self.store.rule.is_beyond(self.votes.nearest_distances)
         return {
-            "error": self.error,
-            "examples": len(self.labels),
+            **super().to_json(),
             "stored_examples": len(self.store),
-            "examples_of_other_classes": int(np.sum(self.truth < 0)),
             "calibration_error": self.calibration_error,
             "threshold": self.store.rule.threshold,
             "coverage": float(accepted.mean()),
             "accepted_accuracy": float(self.right[accepted].mean()) if accepted.any() else None,
-            "recall": self.recall(),
             "reliability": self.reliability(),
             "coverage_curve": self.coverage_curve(),
         }
+
+
+def recall_by_label(labels: np.ndarray, right: np.ndarray) -> dict[str, float]:
+    """For each label in the rows, the share answered rightly."""
+    names, groups = np.unique(labels, return_inverse=True)
+    shares = np.bincount(groups, right) / np.bincount(groups)
+    return dict(zip(map(str, names.tolist()), shares.tolist(), strict=True))

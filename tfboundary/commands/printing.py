@@ -11,14 +11,26 @@ def evaluation_text(figures: Mapping[str, Any]) -> str:
     """What `Evaluation.to_json` gives, in a few lines."""
     stored = figures["stored_examples"]
     by = f"{stored:,} stored examples" if stored else "a softmax"
-    lines = [f"Error: {figures['error']:.2%} of {figures['examples']:,} rows, by {by}"]
+    low, high = figures["error_interval"]
+    auc = "" if figures["auc"] is None else f"; AUC: {figures['auc']:.3f}"
+    lines = [
+        f"Error: {figures['error']:.2%} of {figures['examples']:,} rows, by {by}",
+        f"95% interval: {low:.1%} to {high:.1%}",
+        f"Baseline error: {figures['baseline_error']:.2%}, by always answering the commonest "
+        f"class, {figures['baseline_label']!r}",
+        f"Macro F1: {figures['macro_f1']:.3f}{auc}",
+    ]
     if others := figures["examples_of_other_classes"]:
         lines.append(f"Rows of classes that the model lacks, counted as errors: {others:,}")
     if stored:
         lines += _confidence_lines(figures)
     recall = sorted(figures["recall"].items(), key=lambda pair: pair[1])
-    lines.append("Recall, lowest first:")
-    lines += [f"  {share:7.2%}  {label!r}" for label, share in recall[:_WORST_CLASSES]]
+    lines.append("   Recall  Precision  Class, lowest recall first")
+    for label, share in recall[:_WORST_CLASSES]:
+        precision = figures["precision"][label]
+        lines.append(
+            f"{share:9.2%}{'-' if precision is None else f'{precision:.2%}':>11}  {label!r}"
+        )
     if len(recall) > _WORST_CLASSES:
         lines.append(f"  The JSON form has all {len(recall)} classes.")
     return "\n".join(lines)
