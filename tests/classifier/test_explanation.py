@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from tests.fakes import FakeClassifier, examples_of
-from tfboundary.classifier import explanation_picture
+from tfboundary.classifier import sheet
 from tfboundary.classifier.explanation import Explanation, Explanations
 from tfboundary.data.spec import Column, InputSpec
 from tfboundary.errors import BoundaryError
@@ -169,7 +169,7 @@ def test_any_shape_is_drawn_and_the_query_matters(shape):
 @pytest.mark.parametrize("one, other", ["猫犬", "\u0947\u0948", "\U00013000\U00013001", "жщ"])
 def test_labels_in_any_script_can_be_told_apart(one, other, system_fonts, monkeypatch):
     if not system_fonts:
-        monkeypatch.setattr(explanation_picture, "_font_files", lambda bold: (None,))
+        monkeypatch.setattr(sheet, "_font_files", lambda bold: (None,))
     first, second = (pixels(ask(on_a_line([name, "b", "c"]), 1)) for name in (one, other))
     assert not np.array_equal(first, second)
 

@@ -6,40 +6,15 @@ from typing import Any, SupportsIndex, overload
 import numpy as np
 
 from tfboundary.classifier import explanation_text
+from tfboundary.classifier.answer import Answer, Neighbor
 from tfboundary.classifier.votes import Votes
-from tfboundary.data.spec import InputSpec
 from tfboundary.errors import BoundaryError
 from tfboundary.paths import PathLike, check_ending, write_atomically
-from tfboundary.store.labels import Label
 from tfboundary.store.store import Store, StoredExample
 
 
 @dataclasses.dataclass(frozen=True)
-class Neighbor:
-    """A stored example as one query sees it.
-
-    Attributes:
-        id: The example's id.
-        label: Its class.
-        source: Its file name or row, if kept.
-        distance: From the query, in the embedding.
-        weight: Its share of the vote.
-        example: The example itself, with its raw input or thumbnail.
-    """
-
-    id: int
-    label: Label
-    source: str | None
-    distance: float
-    weight: float
-    example: StoredExample = dataclasses.field(repr=False, compare=False)
-
-    def to_json(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in ("id", "label", "source", "distance", "weight")}
-
-
-@dataclasses.dataclass(frozen=True)
-class Explanation:
+class Explanation(Answer):
     """One answer and its reasons. It prints as text, and shows as a picture in a notebook.
 
     Attributes:
@@ -54,19 +29,6 @@ class Explanation:
         spec: What the input is.
     """
 
-    label: Label
-    confidence: float
-    unknown: bool
-    neighbors: tuple[Neighbor, ...]
-    runner_up: Neighbor | None
-    path: tuple[int, ...] | None
-    source: str | None
-    input: np.ndarray = dataclasses.field(repr=False, compare=False)
-    spec: InputSpec = dataclasses.field(repr=False, compare=False)
-    _path_examples: tuple[StoredExample, ...] = dataclasses.field(
-        default=(), repr=False, compare=False
-    )
-
     def __str__(self) -> str:
         return explanation_text.describe(self)
 
@@ -76,17 +38,6 @@ class Explanation:
     def save(self, path: PathLike) -> None:
         """Draws the query beside its neighbours, as a PNG file. This needs Pillow."""
         Explanations([self]).save(path)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "input": self.source,
-            "label": self.label,
-            "confidence": self.confidence,
-            "unknown": self.unknown,
-            "neighbors": [neighbor.to_json() for neighbor in self.neighbors],
-            "runner_up": self.runner_up and self.runner_up.to_json(),
-            "path": self.path and list(self.path),
-        }
 
 
 class Explanations(list[Explanation]):

@@ -4,15 +4,13 @@ import dataclasses
 import math
 import unicodedata
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tfboundary.classifier.answer import Answer, Neighbor
+from tfboundary.data.kinds import kind_of
 from tfboundary.data.spec import Column, InputSpec
 from tfboundary.store.store import StoredExample
-
-if TYPE_CHECKING:
-    from tfboundary.classifier.explanation import Explanation, Neighbor
 
 MISSING = "(missing)"
 _MAX_EXPLANATIONS = 10
@@ -60,14 +58,6 @@ def origin(example: StoredExample) -> str | None:
     return None if example.source == f"row {example.id}" else example.source
 
 
-def columns_of(spec: InputSpec) -> tuple[Column, ...]:
-    """The columns of an input that is best read as a row of values; otherwise none."""
-    is_short_row = len(spec.shape) == 1 and spec.shape[0] <= _MAX_COLUMNS
-    if spec.columns or not (spec.kind == "table" or is_short_row):
-        return spec.columns
-    return tuple(Column(f"[{place}]") for place in range(spec.shape[0]))
-
-
 def cell(column: Column, value: float) -> str:
     """A table's value as its owner wrote it."""
     if math.isnan(value):
@@ -100,7 +90,7 @@ def compare_rows(
     Of a wide table it keeps the columns in which the query is most unequally far from
     `rows[near]` and `rows[rival]`, or with only one of those, farthest from it.
     """
-    columns = columns_of(spec)
+    columns = kind_of(spec).columns
     values = np.array([np.full(len(columns), np.nan) if r is None else r for r in rows], float)
     gaps = np.abs(values - values[0])
     gaps /= np.fmax(np.fmax.reduce(values) - np.fmin.reduce(values), 1e-30)
@@ -123,13 +113,13 @@ def compare_rows(
 class Outline:
     """What the text and the picture of one explanation both show."""
 
-    neighbors: list["Neighbor"]
+    neighbors: list[Neighbor]
     roles: list[str]
     table: Comparison | None
     notes: list[str]
 
 
-def outline(explanation: "Explanation") -> Outline:
+def outline(explanation: Answer) -> Outline:
     voters, rival = explanation.neighbors, explanation.runner_up
     ally = next((n for n in voters if n.label == explanation.label), voters[0])
     essential = dict.fromkeys(n for n in (voters[0], ally, rival) if n is not None)
@@ -143,7 +133,7 @@ def outline(explanation: "Explanation") -> Outline:
         weight = percent(sum(n.weight for n in hidden))
         notes.append(f"Not shown: {counted(len(hidden), 'more voter')}, with {weight} of the vote.")
     table = None
-    if columns_of(explanation.spec):
+    if kind_of(explanation.spec).columns:
         rows = [explanation.input, *(n.example.input for n in shown)]
         against = None if rival is None or explanation.unknown else 1 + shown.index(rival)
         table = compare_rows(explanation.spec, rows, 1 + shown.index(ally), against)
@@ -154,7 +144,7 @@ def outline(explanation: "Explanation") -> Outline:
     return Outline(shown, roles, table, notes)
 
 
-def describe(explanation: "Explanation") -> str:
+def describe(explanation: Answer) -> str:
     shown = outline(explanation)
     prefix = "" if explanation.source is None else f"{printable(explanation.source)}: "
     verdict = f"{printable(explanation.label)} (confidence {percent(explanation.confidence)})"
@@ -174,7 +164,7 @@ def describe(explanation: "Explanation") -> str:
     return "\n".join([prefix + verdict, *(f"  {line}".rstrip() for line in lines + shown.notes)])
 
 
-def describe_all(explanations: Sequence["Explanation"]) -> str:
+def describe_all(explanations: Sequence[Answer]) -> str:
     parts = [describe(each) for each in explanations[:_MAX_EXPLANATIONS]]
     if len(explanations) > len(parts):
         parts.append(left_out(len(parts), len(explanations)))

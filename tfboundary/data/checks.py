@@ -1,10 +1,10 @@
 """Brings a numeric array to a model's shape and type, or says why it cannot be."""
 
 import math
-from typing import NoReturn
 
 import numpy as np
 
+from tfboundary.data.kinds import kind_of
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import DataError
 
@@ -18,14 +18,7 @@ def rows_per_chunk(shape: tuple[int, ...]) -> int:
 
 def is_batch(shape: tuple[int, ...], spec: InputSpec) -> bool:
     """Whether an array of this shape is rows that a plain reshape brings to the spec."""
-    return len(shape) > 0 and _is_one_input(shape[1:], spec)
-
-
-def _is_one_input(shape: tuple[int, ...], spec: InputSpec) -> bool:
-    wanted = spec.shape
-    if shape == wanted or shape == (*wanted, 1) or (*shape, 1) == wanted:
-        return True
-    return spec.kind == "image" and shape == (math.prod(wanted),)
+    return len(shape) > 0 and kind_of(spec).is_input(shape[1:])
 
 
 def conform(array: np.ndarray, spec: InputSpec, first_row: int = 0) -> np.ndarray:
@@ -40,40 +33,7 @@ def conform(array: np.ndarray, spec: InputSpec, first_row: int = 0) -> np.ndarra
         raise DataError(f"The input is empty (shape {array.shape}). Pass at least one row.")
     if array.dtype.kind not in "biuf":
         raise DataError(f"The model takes numbers, but the input's type is {array.dtype}.")
-    needs_scale = spec.kind == "image" and array.dtype == np.uint8 and spec.dtype != "uint8"
-    # Zeros and ones are a mask rather than pixels that still need scaling.
-    if needs_scale and array.max() > 1:
-        refuse_unknown_scale("a uint8 array", spec)
-    if is_batch(array.shape, spec) or _is_one_input(array.shape, spec):
-        return _convert(array.reshape(-1, *spec.shape), spec, first_row)
-    return _resize(array, spec)
-
-
-def refuse_unknown_scale(found: str, spec: InputSpec) -> NoReturn:
-    raise DataError(
-        f"The model was trained on {spec.dtype} arrays, so it does not know how to scale {found}. "
-        f"Pass {spec.dtype} arrays of shape {spec.shape}, scaled as in training, or train on "
-        "uint8 pixels with the scaling inside the encoder."
-    )
-
-
-def _resize(array: np.ndarray, spec: InputSpec) -> np.ndarray:
-    """Resizes an array that can only be photos. Any other has the wrong shape."""
-    wanted = ", ".join(["n", *map(str, spec.shape)])
-    problem = f"The model takes inputs of shape ({wanted}), but got {array.shape}."
-    if spec.kind != "image" or spec.dtype != "uint8":
-        raise DataError(problem)
-    has_channels = array.ndim in (3, 4) and array.shape[-1] in (1, 3, 4)
-    is_grey_batch = array.ndim == 3 and spec.shape[2:] == (1,)
-    if array.dtype != np.uint8 or not (has_channels or is_grey_batch):
-        raise DataError(
-            f"{problem} To have photos of another size resized, pass them as uint8 with a last "
-            "axis of 1, 3 or 4 channels, as PIL images or as file names."
-        )
-    from tfboundary.data.photos import pixels
-
-    photos = array[None] if has_channels and array.ndim == 3 else array
-    return np.stack([pixels.fit_array(photo, spec.shape) for photo in photos])
+    return _convert(kind_of(spec).batch(array), spec, first_row)
 
 
 def _convert(batch: np.ndarray, spec: InputSpec, first_row: int) -> np.ndarray:
@@ -88,7 +48,7 @@ def _convert(batch: np.ndarray, spec: InputSpec, first_row: int) -> np.ndarray:
         if target.kind != "f":
             good = before == after
         else:
-            good = ~np.isinf(after) if spec.kind == "table" else np.isfinite(after)
+            good = ~np.isinf(after) if kind_of(spec).has_gaps else np.isfinite(after)
         if not good.all():
             place = np.unravel_index(np.argmin(good), good.shape)
             where = f"Row {first_row + start + place[0]}"

@@ -9,6 +9,7 @@ import numpy as np
 
 from tfboundary.data import checks, streams
 from tfboundary.data.examples import Examples, Rows
+from tfboundary.data.kinds import kind_of
 from tfboundary.data.reading import Options
 from tfboundary.data.spec import Column, InputSpec
 from tfboundary.errors import DataError
@@ -49,15 +50,15 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
     elif isinstance(getattr(inputs, "dtype", None), np.dtype) and not hasattr(inputs, "__array__"):
         return Examples(_checked_rows(inputs, spec), None, spec)
     if isinstance(inputs, list | tuple) and inputs:
-        if spec.kind != "table" and all(map(_is_path, inputs)):
+        if not spec.columns and all(map(_is_path, inputs)):
             return _from_paths(inputs, spec)
         if all(map(_is_pil, inputs)):
             from tfboundary.data.photos import pixels
 
             pixels.require_photo_model(spec)
             return Examples(np.stack([pixels.fit_pil(i, spec.shape) for i in inputs]), None, spec)
-        if spec.kind == "image" and _are_arrays_of_mixed_shapes(inputs):
-            batches = [checks.conform(np.atleast_3d(photo)[None], spec) for photo in inputs]
+        if _are_arrays_of_mixed_shapes(inputs):
+            batches = [checks.conform(kind_of(spec).alone(each), spec) for each in inputs]
             return Examples(np.concatenate(batches), None, spec)
     return Examples(checks.conform(_as_numbers(inputs, spec), spec), None, spec)
 

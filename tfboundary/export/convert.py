@@ -14,6 +14,7 @@ import numpy as np
 import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 
+from tfboundary.data.kinds import kind_of
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import BoundaryError
 from tfboundary.export import precision, preprocessing, rewrite
@@ -70,7 +71,7 @@ def _quantized(
     if quantize == "none":
         return unpack(converter.convert())
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    is_picture = spec.kind == "image"
+    is_picture = kind_of(spec).has_one_scale
     if quantize == "int8":
         assert samples is not None
         rows = _without_gaps(samples)

@@ -15,6 +15,7 @@ from tfboundary.classifier.base import ExampleClassifier, engine_of
 from tfboundary.data import InputSpec
 from tfboundary.data.examples import Rows
 from tfboundary.data.inputs import with_labels
+from tfboundary.data.kinds import kind_of
 from tfboundary.errors import BoundaryError, StoreError
 from tfboundary.export import convert, verify
 from tfboundary.export.report import ExportReport
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     from tfboundary.training.model import BoundaryModel
 
 _LOG = logging.getLogger("tfboundary")
-_THUMBNAIL_SIDE = 64
 _RANGE_ROWS = 500
 _RANDOM_ROWS = 16
 _MAX_CAPACITY = 1 << 20
@@ -181,17 +181,8 @@ def _fingerprint(encoder: schema.ModelT) -> str:
 
 
 def _slimmed(example: StoredExample, spec: InputSpec) -> StoredExample:
-    """A selected example keeps only a thumbnail of a large picture."""
-    picture = example.input
-    if picture is None or example.enrolled or spec.kind != "image":
+    """A selected example keeps only a thumbnail of a large input."""
+    if example.input is None or example.enrolled:
         return example
-    if max(picture.shape[:2]) <= _THUMBNAIL_SIDE:
-        return example
-    from tfboundary.data.photos import pixels
-
-    if picture.dtype != np.uint8:
-        low, span = picture.min(), np.ptp(picture)
-        picture = np.rint((picture - low) / (span or 1) * 255).astype(np.uint8)
-    zoom = _THUMBNAIL_SIDE / max(picture.shape[:2])
-    shape = (*(max(1, round(side * zoom)) for side in picture.shape[:2]), *picture.shape[2:])
-    return dataclasses.replace(example, input=None, thumbnail=pixels.fit_array(picture, shape))
+    small = kind_of(spec).thumbnail(example.input)
+    return example if small is None else dataclasses.replace(example, input=None, thumbnail=small)

@@ -9,8 +9,9 @@ import numpy as np
 from PIL import Image
 
 from tfboundary.classifier.explanation_picture import Painter
-from tfboundary.classifier.explanation_text import Comparison, columns_of, compare_rows, origin
+from tfboundary.classifier.explanation_text import Comparison, compare_rows, origin
 from tfboundary.data.examples import Examples
+from tfboundary.data.kinds import kind_of
 from tfboundary.store.labels import Label
 from tfboundary.store.store import Store, StoredExample
 
@@ -44,7 +45,7 @@ class Illustrator:
     """Makes a store's pictures, as data URIs of a bounded size."""
 
     def __init__(self, store: Store) -> None:
-        self.spec, self.columns = store.spec, columns_of(store.spec)
+        self.spec, self.columns = store.spec, kind_of(store.spec).columns
         self._painter = Painter(store.spec, store.examples)
 
     def picture(self, content: np.ndarray | StoredExample, side: int, budget: int) -> str | None:

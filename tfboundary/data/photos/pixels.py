@@ -6,7 +6,8 @@ from typing import IO
 
 import numpy as np
 
-from tfboundary.data import checks, limits
+from tfboundary.data import limits
+from tfboundary.data.photos.scale import refuse_unknown_scale
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import DataError
 
@@ -26,7 +27,7 @@ def require_photo_model(spec: InputSpec) -> None:
         what = "table rows" if spec.kind == "table" else f"{spec.dtype} arrays"
         raise DataError(f"The model takes {what} of shape {spec.shape}, not photos.")
     if spec.dtype != "uint8":
-        checks.refuse_unknown_scale("photos", spec)
+        refuse_unknown_scale("photos", spec)
 
 
 @contextlib.contextmanager

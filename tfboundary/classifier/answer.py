@@ -1,0 +1,63 @@
+"""The facts of one answer, from which its text and its picture are made."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from tfboundary.data.spec import InputSpec
+from tfboundary.store.labels import Label
+from tfboundary.store.store import StoredExample
+
+
+@dataclasses.dataclass(frozen=True)
+class Neighbor:
+    """A stored example as one query sees it.
+
+    Attributes:
+        id: The example's id.
+        label: Its class.
+        source: Its file name or row, if kept.
+        distance: From the query, in the embedding.
+        weight: Its share of the vote.
+        example: The example itself, with its raw input or thumbnail.
+    """
+
+    id: int
+    label: Label
+    source: str | None
+    distance: float
+    weight: float
+    example: StoredExample = dataclasses.field(repr=False, compare=False)
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("id", "label", "source", "distance", "weight")}
+
+
+@dataclasses.dataclass(frozen=True)
+class Answer:
+    """`Explanation` describes these fields."""
+
+    label: Label
+    confidence: float
+    unknown: bool
+    neighbors: tuple[Neighbor, ...]
+    runner_up: Neighbor | None
+    path: tuple[int, ...] | None
+    source: str | None
+    input: np.ndarray = dataclasses.field(repr=False, compare=False)
+    spec: InputSpec = dataclasses.field(repr=False, compare=False)
+    _path_examples: tuple[StoredExample, ...] = dataclasses.field(
+        default=(), repr=False, compare=False
+    )
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "input": self.source,
+            "label": self.label,
+            "confidence": self.confidence,
+            "unknown": self.unknown,
+            "neighbors": [neighbor.to_json() for neighbor in self.neighbors],
+            "runner_up": self.runner_up and self.runner_up.to_json(),
+            "path": self.path and list(self.path),
+        }

@@ -1,0 +1,73 @@
+"""Pictures: photos, and small ones such as digits and icons."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tfboundary.data.kind import Kind
+from tfboundary.data.photos.scale import refuse_unknown_scale
+from tfboundary.data.spec import InputSpec
+from tfboundary.errors import DataError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_THUMBNAIL_SIDE = 64
+
+
+class Pictures(Kind):
+    noun = "pictures"
+    has_one_scale = True
+
+    @classmethod
+    def describes(cls, spec: InputSpec) -> bool:
+        return spec.kind == "image"
+
+    def is_input(self, shape: tuple[int, ...]) -> bool:
+        return super().is_input(shape) or shape == (math.prod(self.spec.shape),)
+
+    def batch(self, array: np.ndarray) -> np.ndarray:
+        # Zeros and ones are a mask rather than pixels that still need scaling.
+        if array.dtype == np.uint8 and self.spec.dtype != "uint8" and array.max() > 1:
+            refuse_unknown_scale("a uint8 array", self.spec)
+        return super().batch(array)
+
+    def alone(self, array: np.ndarray) -> np.ndarray:
+        return np.atleast_3d(array)[None]
+
+    def resized(self, array: np.ndarray) -> np.ndarray:
+        if self.spec.dtype != "uint8":
+            return super().resized(array)
+        has_channels = array.ndim in (3, 4) and array.shape[-1] in (1, 3, 4)
+        is_grey_batch = array.ndim == 3 and self.spec.shape[2:] == (1,)
+        if array.dtype != np.uint8 or not (has_channels or is_grey_batch):
+            raise DataError(
+                f"{self.wrong_shape(array)} To have photos of another size resized, pass them as "
+                "uint8 with a last axis of 1, 3 or 4 channels, as PIL images or as file names."
+            )
+        from tfboundary.data.photos import pixels
+
+        photos = array[None] if has_channels and array.ndim == 3 else array
+        return np.stack([pixels.fit_array(photo, self.spec.shape) for photo in photos])
+
+    def bounds(self, values: np.ndarray) -> np.ndarray:
+        if values.dtype != np.uint8:
+            return super().bounds(values)
+        # Bytes span 0..255, unless they are so dim that they must be on a scale such as 0..16.
+        return np.array([0, 255 if values.shape[2:] == (3,) or values.max() > 63 else values.max()])
+
+    def draw(self, levels: np.ndarray, side: int) -> "Image":
+        from tfboundary.data import drawing
+
+        return drawing.pixels(levels, side)
+
+    def thumbnail(self, values: np.ndarray) -> np.ndarray | None:
+        if (zoom := _THUMBNAIL_SIDE / max(values.shape[:2])) >= 1:
+            return None
+        from tfboundary.data.photos import pixels
+
+        if values.dtype != np.uint8:
+            values = np.rint((values - values.min()) / (np.ptp(values) or 1) * 255).astype(np.uint8)
+        sides = (max(1, round(side * zoom)) for side in values.shape[:2])
+        return pixels.fit_array(values, (*sides, *values.shape[2:]))
