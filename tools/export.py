@@ -8,11 +8,14 @@ from absl import flags
 import tfboundary
 from tfboundary.commands import common_flags, console, files, held_out
 from tfboundary.errors import BoundaryError
-from tfboundary.litert.metadata import QUANTIZATIONS
+from tfboundary.litert.metadata import QUANTIZATIONS, TARGETS
 
 _MODEL = flags.DEFINE_string("model", None, "A .keras file.", required=True)
 _OUT = flags.DEFINE_string("out", None, "The .tflite file to write.", required=True)
 _QUANTIZE = flags.DEFINE_enum("quantize", "none", QUANTIZATIONS, "How to shrink the encoder.")
+_TARGET = flags.DEFINE_enum(
+    "target", "litert", TARGETS, "What will run the file. web also suits Flutter and React Native."
+)
 _DATA = flags.DEFINE_string(
     "data",
     None,
@@ -47,6 +50,7 @@ def main() -> None:
         capacity=_CAPACITY.value,
         static=_STATIC.value,
         private=_PRIVATE.value,
+        target=_TARGET.value,
     )
     if _JSON.value:
         console.print_json(report.to_json())

@@ -13,7 +13,7 @@ from tfboundary.store.store import Rule, Store, StoredExample
 
 
 def doubling_encoder(width, batch):
-    model = ModelBuilder(schema.ModelT(buffers=[schema.BufferT()]))
+    model = ModelBuilder(schema.ModelT(buffers=[schema.BufferT()]), Layout(None, ""))
     graph = Graph(model, "main")
     inputs = graph.tensor((batch, width), "float32", "inputs")
     graph.close([inputs], [graph.each("MUL", inputs, np.float32(2))])

@@ -77,7 +77,7 @@ def test_foreign_files_are_refused(path):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("tfboundary_layout", {"format_version": 2}, "Upgrade tfboundary"),
+        ("tfboundary_layout", {"format_version": 3}, "Upgrade tfboundary"),
         ("tfboundary_store", {"format_version": 3}, "Upgrade tfboundary"),
         ("tfboundary_store", {"encoder_fingerprint": "other"}, "another encoder"),
         ("tfboundary_layout", {"capacity": 9}, "damaged"),

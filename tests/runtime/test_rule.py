@@ -13,7 +13,9 @@ KINDS = {
     "forest": ({"index": "forest", "trees": 6}, {}),
     "capacity": ({}, {"capacity": 70}),
     "static": ({}, {"static": True}),
+    "web": ({}, {"target": "web", "capacity": 70}),
 }
+ONE_ROW = "static", "web"
 
 
 def classify(path, queries, static=False, **options):
@@ -55,7 +57,7 @@ def test_follows_the_rule_with_many_ties(kind, seed, make_store, write, oracle):
     store = make_store(
         random.integers(-2, 3, (size, width)),
         labels,
-        ids=np.sort(random.choice(2**31 if kind == "static" else 2**61, size, replace=False)),
+        ids=np.sort(random.choice(2**31 - 1 if kind in ONE_ROW else 2**61, size, replace=False)),
         classes=random.permutation(classes + 1),
         neighbors=int(random.choice([1, 3, 5, 12])),
         temperature=float(random.choice([0.05, 1, 7])),
@@ -67,7 +69,7 @@ def test_follows_the_rule_with_many_ties(kind, seed, make_store, write, oracle):
         OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES if seed % 4 == 3 else OpResolverType.AUTO
     )
     path = write(store, **layout)
-    outputs = classify(path, queries, kind == "static", experimental_op_resolver_type=resolver)
+    outputs = classify(path, queries, kind in ONE_ROW, experimental_op_resolver_type=resolver)
     assert_follows_rule(outputs, store, queries, oracle)
 
     classifier = Classifier(path)
@@ -83,7 +85,7 @@ def test_an_exact_match_is_at_distance_zero(kind, make_store, write):
     x = np.random.default_rng(0).normal(1e4, 1, (9, 33)).astype(np.float32)
     rule, layout = KINDS[kind]
     path = write(make_store(x, np.arange(9), threshold=0.0, **rule), **layout)
-    outputs = classify(path, x, kind == "static")
+    outputs = classify(path, x, kind in ONE_ROW)
     assert not outputs["neighbor_distances"][:, 0].any() and not outputs["unknown"].any()
     assert outputs["label"].tolist() == list(range(9))
 

@@ -34,6 +34,7 @@ def convert(
     quantize: str = "none",
     samples: np.ndarray | None = None,
     static: bool = False,
+    one_row: bool = False,
 ) -> schema.ModelT:
     """Returns a LiteRT model of `embed`, in builtin operators.
 
@@ -43,12 +44,13 @@ def convert(
         spec: What one input looks like.
         quantize: "none", "float16", "dynamic" or "int8".
         samples: For int8, the inputs that set each tensor's range.
-        static: Whether the batch is always one.
+        static: Whether it is for microcontrollers.
+        one_row: Whether the batch is always one.
 
     Raises:
         BoundaryError: The encoder uses an operator that LiteRT lacks.
     """
-    inputs = tf.TensorSpec((1 if static else None, *spec.shape), spec.dtype, "inputs")
+    inputs = tf.TensorSpec((1 if static or one_row else None, *spec.shape), spec.dtype, "inputs")
     with _silence(), precision.in_float32(encoder), tempfile.TemporaryDirectory() as folder:
         try:
             archive = keras.export.ExportArchive()

@@ -20,7 +20,7 @@ from tfboundary.errors import BoundaryError, StoreError
 from tfboundary.export import convert, verify
 from tfboundary.export.report import ExportReport
 from tfboundary.litert import assembly
-from tfboundary.litert.metadata import QUANTIZATIONS, Layout
+from tfboundary.litert.metadata import QUANTIZATIONS, TARGETS, Layout
 from tfboundary.litert.session import Session
 from tfboundary.paths import PathLike, check_ending, write_atomically
 from tfboundary.store.labels import as_labels, class_indices
@@ -45,6 +45,7 @@ def export_tflite(
     capacity: int | None = None,
     static: bool = False,
     private: bool = False,
+    target: str = "litert",
 ) -> ExportReport:
     """Writes the encoder and the stored examples as one file, once it has been run and checked.
 
@@ -62,6 +63,8 @@ def export_tflite(
         static: Writes one signature with a batch of one, for microcontrollers. For a set only.
         private: Keeps raw inputs, thumbnails and source names out of the file, now and after
             later enrolments.
+        target: "litert" for LiteRT's own bindings. "web" for LiteRT.js, Flutter and React Native:
+            the same signatures at a batch of one, with int32 in place of int64 and bool.
 
     Returns:
         The file's size, latency, agreement with the model, and threshold.
@@ -76,7 +79,7 @@ def export_tflite(
         raise BoundaryError(f"Only a BoundaryModel can be exported, not a {type(model).__name__}.")
     check_ending(path, ".tflite")
     with live.using_store() as store:
-        _check_options(store, quantize, capacity, static)
+        _check_options(store, quantize, capacity, static, target)
         raw = None if quantize == "none" else store.raw_inputs("Quantising")
         inputs, labels, compared_on = _rows_to_compare(store, data)
         expected = live.vote_rows(inputs)
@@ -84,12 +87,20 @@ def export_tflite(
         if raw is not None and data is not None:
             samples = np.concatenate([_sample(raw), _sample(inputs)])
         encoder = convert.convert(
-            model.encoder, live.embed_tensor, store.spec, quantize, samples, static
+            model.encoder,
+            live.embed_tensor,
+            store.spec,
+            quantize,
+            samples,
+            static,
+            target != "litert",
         )
         extent, room = assembly.extent_of(encoder), capacity and int(capacity)
 
         def load(store: Store) -> Session:
-            layout = Layout(extent, store.fingerprint, quantize, room, bool(static), bool(private))
+            layout = Layout(
+                extent, store.fingerprint, quantize, room, bool(static), bool(private), target
+            )
             return Session(assembly.assemble(encoder, layout, store))
 
         with verify.interpreter_errors_explained():
@@ -127,7 +138,13 @@ def export_tflite(
     )
 
 
-def _check_options(store: Store, quantize: str, capacity: int | None, static: bool) -> None:
+def _check_options(
+    store: Store, quantize: str, capacity: int | None, static: bool, target: str
+) -> None:
+    if target not in TARGETS:
+        raise BoundaryError(f"target is one of {', '.join(TARGETS)}, found {target!r}.")
+    if static and target != "litert":
+        raise BoundaryError(f"static is for microcontrollers, so it cannot go with {target}.")
     if quantize not in QUANTIZATIONS:
         raise BoundaryError(f"quantize is one of {', '.join(QUANTIZATIONS)}, found {quantize!r}.")
     if (static or capacity is not None) and store.rule.index != "set":

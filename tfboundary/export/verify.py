@@ -72,6 +72,7 @@ def check_float(
 
 def latency_us(session: Session, row: np.ndarray) -> float:
     """The median time of `classify` on one input."""
+    row = row.astype(session.input_type)
     session.classify(inputs=row)
     times: list[float] = []
     deadline = time.perf_counter() + _TIMING_SECONDS

@@ -31,6 +31,8 @@ def encoder_of(content: bytes, extent: Extent) -> schema.ModelT:
     main = model.subgraphs[0]
     del model.subgraphs[extent.subgraphs :], model.buffers[extent.buffers :]
     del model.operatorCodes[extent.operator_codes :]
+    while main.operators and main.inputs[0] >= extent.tensors:  # These adapt the input.
+        main.inputs = main.operators.pop(0).outputs
     del main.tensors[extent.tensors :], main.operators[extent.operators :]
     main.outputs = [extent.output]
     if not model.subgraphs or extent_of(model) != extent or not _is_whole(model):
@@ -57,7 +59,7 @@ def assemble(encoder: schema.ModelT, layout: Layout, store: Store) -> bytes:
     Raises:
         StoreError: The store does not fit, or was embedded by another encoder.
     """
-    check_capacity(layout.capacity, store)
+    _check_room(layout, store)
     if store.fingerprint != layout.encoder_fingerprint:
         raise StoreError("These examples were embedded by another encoder. Enroll their inputs.")
     # Digests of inputs serve only to train again, and would be a trace of what was forgotten.
@@ -65,9 +67,10 @@ def assemble(encoder: schema.ModelT, layout: Layout, store: Store) -> bytes:
     if layout.private or store.private:
         layout, store = dataclasses.replace(layout, private=True), store.stripped()
 
-    model, width = ModelBuilder(encoder), store.embeddings.shape[1]
+    model, width = ModelBuilder(encoder, layout), store.embeddings.shape[1]
+    batch = 1 if layout.takes_one_row else BATCH
     graph = Graph(model, "classify")
-    inputs, embeddings = graph.encode(encoder, width, 1 if layout.static else BATCH)
+    embeddings = graph.encode(encoder, width, batch)
     slots = None if layout.capacity is None else Slots(model, store, layout.capacity)
     if slots:
         outputs = slots.head(graph, embeddings)
@@ -79,18 +82,21 @@ def assemble(encoder: schema.ModelT, layout: Layout, store: Store) -> bytes:
         outputs = trees.forest_head(graph, embeddings, store, store.links)
 
     if layout.static:
-        graph.sign({"inputs": inputs}, {**outputs, "embeddings": embeddings})
+        graph.sign({**outputs, "embeddings": embeddings})
     else:
-        graph.sign({"inputs": inputs}, outputs)
+        graph.sign(outputs)
         graph = Graph(model, "embed")
-        inputs, embeddings = graph.encode(encoder, width, BATCH)
-        graph.sign({"inputs": inputs}, {"embeddings": embeddings})
+        graph.sign({"embeddings": graph.encode(encoder, width, batch)})
     if slots:
         slots.add_signatures(encoder)
     return metadata.seal(model.pack(metadata.entries(layout, store)))
 
 
-def check_capacity(capacity: int | None, store: Store) -> None:
+def _check_room(layout: Layout, store: Store) -> None:
+    capacity = layout.capacity
+    highest = store.next_id if capacity else store.ids.max()
+    if layout.takes_one_row and highest >= 2**31:
+        raise StoreError(f"This kind of file holds ids below 2**31, and this needs {highest}.")
     if capacity is not None and len(store) > capacity:
         raise StoreError(
             f"The store is full: its capacity is {capacity}, and this needs {len(store)}. Nothing "

@@ -1,13 +1,13 @@
 """A LiteRT model under construction: its buffers, operator codes and packing."""
 
-from typing import Any
+import copy
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from tfboundary.errors import StoreError
-from tfboundary.litert.metadata import FILE_IDENTIFIER
+from tfboundary.litert.metadata import FILE_IDENTIFIER, Layout
 
 _SCHEMA_VERSION = 3
 _ALIGNMENT = 16
@@ -27,7 +27,8 @@ def operator_name(model: schema.ModelT, operator: schema.OperatorT) -> str:
 class ModelBuilder:
     """Starts from an encoder's buffers and operator codes, which keep their numbers."""
 
-    def __init__(self, encoder: schema.ModelT) -> None:
+    def __init__(self, encoder: schema.ModelT, layout: Layout) -> None:
+        self.layout = layout
         self.subgraphs: list[schema.SubGraphT] = []
         self.signatures: list[schema.SignatureDefT] = []
         self._codes = list(encoder.operatorCodes or ())
@@ -65,9 +66,10 @@ class ModelBuilder:
             raise StoreError(
                 "A .tflite file holds at most 2 GB. Store fewer examples, or strip their inputs."
             )
-        packed: dict[int, int] = {}
+        tensors = (tensor for subgraph in self.subgraphs for tensor in subgraph.tensors)
+        shared = {id(tensor): _SharedTensor(tensor, self.layout.is_portable) for tensor in tensors}
         for subgraph in self.subgraphs:
-            subgraph.tensors = [_Shared(tensor, packed) for tensor in subgraph.tensors]
+            subgraph.tensors = [shared[id(tensor)] for tensor in subgraph.tensors]
         model = schema.ModelT(
             version=_SCHEMA_VERSION,
             description="tfboundary",
@@ -95,13 +97,14 @@ class _AlignedBuffer:
         return schema.BufferT(np.frombuffer(self._data, np.uint8)).Pack(builder)
 
 
-class _Shared:
-    """Writes a table once however many subgraphs list it. Per-channel scales are not small."""
+class _SharedTensor:
+    """Is written once however many subgraphs list it. Per-channel scales are not small."""
 
-    def __init__(self, table: Any, packed: dict[int, int]) -> None:
-        self._table, self._packed = table, packed
+    def __init__(self, tensor: schema.TensorT, is_fixed: bool) -> None:
+        self._tensor, self._offset = copy.copy(tensor), 0
+        if is_fixed:
+            self._tensor.shapeSignature = None
 
     def Pack(self, builder: flatbuffers.Builder) -> int:
-        if id(self._table) not in self._packed:
-            self._packed[id(self._table)] = self._table.Pack(builder)
-        return self._packed[id(self._table)]
+        self._offset = self._offset or self._tensor.Pack(builder)
+        return self._offset

@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
@@ -11,6 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 from tfboundary.litert.flatbuffer import ModelBuilder
 
 BATCH = -1
+_TYPE_NAMES = {code: name.lower() for name, code in vars(schema.TensorType).items()}
 _COMPARISONS = ("EQUAL", "LESS", "GREATER", "GREATER_EQUAL")
 _ARITHMETIC_OPTIONS = {"ADD": "Add", "SUB": "Sub", "MUL": "Mul", "DIV": "Div"}
 _CALLEE_FIELDS = (
@@ -40,10 +40,11 @@ class Graph:
     def __init__(self, model: ModelBuilder, name: str) -> None:
         self.model, self.name, self.number = model, name, len(model.subgraphs)
         self._graph = schema.SubGraphT(tensors=[], inputs=[], outputs=[], operators=[], name=name)
+        self._inputs: dict[str, Value] = {}
         model.subgraphs.append(self._graph)
 
-    def encode(self, encoder: schema.ModelT, width: int, batch: int) -> tuple[int, Value]:
-        """Begins this graph with the encoder. Returns its input tensor and the embeddings."""
+    def encode(self, encoder: schema.ModelT, width: int, batch: int) -> Value:
+        """Begins this graph with `inputs` and the encoder, and returns the embeddings."""
         main, *callees = encoder.subgraphs
         # A loop body is sized for its caller's batch, so each signature needs its own.
         offset = len(self.model.subgraphs) - 1
@@ -51,17 +52,25 @@ class Graph:
             callee.operators = [_calling(each, offset) for each in callee.operators or ()]
             self.model.subgraphs.append(callee)
         self._graph.tensors = list(main.tensors)
-        self._graph.operators = [_calling(each, offset) for each in main.operators or ()]
-        return int(main.inputs[0]), Value(int(main.outputs[0]), (batch, width), "float32")
+        tensor = main.tensors[main.inputs[0]]
+        shape = (batch, *map(int, tensor.shape[1:]))
+        self._take("inputs", Value(int(main.inputs[0]), shape, _TYPE_NAMES[tensor.type]))
+        self._graph.operators += [_calling(each, offset) for each in main.operators or ()]
+        return Value(int(main.outputs[0]), (batch, width), "float32")
 
-    def sign(self, inputs: dict[str, int], outputs: dict[str, Value]) -> None:
+    def input(self, name: str, shape: Sequence[int], dtype: str) -> Value:
+        """A new input of this graph's signature."""
+        return self._take(name, self.tensor(shape, dtype, name))
+
+    def sign(self, outputs: dict[str, Value]) -> None:
         """Ends this graph as the signature of the same name."""
-        self._graph.inputs = list(inputs.values())
-        self._graph.outputs = [value.index for value in outputs.values()]
+        edge_type = self.model.layout.edge_type
+        outputs = {name: self.cast(x, edge_type(x.dtype)) for name, x in outputs.items()}
+        self.close(list(self._inputs.values()), list(outputs.values()))
         self.model.signatures.append(
             schema.SignatureDefT(
-                inputs=[schema.TensorMapT(name, index) for name, index in inputs.items()],
-                outputs=[schema.TensorMapT(name, value.index) for name, value in outputs.items()],
+                inputs=[schema.TensorMapT(name, x.index) for name, x in self._inputs.items()],
+                outputs=[schema.TensorMapT(name, x.index) for name, x in outputs.items()],
                 signatureKey=self.name,
                 subgraphIndex=self.number,
             )
@@ -69,6 +78,13 @@ class Graph:
         for name, value in outputs.items():
             self._graph.tensors[value.index] = copy.copy(self._graph.tensors[value.index])
             self._graph.tensors[value.index].name = name
+
+    def _take(self, name: str, value: Value) -> Value:
+        self._inputs[name] = value
+        if (dtype := self.model.layout.edge_type(value.dtype)) != value.dtype:
+            self._inputs[name] = self.tensor(value.shape, dtype, name)
+            self.emit("CAST", [self._inputs[name]], [value])
+        return value
 
     def close(self, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
         """Ends a graph that an operator calls."""
@@ -99,7 +115,7 @@ class Graph:
         name: str,
         inputs: Sequence[Operand],
         outputs: Sequence[Value],
-        options: Any = None,
+        options: object = None,
         version: int = 1,
     ) -> None:
         kind = "NONE" if options is None else type(options).__name__.removesuffix("T")
@@ -118,8 +134,8 @@ class Graph:
         name: str,
         inputs: Sequence[Operand],
         shape: Sequence[int],
-        dtype: Any,
-        options: Any = None,
+        dtype: str | np.dtype,
+        options: object = None,
         version: int = 1,
     ) -> Value:
         output = self.tensor(shape, str(dtype))
@@ -139,7 +155,7 @@ class Graph:
         return self.each("SELECT_V2", condition, chosen, otherwise)
 
     def cast(self, x: Value, dtype: str) -> Value:
-        return self.op("CAST", [x], x.shape, dtype)
+        return x if x.dtype == dtype else self.op("CAST", [x], x.shape, dtype)
 
     def reshape(self, x: Value, *shape: int) -> Value:
         return self.op("RESHAPE", [x, np.array(shape, np.int32)], shape, x.dtype)

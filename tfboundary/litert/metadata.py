@@ -13,9 +13,10 @@ from tfboundary.errors import FileFormatError
 from tfboundary.store import store_format
 from tfboundary.store.store import Store
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_IDENTIFIER = b"TFL3"
 QUANTIZATIONS = ("none", "float16", "dynamic", "int8")
+TARGETS = ("litert", "web")
 LAYOUT = "tfboundary_layout"
 STORE = "tfboundary_store"
 ARRAYS = "tfboundary_arrays"
@@ -52,6 +53,22 @@ class Layout:
     capacity: int | None = None
     static: bool = False
     private: bool = False
+    target: str = "litert"
+
+    @property
+    def is_portable(self) -> bool:
+        """Whether it takes and gives only uint8, int32 and float32, in shapes that are fixed."""
+        return self.target != "litert"
+
+    @property
+    def takes_one_row(self) -> bool:
+        return self.static or self.is_portable
+
+    def edge_type(self, dtype: str) -> str:
+        """The type in which a signature takes or gives values of `dtype`."""
+        if not self.is_portable or dtype == "uint8":
+            return dtype
+        return "float32" if dtype.startswith("float") else "int32"
 
 
 def entries(layout: Layout, store: Store) -> dict[str, bytes]:
@@ -147,12 +164,15 @@ def _checksum(content: bytes | bytearray, place: slice) -> bytes:
 
 
 def _read_layout(fields: dict[str, Any]) -> Layout:
+    if fields["format_version"] == 1:
+        fields = {"target": "litert", **fields}
     values = {field.name: fields[field.name] for field in dataclasses.fields(Layout)}
     extent = {field.name: fields["encoder"][field.name] for field in dataclasses.fields(Extent)}
     layout = Layout(**{**values, "encoder": Extent(**extent)})
     is_valid = (
         all(type(count) is int and count >= 0 for count in extent.values())
         and layout.quantization in QUANTIZATIONS
+        and layout.target in TARGETS
         and (layout.capacity is None or (type(layout.capacity) is int and layout.capacity > 0))
         and type(layout.static) is type(layout.private) is bool
     )

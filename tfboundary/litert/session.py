@@ -4,13 +4,12 @@ import contextlib
 import os
 import re
 import threading
-from typing import Any
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.interpreter import Interpreter, SignatureRunner
 
 from tfboundary.classifier.votes import Votes
-from tfboundary.errors import FileFormatError
+from tfboundary.errors import DataError, FileFormatError
 from tfboundary.litert import metadata, quiet
 
 _FLOATS_AT_ONCE = 1 << 22
@@ -47,17 +46,18 @@ class Session:
             raise FileFormatError(
                 f"LiteRT cannot load it, and may need upgrading: {str(error).strip()}"
             ) from error
+        self.input_type = self.classify.get_input_details()["inputs"]["dtype"].__name__
         if not self._graph_suits_metadata():
             raise metadata.damaged("its metadata does not describe its graph")
         self._voters = self.store.voters
-        self._rows_at_once = 1 if static else max(1, _FLOATS_AT_ONCE // self._floats_a_row())
+        self._rows_at_once = max(1, _FLOATS_AT_ONCE // self._floats_a_row())
 
     def embed(self, inputs: np.ndarray) -> np.ndarray:
-        return _run(self._embed, inputs, 1 if self.layout.static else len(inputs))["embeddings"]
+        return self._run(self._embed, inputs, len(inputs))["embeddings"]
 
     def answer(self, inputs: np.ndarray) -> dict[str, np.ndarray]:
         """The outputs of `classify`, less the room that a file with a capacity keeps spare."""
-        outputs = _run(self.classify, inputs, self._rows_at_once)
+        outputs = self._run(self.classify, inputs, self._rows_at_once)
         if self.layout.capacity is not None:
             outputs["probabilities"] = outputs["probabilities"][:, : len(self.store.classes)]
             for name in ("neighbor_ids", "neighbor_distances"):
@@ -93,9 +93,8 @@ class Session:
             "probabilities": (max(len(store.classes), capacity or 0),),
         }
         shapes = {name: tuple(each["shape"][1:].tolist()) for name, each in details.items()}
-        return (
-            all(shapes.get(name) == shape for name, shape in expected.items())
-            and np.dtype(details["inputs"]["dtype"]).name == store.spec.dtype
+        return all(shapes.get(name) == shape for name, shape in expected.items()) and (
+            self.input_type == self.layout.edge_type(store.spec.dtype)
         )
 
     def _floats_a_row(self) -> int:
@@ -106,9 +105,12 @@ class Session:
         tallied = max(slots, len(store.classes), widest)
         return int(max(measured * store.embeddings.shape[1], tallied * self._voters))
 
-
-def _run(signature: Any, inputs: np.ndarray, step: int) -> dict[str, np.ndarray]:
-    if len(inputs) <= step:
-        return signature(inputs=inputs)
-    parts = [signature(inputs=inputs[at : at + step]) for at in range(0, len(inputs), step)]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    def _run(self, run: SignatureRunner, inputs: np.ndarray, step: int) -> dict[str, np.ndarray]:
+        fed = inputs.astype(self.input_type, copy=False)
+        if fed is not inputs and fed.dtype.kind == "i" and (fed != inputs).any():
+            raise DataError("This file takes integers of 32 bits, and an input has a larger one.")
+        step = 1 if self.layout.takes_one_row else step
+        if len(fed) <= step:
+            return run(inputs=fed)
+        parts = [run(inputs=fed[at : at + step]) for at in range(0, len(fed), step)]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -24,6 +24,7 @@ class Slots:
         self._model, self._store, self._capacity = model, store, capacity
         self._class_count = max(capacity, len(store.classes))
         self._width = store.embeddings.shape[1]
+        self._edge_type = np.dtype(model.layout.edge_type("int64")).newbyteorder("<")
         self._variables = {
             "embeddings": ((capacity, self._width), "float32"),
             "labels": ((capacity,), "int32"),
@@ -39,7 +40,8 @@ class Slots:
         # examples it would bring back forgotten ones and give ids twice.
         facts = [store.fingerprint, store.classes.tolist(), store.ids.tolist(), store.next_id]
         meaning = json.dumps(facts).encode()
-        self._fingerprint = np.frombuffer(hashlib.blake2b(meaning, digest_size=8).digest(), "<i8")
+        digest = hashlib.blake2b(meaning, digest_size=8).digest()
+        self._fingerprint = np.frombuffer(digest, self._edge_type, 1).astype(np.int64)
         self._initializer = self._add_initializer()
 
     def head(self, graph: Graph, embeddings: Value) -> dict[str, Value]:
@@ -64,11 +66,9 @@ class Slots:
 
     def _add_enroll(self, encoder: schema.ModelT) -> None:
         graph = Graph(self._model, "enroll")
-        inputs, embedding = graph.encode(encoder, self._width, 1)
         # These shapes make a batch of several fail before anything is written.
-        embedding = graph.reshape(embedding, 1, self._width)
-        given = graph.tensor((1,), "int32", "label")
-        label = graph.reshape(given, 1)
+        embedding = graph.reshape(graph.encode(encoder, self._width, 1), 1, self._width)
+        label = graph.reshape(graph.input("label", (1,), "int32"), 1)
         state = self._read(graph)
 
         # Empty slots come last, so the first of the lowest labels is the first empty one if any.
@@ -77,6 +77,7 @@ class Slots:
         size = graph.reduce("SUM", graph.each("MUL", embedding, embedding), 1)
         status = graph.select(has_room, _STORED, _FULL)
         for holds, otherwise in (
+            (graph.each("LESS", state["next_id"], np.int64(np.iinfo(self._edge_type).max)), _FULL),
             (graph.each("LESS", size, voting.OUT_OF_REACH), _NOT_FINITE),
             (graph.each("GREATER_EQUAL", label, np.int32(0)), _BAD_LABEL),
             (graph.each("LESS", label, np.int32(self._class_count)), _BAD_LABEL),
@@ -93,11 +94,11 @@ class Slots:
         new_id = graph.select(stored, state["next_id"], self._blanks["ids"])
         next_id = graph.each("ADD", state["next_id"], graph.cast(stored, "int64"))
         self._write(graph, "next_id", next_id)
-        graph.sign({"inputs": inputs, "label": given.index}, {"id": new_id, "status": status})
+        graph.sign({"id": new_id, "status": status})
 
     def _add_forget(self) -> None:
         graph = Graph(self._model, "forget")
-        ids = graph.tensor((BATCH,), "int64", "ids")
+        ids = graph.input("ids", (1 if self._model.layout.is_portable else BATCH,), "int64")
         state = self._read(graph)
         used = graph.each("GREATER_EQUAL", state["labels"], np.int32(0))
         matches = graph.each("EQUAL", graph.expand(ids, 1), state["ids"])
@@ -107,25 +108,25 @@ class Slots:
         stays, order = graph.top(stays, self._capacity)
         is_kept = graph.each("GREATER", stays, np.float32(0))
         self._fill(graph, state, graph.select(is_kept, order, np.int32(self._capacity)))
-        graph.sign({"ids": ids.index}, {"forgotten": graph.reduce("REDUCE_ANY", matches, 1)})
+        graph.sign({"forgotten": graph.reduce("REDUCE_ANY", matches, 1)})
 
     def _add_get_state(self) -> None:
         graph = Graph(self._model, "get_state")
         # The Java binding refuses to run a signature that has no input.
-        unused = graph.tensor((1,), "int32", "unused")
+        graph.input("unused", (1,), "int32")
         state = self._read(graph)
         fingerprint = graph.gather(self._fingerprint, np.zeros(1, np.int32))
-        graph.sign({"unused": unused.index}, {**state, "fingerprint": fingerprint})
+        graph.sign({**state, "fingerprint": fingerprint})
 
     def _add_set_state(self) -> None:
         graph = Graph(self._model, "set_state")
         kinds = {**self._variables, "fingerprint": ((1,), "int64")}
-        inputs = {name: graph.tensor(shape, dtype, name) for name, (shape, dtype) in kinds.items()}
+        inputs = {name: graph.input(name, *kind) for name, kind in kinds.items()}
         given = {name: graph.reshape(value, *value.shape) for name, value in inputs.items()}
         accepted = graph.each("EQUAL", given["fingerprint"], self._fingerprint)
         for name, current in self._read(graph).items():
             self._write(graph, name, graph.select(accepted, given[name], current))
-        graph.sign({name: value.index for name, value in inputs.items()}, {"accepted": accepted})
+        graph.sign({"accepted": accepted})
 
     def _add_initializer(self) -> int:
         graph, store = Graph(self._model, "initialize"), self._store

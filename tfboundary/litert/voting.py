@@ -9,7 +9,6 @@ import dataclasses
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from tfboundary.errors import StoreError
 from tfboundary.litert.graph import Graph, Operand, Value
 from tfboundary.store.store import Rule, Store
 
@@ -170,8 +169,6 @@ def _best_of_each_class(graph: Graph, scores: Value, store: Store) -> Value:
 
 def _small_ids(graph: Graph, ids: np.ndarray, places: Value) -> Value:
     """Gathers int32 ids as two halves, each of which a float holds exactly."""
-    if ids.max() >= 2**31:
-        raise StoreError(f"A static file's ids must be below 2**31, but one is {ids.max()}.")
     high, low = (
         graph.cast(graph.gather(half.astype(np.float32), places), "int32")
         for half in (ids & ~0xFFFF, ids & 0xFFFF)

@@ -50,6 +50,17 @@ class Classifier(ExampleClassifier):
         return self._engine.session.layout.quantization
 
     @property
+    def target(self) -> str:
+        """What the file was exported for: "litert", "web" or "mediapipe".
+
+        >>> report = tfb.export_tflite(model, "web.tflite", target="web")
+        >>> from tfboundary.runtime import Classifier
+        >>> Classifier(report.path).target
+        'web'
+        """
+        return self._engine.session.layout.target
+
+    @property
     def capacity(self) -> int | None:
         """The most examples that the file holds, or None if it was exported without a limit."""
         return self._engine.session.layout.capacity
@@ -88,6 +99,7 @@ class Classifier(ExampleClassifier):
         traits = [
             f"{len(session.content):,} bytes",
             "float32" if layout.quantization == "none" else layout.quantization,
+            *([f"for {layout.target}"] if layout.is_portable else []),
             *([f"capacity {layout.capacity}"] if layout.capacity else []),
             *(trait for trait in ("static", "private") if getattr(layout, trait)),
         ]

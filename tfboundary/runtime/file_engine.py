@@ -38,7 +38,7 @@ class FileEngine(Engine):
 
     def facts(self) -> dict[str, object]:
         layout = self.session.layout
-        names = ("quantization", "capacity", "static", "private")
+        names = ("quantization", "capacity", "static", "private", "target")
         return {"bytes": len(self.session.content), **{n: getattr(layout, n) for n in names}}
 
     def embed_batch(self, inputs: np.ndarray) -> np.ndarray:

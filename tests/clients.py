@@ -1,0 +1,33 @@
+"""Finds the real clients of an exported file. `make clients` installs all but Chromium."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.helpers import ROOT
+
+
+def _require(found, advice):
+    if not found:
+        (pytest.fail if os.environ.get("TFBOUNDARY_SKIP_NOTHING") else pytest.skip)(advice)
+    return found
+
+
+def node():
+    """Node, which finds LiteRT.js from any script in the checkout."""
+    path = _require(shutil.which("node"), "Node is not on the PATH")
+    _require((ROOT / "node_modules/@litertjs/core").is_dir(), "No LiteRT.js: run `make clients`")
+    return path
+
+
+def chromium():
+    names = os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"
+    path = next(filter(None, map(shutil.which, names)), None)
+    return _require(path, "Chromium is not on the PATH: install it, or set CHROMIUM")
+
+
+def mediapipe_python():
+    """MediaPipe needs an older protobuf than TensorFlow, so it has a Python of its own."""
+    path = shutil.which(ROOT / ".venv-mediapipe/bin/python")
+    return _require(path, "No MediaPipe: run `make clients`")
