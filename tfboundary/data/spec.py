@@ -21,10 +21,14 @@ _RESIZE = "stretch_bilinear"
 
 @dataclasses.dataclass(frozen=True)
 class Column:
-    """A table's column. A text column is fed as the index of its value in `vocabulary`."""
+    """A table's column. A text column is fed as the index of its value in `vocabulary`.
+
+    `number_format` is how training wrote numbers: "1234.5", "1234,5", "1,234.5" or "1.234,5".
+    """
 
     name: str
     vocabulary: tuple[str, ...] | None = None
+    number_format: str | None = dataclasses.field(default=None, compare=False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +42,7 @@ class InputSpec:
         dtype: The NumPy name of the type that the model takes.
         columns: A table's feature columns, in the order fed.
         label_column: The table column that held the labels in training.
+        label_form: How training wrote labels: "x", "x." or, for nested folders, "x/x" and so on.
     """
 
     kind: Literal["image", "table", "array"]
@@ -45,6 +50,7 @@ class InputSpec:
     dtype: str
     columns: tuple[Column, ...] = ()
     label_column: str | None = None
+    label_form: str | None = dataclasses.field(default=None, compare=False)
 
     @classmethod
     def of(cls, shape: tuple[int, ...], dtype: Any) -> "InputSpec":
@@ -67,7 +73,10 @@ class InputSpec:
         Raises:
             FileFormatError: A field is absent, malformed, or at odds with another.
         """
-        _require(_has_fields(fields, cls), "list of fields")
+        _require(
+            _has_fields(fields, "kind", "shape", "dtype", "columns", "label_column"),
+            "list of fields",
+        )
         kind, shape, dtype = fields["kind"], fields["shape"], fields["dtype"]
         _require(kind in ("image", "table", "array"), "kind")
         _require(dtype in _DTYPES, "dtype")
@@ -75,6 +84,7 @@ class InputSpec:
         _require(all(n > 0 for n in shape) and math.prod(shape) <= MAX_INPUT_VALUES, "shape")
         _require(_is_list_of(fields["columns"], dict), "columns")
         _require(isinstance(fields["label_column"], str | None), "label column")
+        _require(isinstance(fields.get("label_form"), str | None), "label form")
         columns = tuple(map(_column_from_json, fields["columns"]))
         if kind == "image":
             _require(len(shape) >= 2 and tuple(shape[2:]) in ((), (1,), (3,)), "image shape")
@@ -82,18 +92,23 @@ class InputSpec:
         if kind == "table":
             _require(len(shape) == 1 and dtype == "float32", "table shape or dtype")
         _require(not columns or (kind == "table" and len(columns) == shape[0]), "columns")
-        return cls(kind, tuple(shape), dtype, columns, fields["label_column"])
+        return cls(
+            kind, tuple(shape), dtype, columns, fields["label_column"], fields.get("label_form")
+        )
 
 
 def _column_from_json(fields: dict[str, Any]) -> Column:
-    _require(_has_fields(fields, Column) and isinstance(fields["name"], str), "columns")
-    words = fields["vocabulary"]
+    _require(
+        _has_fields(fields, "name", "vocabulary") and isinstance(fields["name"], str), "columns"
+    )
+    words, number_format = fields["vocabulary"], fields.get("number_format")
+    _require(number_format in (None, "1234.5", "1234,5", "1,234.5", "1.234,5"), "number format")
     _require(words is None or _is_list_of(words, str), "vocabulary")
-    return Column(fields["name"], None if words is None else tuple(words))
+    return Column(fields["name"], None if words is None else tuple(words), number_format)
 
 
-def _has_fields(value: Any, cls: Any) -> bool:
-    return isinstance(value, dict) and all(f.name in value for f in dataclasses.fields(cls))
+def _has_fields(value: object, *names: str) -> bool:
+    return isinstance(value, dict) and all(name in value for name in names)
 
 
 def _is_list_of(value: Any, kind: type) -> bool:
