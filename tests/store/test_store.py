@@ -42,7 +42,7 @@ def test_a_budgeted_tree_answers_its_queries_as_a_scan_would():
     queries = np.random.default_rng(1).normal(size=(2000, 6)).astype("f4")
     store = store_of(range(20), "tree", queries=queries)
     scanned = store.class_indices[nearest_rows(queries, store.embeddings)]
-    assert np.mean(answers(store, queries) == scanned) > 0.99
+    assert (answers(store, queries) == scanned).all()
 
 
 def test_ids_are_never_given_twice():
@@ -62,7 +62,7 @@ def test_the_format_keeps_everything():
         assert getattr(read, name) == getattr(store, name)
     assert list(map(repr, read.examples)) == list(map(repr, store.examples))
     np.testing.assert_array_equal(read.raw_inputs(""), read.embeddings)
-    np.testing.assert_array_equal(read.links.families, store.links.families)
+    np.testing.assert_array_equal(read.links.members, store.links.members)
 
 
 def test_a_newer_format_is_refused():
@@ -80,3 +80,21 @@ def test_a_version_1_store_is_private_if_it_was_stripped():
         del fields["private"]
         read = store_format.decode(json.dumps(fields).encode(), arrays)
         assert (read.file_version, read.private) == (1, store.private)
+
+
+@pytest.mark.parametrize("spread", [0, 1])
+def test_many_arrivals_keep_families_small_and_find_their_classes(spread):
+    random = np.random.default_rng(0)
+    points, labels = (
+        spread * random.normal(size=(3000, 6)).astype("f4"),
+        random.integers(0, 7, 3000),
+    )
+    arrivals = [StoredExample(40 + n, f"猫{labels[n]}", points[n]) for n in range(3000)]
+    store = store_of(range(40), "forest", 2).added(arrivals)
+    links = store.links
+    assert links.widest < 100 and len(links.parents) < 2.1 * len(store)
+    assert max(len(links.path(node)) for node in range(len(links.parents))) < 10
+    assert np.bincount(links.examples).min() >= 2
+    # Equal points of several classes cannot all be answered rightly.
+    distinct = slice(None if spread else 40)
+    assert (answers(store, store.embeddings) == store.class_indices)[:, distinct].all()

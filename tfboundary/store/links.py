@@ -2,11 +2,11 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
-_CHUNK_FLOATS = 1 << 22
-_REPAIR_ROUNDS = 8
+_CHUNK_FLOATS = 1 << 20
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -26,19 +26,32 @@ class Links:
         return np.flatnonzero(self.parents < 0).astype(np.int32)
 
     @functools.cached_property
-    def families(self) -> np.ndarray:
-        """[nodes, width] each node, then its children, padded with the node itself.
+    def members(self) -> np.ndarray:
+        """Each node's family, end to end: the node, then its children.
 
-        A descent moves to the first nearest entry of its node's row until that is the node.
+        A descent moves to the first nearest of its node's family until that is the node.
         """
-        children = np.flatnonzero(self.parents >= 0)
-        children = children[np.argsort(self.parents[children], kind="stable")]
-        parents = self.parents[children]
-        columns = 1 + np.arange(len(children)) - np.searchsorted(parents, parents)
         nodes = np.arange(len(self.parents), dtype=np.int32)
-        table = np.repeat(nodes[:, None], 1 + columns.max(initial=0), axis=1)
-        table[parents, columns] = children
-        return table
+        children = nodes[self.parents >= 0]
+        order = np.argsort(np.concatenate([nodes, self.parents[children]]), kind="stable")
+        return np.concatenate([nodes, children])[order]
+
+    @functools.cached_property
+    def starts(self) -> np.ndarray:
+        """[nodes + 1] where each family starts in `members`, and where the last one ends."""
+        sizes = 1 + np.bincount(self.parents[self.parents >= 0], minlength=len(self.parents))
+        return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
+
+    @functools.cached_property
+    def widest(self) -> int:
+        """The size of the largest family."""
+        return int(np.diff(self.starts).max())
+
+    @functools.cached_property
+    def families(self) -> np.ndarray:
+        """[nodes, widest] each family, padded with its last member."""
+        spots = self.starts[:-1, None] + np.arange(self.widest)
+        return self.members[np.minimum(spots, self.starts[1:, None] - 1)]
 
     @functools.cached_property
     def neighborhoods(self) -> np.ndarray:
@@ -53,25 +66,17 @@ class Links:
             node = self.parents[node]
         return examples[::-1]
 
+    def family(self, node: int) -> np.ndarray:
+        return self.members[self.starts[node] : self.starts[node + 1]]
+
     def descend(self, embeddings: np.ndarray, queries: np.ndarray, root: int) -> np.ndarray:
         """The node at which each query stops."""
-        nodes = np.full(len(queries), root, np.int32)
-        step = max(1, _CHUNK_FLOATS // (self.families.shape[1] * embeddings.shape[1]))
-        for start in range(0, len(queries), step):
-            moving = np.arange(start, min(start + step, len(queries)))
-            while len(moving):
-                family = self.families[nodes[moving]]
-                gaps = embeddings[self.examples[family]] - queries[moving, None]
-                nearest = np.einsum("qfd,qfd->qf", gaps, gaps).argmin(axis=1)
-                nodes[moving] = family[np.arange(len(moving)), nearest]
-                moving = moving[nearest > 0]
-        return nodes
 
-    def attached(self, examples: np.ndarray, parents: np.ndarray) -> "Links":
-        return Links(
-            np.concatenate([self.examples, examples]).astype(np.int32),
-            np.concatenate([self.parents, parents]).astype(np.int32),
-        )
+        def choose(node: int, rows: np.ndarray) -> tuple[list[int], np.ndarray]:
+            family = self.family(node)
+            return family.tolist(), nearest_rows(queries[rows], embeddings[self.examples[family]])
+
+        return descend(root, len(queries), choose)
 
     def renumbered(self, places: np.ndarray) -> "Links":
         """Moves example i to `places[i]`, or removes its nodes where that is -1.
@@ -94,61 +99,34 @@ class Links:
                 examples.append(place)
         return Links(np.array(examples, np.int32), np.array(parents, np.int32))
 
-    def repaired(
-        self,
-        embeddings: np.ndarray,
-        classes: np.ndarray,
-        queries: np.ndarray,
-        wanted: np.ndarray,
-        root: int,
-    ) -> "Links":
-        """Applies the boundary rule with each query standing in for its `wanted` example.
 
-        Where a query stops at another class, that example is attached below the stop. This adds
-        nodes but no examples, so a tree keeps to its budget.
-        """
-        links = self
-        for _ in range(_REPAIR_ROUNDS):
-            stops = links.descend(embeddings, queries, root)
-            wrong = classes[links.examples[stops]] != classes[wanted]
-            # An equal point of another class shadows the example wherever it is attached.
-            wrong &= (embeddings[links.examples[stops]] != embeddings[wanted]).any(axis=1)
-            if not wrong.any():
-                break
-            # One example for each class and stop is enough to turn most of its queries.
-            pairs = np.stack([stops[wrong], classes[wanted[wrong]]])
-            firsts = np.unique(pairs, axis=1, return_index=True)[1]
-            links = links.attached(wanted[wrong][firsts], stops[wrong][firsts])
-        return links
+def descend(
+    root: int, count: int, choose: Callable[[int, np.ndarray], tuple[list[int], np.ndarray]]
+) -> np.ndarray:
+    """Takes `count` queries down a tree together, and returns the nodes at which they stop.
+
+    Args:
+        choose: Given a node and the queries that reach it, returns the node's family and the
+            place in it that each query moves to.
+    """
+    stops = np.empty(count, np.int32)
+    waiting = [(root, np.arange(count))]
+    while waiting:
+        node, rows = waiting.pop()
+        stops[rows] = node
+        family, places = choose(node, rows)
+        waiting += [(family[place], rows[places == place]) for place in set(places.tolist()) - {0}]
+    return stops
 
 
-def link_examples(
-    embeddings: np.ndarray,
-    classes: np.ndarray,
-    trees: int,
-    queries: np.ndarray,
-    wanted: np.ndarray,
-) -> Links:
-    """Builds trees that hold every example and lead each query to its wanted example's class."""
-    random = np.random.default_rng(0)
-    everyone = np.arange(len(embeddings))
-    links = Links(np.zeros(0, np.int32), np.zeros(0, np.int32))
-    for _ in range(trees):
-        order = random.permutation(everyone)
-        tree = Links(order[:1].astype(np.int32), np.full(1, -1, np.int32))
-        # Doubling the tree each round keeps the number of descents logarithmic.
-        while (size := len(tree.examples)) < len(order):
-            arrivals = order[size : 2 * size]
-            tree = tree.attached(arrivals, tree.descend(embeddings, embeddings[arrivals], 0))
-        # Trees of a forest differ in their share of the queries as well as in their order.
-        share = random.random(len(queries)) < max(1 / trees, 0.25)
-        tree = tree.repaired(
-            embeddings,
-            classes,
-            np.concatenate([embeddings, queries[share]]),
-            np.concatenate([everyone, wanted[share]]),
-            0,
-        )
-        offset = len(links.examples)
-        links = links.attached(tree.examples, np.where(tree.parents < 0, -1, tree.parents + offset))
-    return links
+def nearest_rows(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """For each query, the first nearest of `rows`."""
+    nearest, step = np.empty(len(queries), np.int64), max(1, _CHUNK_FLOATS // rows.size)
+    for start in range(0, len(queries), step):
+        gaps = queries[start : start + step, None] - rows
+        nearest[start : start + step] = squares(gaps).argmin(axis=1)
+    return nearest
+
+
+def squares(gaps: np.ndarray) -> np.ndarray:
+    return np.einsum("...d,...d->...", gaps, gaps)

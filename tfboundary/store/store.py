@@ -10,8 +10,9 @@ import numpy as np
 
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import DataError, StoreError
+from tfboundary.store.growth import Growth
 from tfboundary.store.labels import Label, as_labels, class_indices, extend_classes
-from tfboundary.store.links import Links, link_examples
+from tfboundary.store.links import Links, nearest_rows
 
 Index = Literal["set", "tree", "forest"]
 INDEXES = ("set", "tree", "forest")
@@ -155,10 +156,7 @@ class Store:
             return store
         links = self.links.renumbered(np.searchsorted(store.ids, self.ids))
         places = np.searchsorted(store.ids, [example.id for example in arrivals])
-        # Below the root, every query meets the arrivals.
-        for root in links.roots:
-            links = links.attached(places, np.full(len(places), root))
-        return store._mended(links, self)
+        return store._mended(links, places)
 
     def replaced_by(self, arrivals: Sequence[StoredExample], queries: np.ndarray) -> "Store":
         """Holds these examples and their classes alone. Any trees are built to suit `queries`."""
@@ -190,9 +188,9 @@ class Store:
         if self.links is None:
             return store
         links = self.links.renumbered(np.where(stays, np.cumsum(stays) - 1, -1))
-        if len(links.roots) < len(self.links.roots) or len(set(links.examples)) < len(store):
+        if len(links.roots) < len(self.links.roots):
             return store.linked(len(self.links.roots))
-        return store._mended(links, self)
+        return store._mended(links, np.zeros(0, np.int64))
 
     def linked(self, trees: int, queries: np.ndarray | None = None) -> "Store":
         """With new trees, built to answer `queries` as a scan of all the examples would."""
@@ -200,8 +198,12 @@ class Store:
             return self.replace(links=None)
         queries = self.embeddings[:0] if queries is None else queries
         wanted = nearest_rows(queries, self.embeddings)
-        links = link_examples(self.embeddings, self.class_indices, trees, queries, wanted)
-        return self.replace(links=links)
+        growth = Growth(self.embeddings, self.class_indices)
+        for _ in range(trees):
+            # Trees of a forest differ in their share of the queries as well as in their order.
+            share = growth.random.random(len(queries)) < max(1 / trees, 0.25)
+            growth.plant(queries[share], wanted[share])
+        return self.replace(links=growth.links())
 
     def raw_inputs(
         self, purpose: str, advice: str = "Start from an unstripped model."
@@ -233,16 +235,12 @@ class Store:
             private=True,
         )
 
-    def _mended(self, links: Links, before: "Store") -> "Store":
-        """With `links`, repaired for each example that the edit has cut off from its class."""
-        assert before.links is not None
-        for old_root, root in zip(before.links.roots, links.roots, strict=True):
-            stops = before.links.descend(before.embeddings, before.embeddings, old_root)
-            lost = before.class_indices[before.links.examples[stops]] != before.class_indices
-            wanted = np.flatnonzero(~np.isin(self.ids, before.ids[lost]))
-            queries = self.embeddings[wanted]
-            links = links.repaired(self.embeddings, self.class_indices, queries, wanted, root)
-        return self.replace(links=links)
+    def _mended(self, links: Links, arrivals: np.ndarray) -> "Store":
+        """With `links`, grown to hold the arrivals and to lead every example to its class."""
+        growth = Growth(self.embeddings, self.class_indices, links)
+        for root in links.roots.tolist():
+            growth.extend(root, arrivals)
+        return self.replace(links=growth.links())
 
 
 def as_ids(ids: Any, count: int) -> np.ndarray:
@@ -263,13 +261,3 @@ def as_ids(ids: Any, count: int) -> np.ndarray:
 def input_digest(row: np.ndarray) -> str:
     """Recognises an input again, under any id."""
     return hashlib.blake2b(row.tobytes(), digest_size=8).hexdigest()
-
-
-def nearest_rows(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """For each query, the first nearest of `rows`."""
-    step = max(1, (1 << 22) // rows.size)
-    nearest = [
-        np.square(queries[start : start + step, None] - rows).sum(axis=2).argmin(axis=1)
-        for start in range(0, len(queries), step)
-    ]
-    return np.concatenate([np.zeros(0, np.int64), *nearest])

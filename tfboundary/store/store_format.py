@@ -23,7 +23,6 @@ _ADDED: dict[type, dict[str, object]] = {
     Rule: {},
     StoredExample: {},
 }
-_MAX_FAMILY_TABLE = 1 << 27
 
 
 def encode(store: Store) -> tuple[bytes, bytes]:
@@ -173,8 +172,6 @@ def _read_links(fields: Any, arrays: bytes, stored: int, rule: Rule) -> Links | 
     _require(examples.shape == parents.shape == (parents.size,), "the links are ragged")
     _require(examples.min() >= 0 and examples.max() < stored, "a node has no example")
     _require(((parents >= -1) & (parents < np.arange(len(parents)))).all(), "links form a cycle")
-    widest = np.bincount(parents + 1).max()
-    _require(len(parents) * widest <= _MAX_FAMILY_TABLE, "the trees are too large")
     links = Links(examples, parents)
     _require(rule.index == "forest" or len(links.roots) == 1, "a tree has several roots")
     return links
