@@ -72,14 +72,18 @@ def assemble(encoder: schema.ModelT, layout: Layout, store: Store) -> bytes:
     graph = Graph(model, "classify")
     embeddings = graph.encode(encoder, width, batch)
     slots = None if layout.capacity is None else Slots(model, store, layout.capacity)
+    queries = graph.each("MUL", embeddings, voting.scale_of(store))
     if slots:
-        outputs = slots.head(graph, embeddings)
-    elif store.links is None:
-        outputs = voting.set_head(graph, embeddings, store, layout.static)
-    elif store.rule.index == "tree":
-        outputs = trees.tree_head(graph, embeddings, store, store.links)
+        outputs = slots.head(graph, queries)
+    elif store.links is not None and store.rule.index == "tree":
+        outputs = trees.tree_head(graph, queries, store, store.links)
     else:
-        outputs = trees.forest_head(graph, embeddings, store, store.links)
+        stored = store.embeddings * voting.scale_of(store)
+        squares = voting.squared_distances(graph, queries, stored)
+        if store.links is None:
+            outputs = voting.set_head(graph, squares, store)
+        else:
+            outputs = trees.forest_head(graph, squares, store, store.links)
 
     if layout.static:
         graph.sign({**outputs, "embeddings": embeddings})

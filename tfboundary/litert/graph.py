@@ -176,6 +176,9 @@ class Graph:
 
     def top(self, x: Value, count: int) -> tuple[Value, Value]:
         """The largest values on the last axis and their places, equals in their given order."""
+        # Given an axis of any size, the kernel would size its outputs only as it runs, by which
+        # time CompiledModel has made their buffers for one row.
+        self._graph.tensors[x.index].shapeSignature = None
         shape = (*x.shape[:-1], count)
         values, places = self.tensor(shape, x.dtype), self.tensor(shape, "int32")
         self.emit("TOPK_V2", [x, np.int32(count)], [values, places])

@@ -1,6 +1,7 @@
 """A set of fixed capacity in variables, with signatures that edit it inside the interpreter.
 
-Examples fill the first slots by ascending id, so the first of equals is the lower id.
+Examples fill the first slots by ascending id, so the first of equals is the lower id. The variable
+holds the embeddings at the head's scale, and the state shows them at their own.
 """
 
 import hashlib
@@ -23,7 +24,7 @@ class Slots:
     def __init__(self, model: ModelBuilder, store: Store, capacity: int) -> None:
         self._model, self._store, self._capacity = model, store, capacity
         self._class_count = max(capacity, len(store.classes))
-        self._width = store.embeddings.shape[1]
+        self._width, self._scale = store.embeddings.shape[1], voting.scale_of(store)
         self._edge_type = np.dtype(model.layout.edge_type("int64")).newbyteorder("<")
         self._variables = {
             "embeddings": ((capacity, self._width), "float32"),
@@ -45,18 +46,15 @@ class Slots:
         self._initializer = self._add_initializer()
 
     def head(self, graph: Graph, embeddings: Value) -> dict[str, Value]:
-        """The outputs of `classify`."""
+        """The outputs of `classify`, from scaled embeddings."""
         state = self._read(graph)
-        classes = graph.cast(state["labels"], "float32")
-        # Positive for an empty slot's label of -1, and for no other.
-        barrier = graph.each("MUL", classes, -voting.OUT_OF_REACH)
+        classes = state["labels"]
         squares = voting.squared_distances(graph, embeddings, state["embeddings"])
-        squares = graph.each("MAXIMUM", squares, barrier)
+        squares = graph.select(graph.each("LESS", classes, np.int32(0)), voting.INFINITY, squares)
         count = min(self._store.rule.neighbors, self._class_count)
         slots, classes, squares = voting.nearest_by_rounds(graph, squares, classes, count)
-        voters = voting.padded_voters(graph, graph.gather(state["ids"], slots), classes, squares)
-        rule = self._store.rule
-        return voting.softmax_vote(graph, voters, rule, self._class_count, may_be_empty=True)
+        ids = graph.gather(state["ids"], slots)
+        return voting.padded_vote(graph, ids, classes, squares, self._store, self._class_count)
 
     def add_signatures(self, encoder: schema.ModelT) -> None:
         self._add_enroll(encoder)
@@ -68,17 +66,18 @@ class Slots:
         graph = Graph(self._model, "enroll")
         # These shapes make a batch of several fail before anything is written.
         embedding = graph.reshape(graph.encode(encoder, self._width, 1), 1, self._width)
+        embedding = graph.each("MUL", embedding, self._scale)
         label = graph.reshape(graph.input("label", (1,), "int32"), 1)
         state = self._read(graph)
 
         # Empty slots come last, so the first of the lowest labels is the first empty one if any.
         slot = graph.expand(graph.first("ARG_MIN", state["labels"]), 0)
         has_room = graph.each("LESS", graph.gather(state["labels"], slot), np.int32(0))
-        size = graph.reduce("SUM", graph.each("MUL", embedding, embedding), 1)
+        size = graph.reduce("SUM", graph.each("SQUARED_DIFFERENCE", embedding, np.float32(0)), 1)
         status = graph.select(has_room, _STORED, _FULL)
         for holds, otherwise in (
             (graph.each("LESS", state["next_id"], np.int64(np.iinfo(self._edge_type).max)), _FULL),
-            (graph.each("LESS", size, voting.OUT_OF_REACH), _NOT_FINITE),
+            (graph.each("LESS", size, voting.INFINITY), _NOT_FINITE),
             (graph.each("GREATER_EQUAL", label, np.int32(0)), _BAD_LABEL),
             (graph.each("LESS", label, np.int32(self._class_count)), _BAD_LABEL),
         ):
@@ -115,6 +114,7 @@ class Slots:
         # The Java binding refuses to run a signature that has no input.
         graph.input("unused", (1,), "int32")
         state = self._read(graph)
+        state["embeddings"] = graph.each("MUL", state["embeddings"], 1 / self._scale)
         fingerprint = graph.gather(self._fingerprint, np.zeros(1, np.int32))
         graph.sign({**state, "fingerprint": fingerprint})
 
@@ -123,6 +123,7 @@ class Slots:
         kinds = {**self._variables, "fingerprint": ((1,), "int64")}
         inputs = {name: graph.input(name, *kind) for name, kind in kinds.items()}
         given = {name: graph.reshape(value, *value.shape) for name, value in inputs.items()}
+        given["embeddings"] = graph.each("MUL", given["embeddings"], self._scale)
         accepted = graph.each("EQUAL", given["fingerprint"], self._fingerprint)
         for name, current in self._read(graph).items():
             self._write(graph, name, graph.select(accepted, given[name], current))
@@ -130,7 +131,8 @@ class Slots:
 
     def _add_initializer(self) -> int:
         graph, store = Graph(self._model, "initialize"), self._store
-        rows = {"embeddings": store.embeddings, "labels": store.class_indices, "ids": store.ids}
+        scaled = store.embeddings * self._scale
+        rows = {"embeddings": scaled, "labels": store.class_indices, "ids": store.ids}
         order = np.minimum(np.arange(self._capacity), len(store)).astype(np.int32)
         self._fill(graph, {name: graph.value(each) for name, each in rows.items()}, order)
         self._write(graph, "next_id", np.array([store.next_id], np.int64))

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from tfboundary.classifier.votes import SMALLEST_DISTANCE
 from tfboundary.litert import voting
 from tfboundary.litert.graph import BATCH, Graph, Value
 from tfboundary.store.links import Links
@@ -17,9 +16,10 @@ _Measure = Callable[[Graph, Value, Value], Value]
 
 def tree_head(graph: Graph, embeddings: Value, store: Store, links: Links) -> dict[str, Value]:
     """The outputs of `classify` for a tree, which measures only the examples on its way."""
+    stored = store.embeddings * voting.scale_of(store)
 
     def measure(graph: Graph, queries: Value, places: Value) -> Value:
-        gaps = graph.each("SQUARED_DIFFERENCE", graph.gather(store.embeddings, places), queries)
+        gaps = graph.each("SQUARED_DIFFERENCE", graph.gather(stored, places), queries)
         return graph.reduce("SUM", gaps, 3)
 
     batch, width = embeddings.shape
@@ -29,41 +29,41 @@ def tree_head(graph: Graph, embeddings: Value, store: Store, links: Links) -> di
     places = graph.gather(links.examples, family)
     squares = graph.reshape(measure(graph, queries, places), batch, places.shape[2])
     places = graph.reshape(places, *squares.shape)
-    classes = graph.gather(store.class_indices.astype(np.float32), places)
+    classes = graph.gather(store.class_indices, places)
     columns, classes, squares = voting.nearest_by_rounds(graph, squares, classes, store.voters)
     ids = graph.gather(store.ids, graph.gather(places, columns, 1, 1))
-    voters = voting.padded_voters(graph, ids, classes, squares)
-    answer = voting.softmax_vote(graph, voters, store.rule, len(store.classes))
+    answer = voting.padded_vote(graph, ids, classes, squares, store, len(store.classes))
     return {**answer, "stop": graph.reshape(stops, batch)}
 
 
-def forest_head(graph: Graph, embeddings: Value, store: Store, links: Links) -> dict[str, Value]:
+def forest_head(graph: Graph, squares: Value, store: Store, links: Links) -> dict[str, Value]:
     """The outputs of `classify` for a forest, which measures each example once for all trees."""
 
     def measure(graph: Graph, squares: Value, places: Value) -> Value:
         return graph.gather(squares, places, 1, 1)
 
-    squares = voting.squared_distances(graph, embeddings, store.embeddings)
-    places = graph.gather(links.examples, _descend(graph, links, embeddings, squares, measure))
-    scores, order = graph.top(graph.each("NEG", measure(graph, squares, places)), len(links.roots))
+    places = graph.gather(links.examples, _descend(graph, links, squares, squares, measure))
+    scores = voting.scores_of(graph, measure(graph, squares, places), store)
+    scores, order = graph.top(scores, len(links.roots))
     places = graph.gather(places, order, 1, 1)
-    ids, distances = graph.gather(store.ids, places), graph.each("SQRT", graph.each("ABS", scores))
-    floored = graph.each("MAXIMUM", distances, np.float32(SMALLEST_DISTANCE))
-    weights = graph.each("DIV", np.float32(1), floored)
+    # 1 / distance, as a share of the nearest voter's: no float overflows, even at distance zero.
+    best = graph.gather(scores, np.zeros(1, np.int32), 1)
+    ratios = graph.each("DIV", best, scores)
+    weights = graph.select(graph.each("EQUAL", scores, best), np.float32(1), ratios)
     weights = graph.each("DIV", weights, graph.reduce("SUM", weights, 1, keep=True))
-    classes = graph.gather(store.class_indices.astype(np.float32), places)
+    classes = graph.gather(store.class_indices, places)
     ballots = voting.one_hot(graph, classes, len(store.classes))
     probabilities = voting.tally(graph, weights, ballots)
     label = graph.first("ARG_MAX", probabilities)
-    answer = voting.outputs(graph, label, probabilities, ids, distances, store.rule)
+    answer = voting.outputs(
+        graph, label, probabilities, graph.gather(store.ids, places), scores, store
+    )
     return {**answer, "neighbor_weights": weights}
 
 
-def _descend(
-    graph: Graph, links: Links, embeddings: Value, queries: Value, measure: _Measure
-) -> Value:
-    """[batch, trees] the nodes at which the descents stop."""
-    zeros = graph.first("ARG_MAX", graph.expand(graph.gather(embeddings, np.zeros(1, "i4"), 1), 2))
+def _descend(graph: Graph, links: Links, rows: Value, queries: Value, measure: _Measure) -> Value:
+    """[batch, trees] the nodes at which the descents stop. `rows` only tells the batch size."""
+    zeros = graph.first("ARG_MAX", graph.expand(graph.gather(rows, np.zeros(1, "i4"), 1), 2))
     state = [graph.value(np.int32(1)), graph.each("ADD", zeros, links.roots), queries]
 
     def like_state(graph: Graph) -> list[Value]:

@@ -1,45 +1,47 @@
 """The decision rule as LiteRT operators, and the head of a set.
 
-Class indices travel as floats. XNNPACK vectorises float arithmetic where it would leave a
-comparison to a slow kernel, and LiteRT for Microcontrollers gathers nothing but floats.
+A delegate may compute in float16, whose largest number is 65,504. So distances are measured at a
+scale that suits the store, and a candidate is ruled out by selecting infinity, not by arithmetic.
 """
-
-import dataclasses
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from tfboundary.litert.graph import Graph, Operand, Value
-from tfboundary.store.store import Rule, Store
+from tfboundary.store.store import Store
 
-# Stands for an infinite squared distance, as some kernels clamp their output to finite values.
-OUT_OF_REACH = np.float32(3e38)
+INFINITY = np.float32(np.inf)
 _LARGEST_FLOAT = float(np.finfo(np.float32).max)
 _MAX_PADDING = 4
 _MAX_BALLOT_TABLE = 1024
 
 
-@dataclasses.dataclass(frozen=True)
-class Voters:
-    """[batch, k] voters, nearest first: their ids, float class indices and distances."""
-
-    ids: Value
-    classes: Value
-    distances: Value
+def scale_of(store: Store) -> np.float32:
+    """Brings the longest stored embedding to between 2 and 4. A power of two changes no answer."""
+    longest = np.linalg.norm(store.embeddings.astype(np.float64), axis=1).max() or 4
+    return np.float32(2 ** np.clip(np.floor(np.log2(4 / longest)), -14, 14))
 
 
-def set_head(graph: Graph, embeddings: Value, store: Store, static: bool) -> dict[str, Value]:
-    """The outputs of `classify` for a set held in constants."""
-    squares = squared_distances(graph, embeddings, store.embeddings)
+def set_head(graph: Graph, squares: Value, store: Store) -> dict[str, Value]:
+    """The outputs of `classify` for a set, from the scaled squared distances to all of it."""
+    static = graph.model.layout.static
     sizes = np.unique(store.class_indices, return_counts=True)[1]
     # Microcontrollers cannot sort, and very unequal classes would make a padded table huge.
     if not static and len(sizes) * sizes.max() <= _MAX_PADDING * len(store):
         return _vote_by_sorting(graph, squares, store)
-    classes = store.class_indices.astype(np.float32)
-    places, voter_classes, squares = nearest_by_rounds(graph, squares, classes, store.voters)
+    # Nor do they gather anything but floats.
+    classes = store.class_indices.astype(np.float32 if static else np.int32)
+    places, voters, squares = nearest_by_rounds(graph, squares, classes, store.voters)
     ids = _small_ids(graph, store.ids, places) if static else graph.gather(store.ids, places)
-    voters = Voters(ids, voter_classes, graph.each("SQRT", squares))
-    return softmax_vote(graph, voters, store.rule, len(store.classes))
+    scores = scores_of(graph, squares, store)
+    ballots = one_hot(graph, voters, len(store.classes))
+    probabilities = tally(graph, _softmax(graph, scores, store), ballots)
+    return outputs(graph, _first_class(graph, voters), probabilities, ids, scores, store)
+
+
+def scores_of(graph: Graph, squares: Value, store: Store) -> Value:
+    """Minus the true distances, from scaled squared ones."""
+    return graph.each("MUL", graph.each("SQRT", squares), -1 / scale_of(store))
 
 
 def squared_distances(graph: Graph, embeddings: Value, stored: Operand) -> Value:
@@ -56,11 +58,11 @@ def nearest_by_rounds(
     Args:
         graph: Where to build.
         squares: [batch, n] squared distances to the candidates.
-        classes: [n] or [batch, n] their float class indices.
+        classes: [n] or [batch, n] their class indices.
         count: How many voters to find.
 
     Returns:
-        The voters' columns, classes and squared distances. A squared distance is `OUT_OF_REACH`
+        The voters' columns, classes and squared distances. A squared distance is infinite
         once no class is left.
     """
     classes = graph.value(classes)
@@ -71,38 +73,28 @@ def nearest_by_rounds(
         chosen = graph.gather(classes, column, shared, shared)
         rounds.append((column, chosen, graph.gather(squares, column, 1, 1)))
         if turn < count - 1:
-            barrier = graph.each("MUL", _matches(graph, classes, chosen), OUT_OF_REACH)
-            squares = graph.each("MAXIMUM", squares, barrier)
+            squares = graph.select(graph.each("EQUAL", classes, chosen), INFINITY, squares)
     columns, found, nearest = (graph.concatenate(each, 1) for each in zip(*rounds, strict=True))
     return columns, found, nearest
 
 
-def padded_voters(graph: Graph, ids: Value, classes: Value, squares: Value) -> Voters:
-    """Blanks the voters that `nearest_by_rounds` did not find."""
-    found = graph.each("LESS", squares, OUT_OF_REACH)
-    return Voters(
-        graph.select(found, ids, np.int64(-1)),
-        graph.select(found, classes, np.float32(-1)),
-        graph.select(found, graph.each("SQRT", squares), np.float32(np.inf)),
-    )
-
-
-def softmax_vote(
-    graph: Graph, voters: Voters, rule: Rule, class_count: int, may_be_empty: bool = False
+def padded_vote(
+    graph: Graph, ids: Value, classes: Value, squares: Value, store: Store, class_count: int
 ) -> dict[str, Value]:
-    """The outputs of `classify`, given voters of distinct classes."""
-    scores = graph.each("NEG", voters.distances)
-    if may_be_empty:
-        # A softmax of nothing but minus infinity is NaN.
-        scores = graph.each("MAXIMUM", scores, -OUT_OF_REACH)
-    ballots = one_hot(graph, voters.classes, class_count)
-    probabilities = tally(graph, _softmax(graph, scores, rule), ballots)
-    label = graph.cast(graph.gather(voters.classes, np.int32(0), 1), "int32")
-    return outputs(graph, label, probabilities, voters.ids, voters.distances, rule)
+    """The outputs of `classify`, where `nearest_by_rounds` may have run out of classes."""
+    found = graph.each("LESS", squares, INFINITY)
+    ids = graph.select(found, ids, np.int64(-1))
+    classes = graph.select(found, classes, np.int32(-1))
+    scores = graph.select(found, scores_of(graph, squares, store), -INFINITY)
+    # A softmax of nothing but minus infinity is NaN.
+    weights = graph.select(found, _softmax(graph, scores, store), np.float32(0))
+    probabilities = tally(graph, weights, one_hot(graph, classes, class_count))
+    return outputs(graph, _first_class(graph, classes), probabilities, ids, scores, store)
 
 
 def one_hot(graph: Graph, classes: Value, class_count: int) -> Value:
-    return _matches(graph, graph.expand(classes, 2), np.arange(class_count, dtype=np.float32))
+    columns = np.arange(class_count, dtype=classes.dtype)
+    return graph.cast(graph.each("EQUAL", graph.expand(classes, 2), columns), "float32")
 
 
 def tally(graph: Graph, weights: Value, ballots: Value) -> Value:
@@ -114,43 +106,44 @@ def tally(graph: Graph, weights: Value, ballots: Value) -> Value:
 
 
 def outputs(
-    graph: Graph, label: Value, probabilities: Value, ids: Value, distances: Value, rule: Rule
+    graph: Graph, label: Value, probabilities: Value, ids: Value, scores: Value, store: Store
 ) -> dict[str, Value]:
-    threshold = _LARGEST_FLOAT if rule.threshold is None else min(rule.threshold, _LARGEST_FLOAT)
+    distances, threshold = graph.each("ABS", scores), store.rule.threshold
     nearest = graph.gather(distances, np.int32(0), 1)
+    if threshold is None or threshold > _LARGEST_FLOAT:
+        unknown = graph.each("GREATER_EQUAL", nearest, INFINITY)
+    else:
+        unknown = graph.each("GREATER", nearest, np.float32(threshold))
     return {
         "label": label,
         "probabilities": probabilities,
         "neighbor_ids": ids,
         "neighbor_distances": distances,
-        "unknown": graph.each("GREATER", nearest, np.float32(threshold)),
+        "unknown": unknown,
     }
 
 
 def _vote_by_sorting(graph: Graph, squares: Value, store: Store) -> dict[str, Value]:
     """The usual head. Beside a small encoder, what it costs is its number of operators."""
-    scores = graph.each("NEG", graph.each("SQRT", squares))
-    scores, places = graph.top(_best_of_each_class(graph, scores, store), store.voters)
+    scores = _best_of_each_class(graph, scores_of(graph, squares, store), store)
+    scores, places = graph.top(scores, store.voters)
     classes, class_count = store.class_indices, len(store.classes)
     if len(store) * class_count <= _MAX_BALLOT_TABLE:
         ballots = graph.gather(np.float32(classes[:, None] == np.arange(class_count)), places)
     else:
-        ballots = one_hot(graph, graph.gather(classes.astype(np.float32), places), class_count)
-    probabilities = tally(graph, _softmax(graph, scores, store.rule), ballots)
+        ballots = one_hot(graph, graph.gather(classes, places), class_count)
+    probabilities = tally(graph, _softmax(graph, scores, store), ballots)
     label = graph.gather(classes, graph.gather(places, np.int32(0), 1))
-    ids, distances = graph.gather(store.ids, places), graph.each("NEG", scores)
-    return outputs(graph, label, probabilities, ids, distances, store.rule)
+    return outputs(graph, label, probabilities, graph.gather(store.ids, places), scores, store)
 
 
-def _softmax(graph: Graph, scores: Value, rule: Rule) -> Value:
-    options = schema.SoftmaxOptionsT(beta=min(1 / rule.temperature, _LARGEST_FLOAT))
+def _softmax(graph: Graph, scores: Value, store: Store) -> Value:
+    options = schema.SoftmaxOptionsT(beta=min(1 / store.rule.temperature, _LARGEST_FLOAT))
     return graph.op("SOFTMAX", [scores], scores.shape, scores.dtype, options)
 
 
-def _matches(graph: Graph, left: Operand, right: Operand) -> Value:
-    """One where two whole numbers are equal, and zero elsewhere."""
-    gaps = graph.each("SQUARED_DIFFERENCE", left, right)
-    return graph.each("RELU", graph.each("SUB", np.float32(1), gaps))
+def _first_class(graph: Graph, classes: Value) -> Value:
+    return graph.cast(graph.gather(classes, np.int32(0), 1), "int32")
 
 
 def _best_of_each_class(graph: Graph, scores: Value, store: Store) -> Value:
