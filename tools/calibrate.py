@@ -15,11 +15,12 @@ common_flags.reading()
 
 
 def main() -> None:
-    model = files.open_to_edit(_MODEL.value, _OUT.value)
-    examples = files.read(_DATA.value, files.HELD_OUT, model.spec, **common_flags.reading_options())
-    examples = held_out.for_calibration(examples, _MODEL.value)
-    model.calibrate(examples, accept=flags.FLAGS.accept, precision=flags.FLAGS.precision)
-    model.save(_OUT.value)
+    with files.editing(_MODEL.value, _OUT.value) as model:
+        examples = files.read(
+            _DATA.value, files.HELD_OUT, model.spec, **common_flags.reading_options()
+        )
+        examples = held_out.for_calibration(examples, _MODEL.value)
+        model.calibrate(examples, accept=flags.FLAGS.accept, precision=flags.FLAGS.precision)
     print(files.written(model, _OUT.value))
 
 

@@ -39,17 +39,17 @@ flags.register_multi_flags_validator(
 
 
 def main() -> None:
-    model, reading = files.open_to_edit(_MODEL.value, _OUT.value), common_flags.reading_options()
-    if _DATA.value is None:
-        ids = model.carry_over(files.open_model(str(_CARRY_OVER.value)))
-    else:
-        examples = files.read(_DATA.value, files.TRAIN, model.spec, **reading)
-        ids = model.enroll(examples, replace=_REPLACE.value, max_examples=_MAX_EXAMPLES.value)
-        if _REPLACE.value and "validation" in data.splits(_DATA.value):
-            model.calibrate(files.read(_DATA.value, files.HELD_OUT, model.spec, **reading))
-    if _PRIVATE.value:
-        model.strip()
-    model.save(_OUT.value)
+    reading = common_flags.reading_options()
+    with files.editing(_MODEL.value, _OUT.value) as model:
+        if _DATA.value is None:
+            ids = model.carry_over(files.open_model(str(_CARRY_OVER.value)))
+        else:
+            examples = files.read(_DATA.value, files.TRAIN, model.spec, **reading)
+            ids = model.enroll(examples, replace=_REPLACE.value, max_examples=_MAX_EXAMPLES.value)
+            if _REPLACE.value and "validation" in data.splits(_DATA.value):
+                model.calibrate(files.read(_DATA.value, files.HELD_OUT, model.spec, **reading))
+        if _PRIVATE.value:
+            model.strip()
     print(f"Enrolled {len(ids)} examples, {printing.id_list(ids)}")
     print(files.written(model, _OUT.value))
 

@@ -17,9 +17,8 @@ flags.register_multi_flags_validator(
 
 
 def main() -> None:
-    model = files.open_to_edit(_MODEL.value, _OUT.value)
-    ids = model.forget(ids=_IDS.value, labels=_LABELS.value)
-    model.save(_OUT.value)
+    with files.editing(_MODEL.value, _OUT.value) as model:
+        ids = model.forget(ids=_IDS.value, labels=_LABELS.value)
     print(f"Forgot {len(ids)} examples, {printing.id_list(ids)}")
     print(files.written(model, _OUT.value))
 

@@ -15,7 +15,7 @@ def main() -> None:
     if _JSON.value:
         console.print_json(summary.facts(model))
     else:
-        model.summary()
+        model.summary(print_fn=print)  # Keras's own printing is in colour.
 
 
 if __name__ == "__main__":

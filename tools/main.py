@@ -24,6 +24,7 @@ import runpy
 import sys
 
 import tfboundary
+from tfboundary.commands import terminal
 
 COMMANDS = [line.split()[0] for line in __doc__.splitlines() if line.startswith("  ")]
 # A script named inspect.py would shadow the standard library's for its neighbours.
@@ -32,18 +33,19 @@ _MODULES = {"inspect": "inspect_model"}
 
 def main() -> None:
     command = sys.argv[1] if len(sys.argv) > 1 else "--help"
-    if command in ("-h", "--help", "help"):
-        print(__doc__.strip())
-    elif command == "--version":
-        print(tfboundary.__version__)
-    elif command in COMMANDS:
+    if command in COMMANDS:
         del sys.argv[1]
         module = f"{__package__ or 'tfboundary.tools'}.{_MODULES.get(command, command)}"
         runpy.run_module(module, run_name="__main__")
-    else:
-        likely = difflib.get_close_matches(command, COMMANDS, 1) or COMMANDS
-        print(f"Error: There is no command {command!r}. Try {', '.join(likely)}.", file=sys.stderr)
-        sys.exit(2)
+        return
+    with terminal.guarded():
+        if command in ("-h", "--help", "help"):
+            print(__doc__.strip())
+        elif command == "--version":
+            print(tfboundary.__version__)
+        else:
+            likely = ", ".join(difflib.get_close_matches(command, COMMANDS, 1) or COMMANDS)
+            terminal.fail(f"There is no command {command!r}. Try {likely}.", terminal.USAGE_ERROR)
 
 
 if __name__ == "__main__":

@@ -80,7 +80,7 @@ def test_a_trees_path_is_shown():
 
 def test_a_large_forest_says_how_many_voters_are_left_out():
     x = np.random.default_rng(0).normal(size=(200, 30)).astype(np.float32)
-    model = FakeClassifier(examples_of(x, np.arange(200) % 4), index="forest", trees=20)
+    model = FakeClassifier(examples_of(x, np.arange(200) % 4), index="forest", trees=40)
     explanation = ask(model, *np.zeros(30))
     assert f"Not shown: {len(explanation.neighbors) - 6} more voter" in str(explanation)
     assert "runner-up" in str(explanation)

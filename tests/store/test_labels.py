@@ -44,3 +44,12 @@ def test_known_classes_keep_their_places():
     assert extend_classes(classes, np.array(["3", "10"])).tolist() == [5, 3, 10]
     assert extend_classes(classes, np.array(["03"])).tolist() == ["5", "3", "03"]
     assert class_indices(np.array(["3", "03", "5"]), classes).tolist() == [1, -1, 0]
+
+
+def test_point_zero_makes_no_other_label_unless_the_classes_have_both():
+    labels = np.array(["9", "9.0", "9.00", "9.5", "90"])
+    for classes in ([9], ["9"], ["9.0"]):
+        assert class_indices(labels, np.array(classes)).tolist() == [0, 0, 0, -1, -1]
+    assert class_indices(labels[:2], np.array(["9.0", "9"])).tolist() == [1, 0]
+    assert extend_classes(np.array([1]), labels[:3]).tolist() == [1, 9]
+    assert extend_classes(np.array([], int), labels[1:]).tolist() == ["9.0", "9.5", "90"]

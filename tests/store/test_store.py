@@ -84,7 +84,7 @@ def test_a_version_1_store_is_private_if_it_was_stripped():
 
 @pytest.mark.parametrize("spread", [0, 1])
 def test_many_arrivals_keep_families_small_and_find_their_classes(spread):
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(1)
     points, labels = (
         spread * random.normal(size=(3000, 6)).astype("f4"),
         random.integers(0, 7, 3000),

@@ -2,13 +2,12 @@
 
 import difflib
 import logging
-from typing import Any
 
 import numpy as np
 
 from tfboundary import data
 from tfboundary.classifier import calibration
-from tfboundary.classifier.copies import warn_of_copies
+from tfboundary.classifier.copies import stored_copies, warn_of_copies
 from tfboundary.classifier.engine import Engine, check_finite
 from tfboundary.classifier.explanation import Explanations, explain_row, with_nearest_rival
 from tfboundary.data.examples import Examples, chunks
@@ -16,8 +15,8 @@ from tfboundary.data.inputs import with_labels
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import BoundaryError, StoreError
 from tfboundary.neighbors.selection import choose_budget, select_examples
-from tfboundary.store.labels import as_labels, class_indices
-from tfboundary.store.store import StoredExample
+from tfboundary.store.labels import Label, as_labels, as_spelled_in, class_indices
+from tfboundary.store.store import StoredExample, input_digest
 
 _LOG = logging.getLogger("tfboundary")
 
@@ -51,12 +50,12 @@ class ExampleClassifier:
         with self._engine.using_store() as store:
             return store.rule.threshold
 
-    def embed(self, x: Any) -> np.ndarray:
+    def embed(self, x: object) -> np.ndarray:
         """Returns the [n, width] embeddings of the inputs."""
         with self._engine.using_store() as store:
             return self._engine.embed_rows(data.prepare(x, store.spec).inputs)
 
-    def explain(self, x: Any) -> Explanations:
+    def explain(self, x: object) -> Explanations:
         """Classifies each input, and gives the stored examples behind the answer.
 
         Args:
@@ -84,10 +83,10 @@ class ExampleClassifier:
 
     def enroll(
         self,
-        x: Any,
-        y: Any = None,
+        x: object,
+        y: object = None,
         *,
-        ids: Any = None,
+        ids: object = None,
         replace: bool = False,
         max_examples: int | None = None,
     ) -> list[int]:
@@ -108,6 +107,7 @@ class ExampleClassifier:
         with self._engine.using_store() as store:
             new, ids = with_labels(x, y, store.spec, ids)
             labels, new_ids = as_labels(new.labels, len(new)), store.new_ids(len(new), ids)
+            labels = as_spelled_in(store.classes[: 0 if replace else None], labels)
             embeddings = self._engine.embed_rows(new.inputs)
             rows = np.arange(len(new))
             if replace or max_examples is not None:
@@ -124,7 +124,7 @@ class ExampleClassifier:
         warn_of_copies(arrivals, kept)
         return new_ids[rows].tolist()
 
-    def forget(self, ids: Any = None, labels: Any = None) -> list[int]:
+    def forget(self, ids: object = None, labels: object = None) -> list[int]:
         """Removes stored examples for good. The encoder is not untrained.
 
         Args:
@@ -137,7 +137,7 @@ class ExampleClassifier:
         if ids is None and labels is None:
             raise BoundaryError("Say what to forget: pass ids or labels.")
         with self._engine.using_store() as store:
-            gone = set() if ids is None else set(np.ravel(_listed(ids)).tolist())
+            gone = set() if ids is None else set(np.asarray(_listed(ids)).ravel().tolist())
             if missing := gone - set(store.ids.tolist()):
                 raise StoreError(
                     f"No stored example has the id {missing.pop()!r}. inspect lists the ids."
@@ -155,25 +155,39 @@ class ExampleClassifier:
         """Enrolls the examples that were enrolled in `old`, embedding their raw inputs anew.
 
         Returns:
-            Their ids here, in the order of their old ids. Any that are here already are skipped.
+            Their ids here, in the order of their old ids. Any that are here already are skipped,
+            as are any that a Keras model has forgotten, unless it is private.
         """
-        present = {_content(e) for e in self.examples if e.enrolled and e.input is not None}
         with old._engine.using_store() as previous:
-            new = (e for e in previous.examples if e.enrolled and _content(e) not in present)
-            enrolled = previous.replace(examples=tuple(new))
+            enrolled = previous.replace(examples=tuple(e for e in previous.examples if e.enrolled))
         if not enrolled.examples:
             return []
-        return self.enroll(
-            Examples(
-                enrolled.raw_inputs("Carrying examples over", "Enroll them from their source."),
-                as_labels([example.label for example in enrolled.examples]),
-                enrolled.spec,
-                np.array([example.source for example in enrolled.examples], object),
-            )
+        carried = Examples(
+            enrolled.raw_inputs("Carrying examples over", "Enroll them from their source."),
+            enrolled.classes[enrolled.class_indices],
+            enrolled.spec,
+            np.array([example.source for example in enrolled.examples], object),
         )
+        with self._engine.using_store() as store:
+            new, rows = with_labels(carried, None, store.spec)[0], np.arange(len(carried))
+            labels = as_spelled_in(store.classes, as_labels(new.labels))
+            embeddings = self._engine.embed_rows(new.inputs)
+            arrivals = stored_examples(new, rows, labels, rows, embeddings, enrolled=True)
+            copies = stored_copies(arrivals, [e for e in store.examples if e.enrolled])
+            wanted = [
+                str(each.label) not in held
+                and input_digest(np.asarray(each.input)) not in store.forgotten_inputs
+                for each, held in zip(arrivals, copies, strict=True)
+            ]
+            return self.enroll(new.take(wanted)) if any(wanted) else []
 
     def calibrate(
-        self, x: Any, y: Any = None, *, accept: float | None = None, precision: float | None = None
+        self,
+        x: object,
+        y: object = None,
+        *,
+        accept: float | None = None,
+        precision: float | None = None,
     ) -> None:
         """Fits the probabilities and the unknown threshold to rows that were not trained on.
 
@@ -194,9 +208,10 @@ class ExampleClassifier:
             self._engine.install(calibration.calibrated(store, votes, truth, accept, precision))
 
     def strip(self) -> None:
-        """Drops the stored examples' raw inputs, thumbnails and source names.
+        """Drops the stored examples' raw inputs, thumbnails and source names, now and later.
 
-        Answers do not change. What needs the raw inputs, such as quantising, is then refused.
+        The model stays private when it enrolls, trains, is saved or is exported. Answers do not
+        change. What needs the raw inputs, such as quantising, is then refused.
         """
         with self._engine.using_store() as store:
             self._engine.install(store.stripped())
@@ -225,15 +240,11 @@ def stored_examples(
     ]
 
 
-def _no_such_class(label: Any, classes: np.ndarray) -> StoreError:
+def _no_such_class(label: Label, classes: np.ndarray) -> StoreError:
     names = [str(name) for name in classes.tolist()]
     near = difflib.get_close_matches(str(label), names, 5, cutoff=0)
     return StoreError(f"The model has no class {label!r}. The nearest are {', '.join(near)}.")
 
 
-def _content(example: StoredExample) -> tuple[str, bytes | None]:
-    return str(example.label), None if example.input is None else example.input.tobytes()
-
-
-def _listed(values: Any) -> Any:
+def _listed(values: object) -> object:
     return list(values) if isinstance(values, set | frozenset | range) else values

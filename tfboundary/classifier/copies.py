@@ -1,4 +1,4 @@
-"""Warns of an enrolled input that a model holds already, above all under another label."""
+"""Finds inputs that a model holds already, above all under another label."""
 
 import collections
 import logging
@@ -6,21 +6,28 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfboundary.store.store import StoredExample, input_digest, nearest_rows
+from tfboundary.store.links import nearest_rows
+from tfboundary.store.store import StoredExample, input_digest
 
 _LOG = logging.getLogger("tfboundary")
 # One input's embeddings in two batches differ by less than this share of their length.
 _ROUNDING = 1e-5
 
 
-def warn_of_copies(arrivals: Sequence[StoredExample], stored: Sequence[StoredExample]) -> None:
+def stored_copies(
+    arrivals: Sequence[StoredExample], stored: Sequence[StoredExample]
+) -> list[dict[str, StoredExample]]:
+    """For each arrival, by label, the stored examples that have its input."""
     by_input: dict[str, dict[str, StoredExample]] = collections.defaultdict(dict)
     known = [(old.input, old) for old in stored if old.input is not None]
     for row, old in _matched_by_embedding(arrivals, stored) + known:
         by_input[input_digest(row)].setdefault(str(old.label), old)
+    return [by_input[input_digest(np.asarray(new.input))] for new in arrivals]
+
+
+def warn_of_copies(arrivals: Sequence[StoredExample], stored: Sequence[StoredExample]) -> None:
     copies, rivals = [], []
-    for new in arrivals:
-        by_label = by_input[input_digest(np.asarray(new.input))]
+    for new, by_label in zip(arrivals, stored_copies(arrivals, stored), strict=True):
         copies += list(by_label.values())[:1]
         rivals += [old for label, old in by_label.items() if label != str(new.label)][:1]
         by_label.setdefault(str(new.label), new)

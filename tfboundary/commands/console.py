@@ -7,13 +7,12 @@ import sys
 import textwrap
 import warnings
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from absl import flags
 
+from tfboundary.commands.terminal import USAGE_ERROR, fail, guarded
 from tfboundary.errors import BoundaryError
-
-_USAGE_ERROR, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
 
 def run(main: Callable[..., None], takes_inputs: bool = False) -> NoReturn:
@@ -22,37 +21,26 @@ def run(main: Callable[..., None], takes_inputs: bool = False) -> NoReturn:
     The docstring of `main`'s module is the help, and the flags defined so far are its own.
     """
     options = sys.argv[1 : sys.argv.index("--") if "--" in sys.argv else None]
-    if {"-h", "-help", "--help", "--helpfull"} & set(options):
-        print(_help(main.__globals__["__doc__"]))
-        sys.exit(0)
-    try:
-        inputs = flags.FLAGS(sys.argv)[1:]
-        if inputs and not takes_inputs:
-            raise flags.Error(f"Unexpected argument {inputs[0]!r}. Flags look like --name=value.")
-    except flags.Error as error:
-        _fail(f"{error}\nPass --help to see the flags.", _USAGE_ERROR)
-    # `bazel run` starts in a folder of its own, where the user's paths would mean nothing.
-    os.chdir(os.environ.get("BUILD_WORKING_DIRECTORY", "."))
-    _log_to_stderr()
-    try:
+    with guarded():
+        if {"-h", "-help", "--help", "--helpfull"} & set(options):
+            print(_help(main.__globals__["__doc__"]))
+            sys.exit(0)
+        try:
+            inputs = flags.FLAGS(sys.argv)[1:]
+            if inputs and not takes_inputs:
+                raise flags.Error(
+                    f"Unexpected argument {inputs[0]!r}. Flags look like --name=value."
+                )
+        except flags.Error as error:
+            fail(f"{error}\nPass --help to see the flags.", USAGE_ERROR)
+        # `bazel run` starts in a folder of its own, where the user's paths would mean nothing.
+        os.chdir(os.environ.get("BUILD_WORKING_DIRECTORY", "."))
+        _log_to_stderr()
         main(inputs) if takes_inputs else main()
-        sys.stdout.flush()
-    except BoundaryError as error:
-        _fail(str(error), 1)
-    except KeyboardInterrupt:
-        _fail("Interrupted.", _INTERRUPTED)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(_PIPE_CLOSED)
-    except Exception as error:
-        # TensorFlow's own error is known by name, since it may not be installed.
-        if isinstance(error, MemoryError) or type(error).__name__ == "ResourceExhaustedError":
-            _fail("Out of memory. Use smaller pictures, batches or embeddings, or fewer rows.", 1)
-        raise
     sys.exit(0)
 
 
-def print_json(value: Any) -> None:
+def print_json(value: object) -> None:
     print(json.dumps(value))
 
 
@@ -79,9 +67,6 @@ def start_tensorflow(devices: bool = True) -> None:
 
 
 def _log_to_stderr() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
     if not sys.warnoptions:
         warnings.simplefilter("ignore")
     logger = logging.getLogger("tfboundary")
@@ -96,13 +81,5 @@ def _help(description: str) -> str:
         for flag in () if module.startswith("absl.") else defined:
             default = "" if flag.default in (None, False, []) else f" Default: {flag.default}."
             lines.append(f"  --{flag.name}")
-            lines += textwrap.wrap(flag.help + default, 96, **_INDENT)
+            lines += [" " * 6 + line for line in textwrap.wrap(flag.help + default, 90)]
     return "\n".join(lines)
-
-
-_INDENT: dict[str, Any] = {"initial_indent": " " * 6, "subsequent_indent": " " * 6}
-
-
-def _fail(message: str, status: int) -> NoReturn:
-    print(f"Error: {message}", file=sys.stderr)
-    sys.exit(status)

@@ -1,10 +1,12 @@
 """Opens the models and data that commands are given, and checks where they will write."""
 
+import contextlib
 import dataclasses
 import json
 import logging
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ from tfboundary.commands.console import start_tensorflow
 from tfboundary.data import Examples, InputSpec
 from tfboundary.data.reading import is_photo_name
 from tfboundary.errors import BoundaryError, DataError, FileFormatError
-from tfboundary.paths import PathLike, check_ending, existing_folder
+from tfboundary.paths import PathLike, check_ending, existing_folder, is_remote, local, locked, real
 
 _LOG = logging.getLogger("tfboundary")
 
@@ -25,10 +27,10 @@ TRAIN, TEST, HELD_OUT = ("train",), ("test", "validation"), ("validation", "test
 
 def model_ending(path: PathLike) -> str:
     """Whether a file is ".keras" or ".tflite", by its first bytes."""
-    if os.path.isdir(path):
+    if os.path.isdir(local(path)):
         raise BoundaryError(f"{path} is a folder. Name a file, like {Path(path, 'model.keras')}.")
     try:
-        with open(path, "rb") as file:
+        with open(local(path), "rb") as file:
             start = file.read(8)
     except OSError as error:
         raise BoundaryError(f"Cannot read the model {path}: {error.strerror}.") from None
@@ -55,16 +57,20 @@ def open_model(path: PathLike, with_optimizer: bool = False, or_softmax: bool = 
     return loading.as_boundary_model(model, path)
 
 
-def open_to_edit(path: PathLike, out: PathLike) -> Any:
-    """Opens a model once it is clear that the result can be written to `out`."""
+@contextlib.contextmanager
+def editing(path: PathLike, out: PathLike) -> Iterator[Any]:
+    """Opens a model, and then saves it to `out`. Edits of one file in place take turns."""
     check_output(out, model_ending(path))
-    return open_model(path, with_optimizer=True)
+    in_place = not (is_remote(path) or is_remote(out)) and real(path) == real(out)
+    with locked(out) if in_place else contextlib.nullcontext():
+        yield (model := open_model(path, with_optimizer=True))
+        model.save(out)
 
 
 def check_output(path: PathLike, ending: str) -> None:
     """Fails now, rather than after the work is done."""
     check_ending(path, ending)
-    if os.path.isdir(path):
+    if os.path.isdir(local(path)):
         raise BoundaryError(f"Cannot write {path}: it is a folder.")
     folder = existing_folder(path)
     try:
@@ -127,7 +133,7 @@ def read_queries(source: str, spec: InputSpec, **options: Any) -> Examples | Non
 def read_history(path: PathLike, required: bool) -> dict[str, Any] | None:
     """The training history in a `metrics.json`."""
     try:
-        return dict(json.loads(Path(path).read_bytes())["history"])
+        return dict(json.loads(local(path).read_bytes())["history"])
     except (OSError, ValueError, LookupError, TypeError) as error:
         if required:
             raise BoundaryError(f"{path} is not a metrics.json from train: {error}") from None

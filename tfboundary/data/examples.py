@@ -1,7 +1,7 @@
 """Labelled examples, as every source yields them."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -65,8 +65,10 @@ class Examples:
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def take(self, rows: np.ndarray) -> "Examples":
-        """The examples at these row numbers."""
+    def take(self, rows: np.ndarray | Sequence[int]) -> "Examples":
+        """The examples at these row numbers, or where this mask is true."""
+        rows = np.asarray(rows, None if len(rows) else np.intp)
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         return Examples(
             RowView(self.inputs, rows),
             None if self.labels is None else self.labels[rows],

@@ -1,10 +1,7 @@
 """An exported file behind the same methods as the Keras model."""
 
-import dataclasses
 import numbers
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +11,7 @@ from tfboundary.classifier.engine import check_finite
 from tfboundary.classifier.summary import describe
 from tfboundary.data.examples import chunks
 from tfboundary.errors import BoundaryError, FileFormatError
-from tfboundary.paths import PathLike, check_ending, write_atomically
+from tfboundary.paths import Origin, PathLike, check_ending, local, os_errors, write_atomically
 from tfboundary.runtime.file_engine import FileEngine
 
 
@@ -37,10 +34,10 @@ class Classifier(ExampleClassifier):
     def __init__(self, path: PathLike, *, threads: int | None = None) -> None:
         if threads is not None and not (isinstance(threads, numbers.Integral) and threads > 0):
             raise BoundaryError(f"threads must be a whole number above 0, found {threads!r}.")
+        self._origin = Origin(path)
         try:
-            self._engine = FileEngine(Path(path).read_bytes(), threads and int(threads))
-        except OSError as error:
-            raise BoundaryError(f"Cannot read {path}: {error.strerror or error}.") from error
+            with os_errors("read", path):
+                self._engine = FileEngine(local(path).read_bytes(), threads and int(threads))
         except FileFormatError as error:
             raise FileFormatError(f"Cannot use {path}. {error}") from None
 
@@ -65,7 +62,9 @@ class Classifier(ExampleClassifier):
         """The most examples that the file holds, or None if it was exported without a limit."""
         return self._engine.session.layout.capacity
 
-    def predict(self, x: Any, batch_size: int | None = None, verbose: Any = None) -> np.ndarray:
+    def predict(
+        self, x: object, batch_size: int | None = None, verbose: object = None
+    ) -> np.ndarray:
         """Returns [n, classes] probabilities, in the order of `classes`.
 
         Args:
@@ -81,16 +80,14 @@ class Classifier(ExampleClassifier):
         return np.concatenate(parts)
 
     def save(self, path: PathLike) -> None:
-        """Writes a self-contained `.tflite` file with every edit so far, atomically."""
+        """Writes a self-contained `.tflite` file with every edit so far, atomically.
+
+        Raises:
+            BoundaryError: It is the file that was loaded, and something else has since changed it.
+        """
         check_ending(path, ".tflite")
         with self._engine.lock:
-            write_atomically(path, self._engine.session.content)
-
-    def strip(self) -> None:
-        """Makes the file private: it drops raw inputs, thumbnails and sources, now and later."""
-        with self._engine.lock:
-            layout = dataclasses.replace(self._engine.session.layout, private=True)
-            self._engine.rebuild(layout, self._engine.session.store)
+            write_atomically(path, self._engine.session.content, self._origin)
 
     def summary(self, print_fn: Callable[[str], object] | None = None) -> None:
         """Prints what the file is and what it stores, or passes that text to `print_fn`."""

@@ -1,14 +1,15 @@
 """The engine that a `.tflite` file gives."""
 
 import contextlib
+import os
 import threading
+import weakref
 from collections.abc import Iterator
 
 import numpy as np
 
 from tfboundary.classifier.engine import Engine
 from tfboundary.classifier.votes import Votes
-from tfboundary.litert.metadata import Layout
 from tfboundary.litert.session import Session
 from tfboundary.store.store import Store
 
@@ -18,7 +19,24 @@ class FileEngine(Engine):
 
     def __init__(self, content: bytes, threads: int | None) -> None:
         self._threads, self.lock = threads, threading.RLock()
-        self.session = Session(content, threads)
+        self._session, self._is_inherited = Session(content, threads), False
+        _ENGINES.add(self)
+
+    @property
+    def session(self) -> Session:
+        if self._is_inherited:
+            self._session, self._is_inherited = Session(self._session.content, self._threads), False
+        return self._session
+
+    def after_fork(self) -> None:
+        """A child has none of its parent's threads: those that LiteRT waits for, or the lock's."""
+        self.lock = threading.RLock()
+        if (self._threads or 1) > 1:
+            import ctypes
+
+            # Even freeing the old interpreter would wait for them, so it is never freed.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._session))
+            self._is_inherited = True
 
     @contextlib.contextmanager
     def using_store(self) -> Iterator[Store]:
@@ -26,15 +44,13 @@ class FileEngine(Engine):
             yield self.session.store
 
     def install(self, store: Store) -> None:
-        with self.lock:
-            self.rebuild(self.session.layout, store)
-
-    def rebuild(self, layout: Layout, store: Store) -> None:
         # This loads LiteRT's schema module, which a process that only classifies can do without.
         from tfboundary.litert import assembly
 
-        encoder = assembly.encoder_of(self.session.content, layout.encoder)
-        self.session = Session(assembly.assemble(encoder, layout, store), self._threads)
+        with self.lock:
+            layout = self.session.layout
+            encoder = assembly.encoder_of(self.session.content, layout.encoder)
+            self._session = Session(assembly.assemble(encoder, layout, store), self._threads)
 
     def facts(self) -> dict[str, object]:
         layout = self.session.layout
@@ -46,3 +62,13 @@ class FileEngine(Engine):
 
     def vote_batch(self, inputs: np.ndarray) -> Votes:
         return self.session.vote(inputs)
+
+
+def _after_fork() -> None:
+    for engine in _ENGINES:
+        engine.after_fork()
+
+
+_ENGINES = weakref.WeakSet[FileEngine]()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,15 +1,16 @@
 """Users' own labels, and their places in a model's list of classes."""
 
-from typing import Any
+import re
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tfboundary.errors import DataError
 
 Label = int | str
 
 
-def as_labels(labels: Any, count: int | None = None) -> np.ndarray:
+def as_labels(labels: object, count: int | None = None) -> np.ndarray:
     """Returns one integer or string a row. One-hot rows become their column numbers."""
     if labels is None:
         raise DataError("The examples have no labels. Pass one label for each input.")
@@ -25,17 +26,22 @@ def as_labels(labels: Any, count: int | None = None) -> np.ndarray:
     return _integers_or_strings(array)
 
 
-def one_hot_width(labels: Any) -> int | None:
+def one_hot_width(labels: ArrayLike) -> int | None:
     """The number of classes that one-hot rows imply, or None for other labels."""
     shape = np.shape(labels)
     return shape[1] if len(shape) == 2 and shape[1] > 1 else None
 
 
 def class_indices(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Each label's place in `classes`, or -1. The number 7 and the text "7" are one label."""
-    place = {str(name): index for index, name in enumerate(classes.tolist())}
+    """Each label's place in `classes`, or -1.
+
+    The number 7 and the texts "7" and "7.0" are one label, unless `classes` tells them apart.
+    """
+    names = [str(name) for name in classes.tolist()]
+    place = {_plain(name): n for n, name in enumerate(names)} | {m: n for n, m in enumerate(names)}
     distinct, inverse = np.unique(labels, return_inverse=True)
-    return np.array([place.get(str(name), -1) for name in distinct.tolist()], np.int32)[inverse]
+    found = [place.get(str(name), place.get(_plain(name), -1)) for name in distinct.tolist()]
+    return np.array(found, np.int32)[inverse]
 
 
 def extend_classes(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -43,24 +49,37 @@ def extend_classes(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
     A list of classes has one type, so integer classes become text when a name joins them.
     """
-    distinct = np.unique(labels)
-    new = distinct[class_indices(distinct, classes) < 0].tolist()
-    if len(classes) and classes.dtype.kind != "U":
-        new = [int(name) if _spells_an_integer(name) else name for name in new]
+    distinct, spellings = np.unique(labels), dict[str, Label]()
+    for name in distinct[class_indices(distinct, classes) < 0].tolist():
+        spellings.setdefault(_plain(name), name)
+    new = list(spellings.values())
+    if len(classes) and classes.dtype.kind != "U" and all(map(_spells_an_integer, spellings)):
+        new = list(map(int, spellings))
     names = classes.tolist() + new
     if any(isinstance(name, str) for name in names):
         return np.array([str(name) for name in names])
     return as_labels(names)
 
 
-def _spells_an_integer(name: Label) -> bool:
+def as_spelled_in(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The labels as `classes` will name them once it has been extended."""
+    extended = extend_classes(classes, labels)
+    return extended[class_indices(labels, extended)]
+
+
+def _plain(name: Label) -> str:
+    """Without the ".0" that spreadsheets and pandas add to whole numbers."""
+    return re.sub(r"\A(-?[0-9]+)\.0+\Z", r"\1", str(name))
+
+
+def _spells_an_integer(name: str) -> bool:
     try:
         return str(int(name)) == name
     except ValueError:
         return False
 
 
-def _as_array(labels: Any) -> np.ndarray:
+def _as_array(labels: object) -> np.ndarray:
     # NumPy would turn a list that mixes numbers and text into text without a word.
     if isinstance(labels, list | tuple) and not any(np.ndim(label) for label in labels[:1]):
         return np.array(labels, dtype=object)
@@ -98,7 +117,7 @@ def _integers_or_strings(array: np.ndarray) -> np.ndarray:
     return array.astype(np.int64)
 
 
-def _from_objects(values: list[Any]) -> np.ndarray:
+def _from_objects(values: list) -> np.ndarray:
     try:
         values = [value.decode() if isinstance(value, bytes) else value for value in values]
     except UnicodeDecodeError as error:

@@ -61,9 +61,9 @@ class Rule:
     accept: float = 0.95
     precision: float | None = None
 
-    def is_beyond(self, distances: Any) -> Any:
+    def is_beyond(self, distances: float | np.ndarray) -> np.ndarray:
         """Whether these distances to a nearest voter mean unknown."""
-        return np.float32(distances) > np.float32(
+        return np.asarray(distances, np.float32) > np.float32(
             np.inf if self.threshold is None else self.threshold
         )
 
@@ -130,7 +130,7 @@ class Store:
     def with_rule(self, **changes: Any) -> "Store":
         return self.replace(rule=dataclasses.replace(self.rule, **changes))
 
-    def new_ids(self, count: int, ids: Any = None) -> np.ndarray:
+    def new_ids(self, count: int, ids: object = None) -> np.ndarray:
         """The next unused ids, or the caller's own once they are checked."""
         if ids is None:
             return np.arange(self.next_id, self.next_id + count, dtype=np.int64)
@@ -143,11 +143,17 @@ class Store:
         """Also holds these examples, and any new classes that they bring."""
         labels = as_labels([example.label for example in arrivals])
         classes = extend_classes(self.classes, labels)
-        names = {str(name): name for name in classes.tolist()}
-        examples = sorted((*self.examples, *arrivals), key=lambda example: example.id)
+        places = np.concatenate([self.class_indices, class_indices(labels, classes)])
+        examples = [
+            example if example.label == name else dataclasses.replace(example, label=name)
+            for example, name in zip(
+                (*self.examples, *arrivals), classes[places].tolist(), strict=True
+            )
+        ]
+        examples.sort(key=lambda example: example.id)
         store = self.replace(
             classes=classes,
-            examples=tuple(dataclasses.replace(e, label=names[str(e.label)]) for e in examples),
+            examples=tuple(examples),
             next_id=max(self.next_id, examples[-1].id + 1),
         )
         if self.private:
@@ -243,7 +249,7 @@ class Store:
         return self.replace(links=growth.links())
 
 
-def as_ids(ids: Any, count: int) -> np.ndarray:
+def as_ids(ids: object, count: int) -> np.ndarray:
     """Checks a caller's own ids."""
     array = np.atleast_1d(np.asarray(ids))
     if array.shape != (count,) or array.dtype.kind not in "iu":

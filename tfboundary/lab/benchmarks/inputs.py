@@ -2,13 +2,14 @@
 
 import dataclasses
 import re
-import resource
+import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tfboundary.data import Examples
+from tfboundary.errors import BoundaryError
 from tfboundary.recipes import recipe
 from tfboundary.recipes.settings import VNET, Settings
 from tfboundary.recipes.softmax import SoftmaxNetwork
@@ -47,6 +48,10 @@ def peak_megabytes() -> int:
     # Linux's getrusage counts the parent's peak too, in a process that was started from it.
     if (status := Path("/proc/self/status")).exists():
         return round(int(re.findall(r"VmHWM:\s*(\d+)", status.read_text())[0]) / 1e3)
+    if sys.platform == "win32":
+        raise BoundaryError("This suite measures memory, which it cannot do on Windows.")
+    import resource
+
     return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
 
 
