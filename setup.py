@@ -17,7 +17,11 @@ setup(
     python_requires=">=3.11",
     packages=[*find_packages(include=["tfboundary", "tfboundary.*"]), "tfboundary.tools"],
     package_dir={"tfboundary": "tfboundary", "tfboundary.tools": "tools"},
-    package_data={"tfboundary": ["py.typed"], "tfboundary.report": ["templates/*"]},
+    package_data={
+        "tfboundary": ["py.typed"],
+        "tfboundary.report": ["templates/*"],
+        "tfboundary.web": ["static/*.*", "static/*/*"],
+    },
     entry_points={"console_scripts": ["tfboundary = tfboundary.tools.main:main"]},
     install_requires=[
         "absl-py>=2.1",
@@ -54,6 +58,7 @@ setup(
             "mypy",
             "pandas",
             "pillow-heif",
+            "playwright",
             "pytest",
             "pytest-xdist",
             "ruff",

@@ -1,6 +1,9 @@
 py_library(
     name = "tfboundary",
     srcs = glob(["**/*.py"]),
-    data = glob(["report/templates/*"]),
+    data = glob([
+        "report/templates/*",
+        "web/static/**",
+    ]),
     visibility = ["//visibility:public"],
 )

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tfboundary.store.store import StoredExample
     from tfboundary.training.loading import load_model
     from tfboundary.training.model import BoundaryModel
+    from tfboundary.web.writing import write_site
 
 __version__ = "0.1.0"
 
@@ -32,6 +33,7 @@ __all__ = [
     "StoredExample",
     "export_tflite",
     "load_model",
+    "write_site",
 ]
 
 __getattr__ = lazy_exports(
@@ -45,6 +47,7 @@ __getattr__ = lazy_exports(
         "StoredExample": ".store.store",
         "export_tflite": ".export",
         "load_model": ".training.loading",
+        "write_site": ".web.writing",
     },
     subpackages=("data", "layers", "neighbors", "report", "runtime"),
 )

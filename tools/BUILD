@@ -2,7 +2,7 @@ package(default_visibility = ["//visibility:public"])
 
 [
     py_binary(
-        name = script.removesuffix(".py").removesuffix("_model"),
+        name = script.removesuffix(".py").removesuffix("_model").removeprefix("write_"),
         srcs = [script],
         main = script,
         deps = ["//tfboundary"],

@@ -12,6 +12,7 @@ Commands:
   forget     Remove examples or classes
   calibrate  Set the confidence and the unknown threshold from held-out rows
   report     Write an HTML page about a model
+  site       Write a page that classifies and learns from the camera
   inspect    List what a model holds
   reproduce  Rerun the experiments of the paper
   benchmark  Measure accuracy and speed against baselines
@@ -27,15 +28,15 @@ import tfboundary
 from tfboundary.commands import terminal
 
 COMMANDS = [line.split()[0] for line in __doc__.splitlines() if line.startswith("  ")]
-# A script named inspect.py would shadow the standard library's for its neighbours.
-_MODULES = {"inspect": "inspect_model"}
+# A script named inspect.py or site.py would shadow the standard library's for its neighbours.
+SCRIPTS = {"inspect": "inspect_model", "site": "write_site"}
 
 
 def main() -> None:
     command = sys.argv[1] if len(sys.argv) > 1 else "--help"
     if command in COMMANDS:
         del sys.argv[1]
-        module = f"{__package__ or 'tfboundary.tools'}.{_MODULES.get(command, command)}"
+        module = f"{__package__ or 'tfboundary.tools'}.{SCRIPTS.get(command, command)}"
         runpy.run_module(module, run_name="__main__")
         return
     with terminal.guarded():

@@ -7,7 +7,7 @@ import runpy
 
 from absl import flags
 
-from tools.main import COMMANDS
+from tools.main import COMMANDS, SCRIPTS
 
 MODULES = ["", ".data", ".errors", ".layers", ".neighbors", ".report", ".runtime"]
 
@@ -48,7 +48,7 @@ def python_lines():
 def flag_lines():
     for command in (name for name in COMMANDS if name != "benchmark"):
         before = set(flags.FLAGS)
-        runpy.run_module(f"tools.{command.replace('inspect', 'inspect_model')}")
+        runpy.run_module(f"tools.{SCRIPTS.get(command, command)}")
         for name in sorted(set(flags.FLAGS) - before):
             flag = flags.FLAGS[name]
             kind = "|".join(getattr(flag.parser, "enum_values", [flag.flag_type()]))

@@ -1,0 +1,190 @@
+/**
+ * Gives a picture the pixels that training saw. A canvas resizes in a way of its own, so this
+ * follows Pillow's bilinear filter instead, down to its fixed-point rounding.
+ */
+
+import { BoundaryError } from "./errors.js";
+
+const PRECISION = 22;
+const HALF = 1 << (PRECISION - 1);
+// Phones limit the area of a canvas, so a large photo is read a strip at a time.
+const STRIP_PIXELS = 1 << 20;
+const MAX_PIXELS = 120e6;
+
+/**
+ * @typedef {Blob | ImageBitmap} Source
+ * @typedef {{data: Uint8Array<ArrayBuffer>, shape: number[]}} Pixels [H, W] or [H, W, 1 or 3].
+ */
+
+/** @type {OffscreenCanvasRenderingContext2D | undefined} */
+let scratch;
+
+/**
+ * Turns a picture upright, lays it over white, and stretches it to a shape.
+ * @param {Source} source A bitmap is closed afterwards.
+ * @param {(height: number, width: number) => number[]} shapeFor
+ * @returns {Promise<Pixels>}
+ */
+export async function fit(source, shapeFor) {
+  const bitmap = source instanceof Blob ? await decode(source) : source;
+  try {
+    if (bitmap.width * bitmap.height > MAX_PIXELS) {
+      throw new BoundaryError("picture", `That picture has over ${MAX_PIXELS / 1e6} megapixels.`);
+    }
+    const shape = shapeFor(bitmap.height, bitmap.width);
+    return { data: resize(bitmap, shape), shape };
+  } finally {
+    bitmap.close();
+  }
+}
+
+/** @param {Pixels} pixels */
+export function toPng({ data, shape: [height, width, channels = 1] }) {
+  const image = new ImageData(width, height);
+  const step = channels === 3 ? 1 : 0;
+  for (let from = 0, to = 0; from < data.length; from += channels, to += 4) {
+    image.data[to] = data[from];
+    image.data[to + 1] = data[from + step];
+    image.data[to + 2] = data[from + 2 * step];
+    image.data[to + 3] = 255;
+  }
+  const context = newContext(width, height);
+  context.putImageData(image, 0, 0);
+  return context.canvas.convertToBlob({ type: "image/png" });
+}
+
+/** @param {Blob} file */
+async function decode(file) {
+  try {
+    // Training ignores colour profiles too.
+    return await createImageBitmap(file, { colorSpaceConversion: "none" });
+  } catch {
+    throw new BoundaryError(
+      "picture",
+      `${file instanceof File ? `“${file.name}”` : "That file"} is damaged, or is not a picture ` +
+        "that this browser can read. Try a JPEG, PNG or WebP file.",
+    );
+  }
+}
+
+/**
+ * @param {ImageBitmap} bitmap
+ * @param {number[]} shape
+ */
+function resize(bitmap, [height, width, channels = 1]) {
+  const rowSize = width * channels;
+  const narrowed = new Uint8Array(bitmap.height * rowSize);
+  const columns = filters(bitmap.width, width);
+  const stripRows = Math.min(bitmap.height, Math.ceil(STRIP_PIXELS / bitmap.width));
+  for (let top = 0; top < bitmap.height; top += stripRows) {
+    const rgba = readStrip(bitmap, top, Math.min(stripRows, bitmap.height - top));
+    if (channels === 1) makeGrey(rgba);
+    narrow(rgba, bitmap.width, columns, channels, narrowed.subarray(top * rowSize));
+  }
+  return shorten(narrowed, rowSize, filters(bitmap.height, height));
+}
+
+/**
+ * For each new pixel, the weights of a triangle of old ones that widens as the picture shrinks.
+ * @param {number} from
+ * @param {number} to
+ */
+function filters(from, to) {
+  const scale = from / to;
+  const reach = Math.max(scale, 1);
+  return Array.from({ length: to }, (_, index) => {
+    const centre = (index + 0.5) * scale;
+    const first = Math.max(0, Math.trunc(centre - reach + 0.5));
+    const end = Math.min(from, Math.trunc(centre + reach + 0.5));
+    const heights = [];
+    for (let at = first; at < end; at++) {
+      heights.push(Math.max(0, 1 - Math.abs((at - centre + 0.5) * (1 / reach))));
+    }
+    const total = heights.reduce((sum, each) => sum + each);
+    const weights = heights.map((each) => Math.trunc(0.5 + (each / total) * (1 << PRECISION)));
+    return { first, weights };
+  });
+}
+
+/**
+ * @param {Uint8ClampedArray} rgba
+ * @param {number} width
+ * @param {ReturnType<filters>} columns
+ * @param {number} channels
+ * @param {Uint8Array} out
+ */
+function narrow(rgba, width, columns, channels, out) {
+  let to = 0;
+  for (let row = 0; row < rgba.length; row += 4 * width) {
+    for (const { first, weights } of columns) {
+      let red = HALF;
+      let green = HALF;
+      let blue = HALF;
+      for (let tap = 0, at = row + 4 * first; tap < weights.length; tap++, at += 4) {
+        const weight = weights[tap];
+        red = (red + Math.imul(rgba[at], weight)) | 0;
+        green = (green + Math.imul(rgba[at + 1], weight)) | 0;
+        blue = (blue + Math.imul(rgba[at + 2], weight)) | 0;
+      }
+      out[to++] = red >> PRECISION;
+      if (channels === 3) {
+        out[to++] = green >> PRECISION;
+        out[to++] = blue >> PRECISION;
+      }
+    }
+  }
+}
+
+/**
+ * @param {Uint8Array} pixels
+ * @param {number} rowSize
+ * @param {ReturnType<filters>} rows
+ */
+function shorten(pixels, rowSize, rows) {
+  const out = new Uint8Array(rows.length * rowSize);
+  let to = 0;
+  for (const { first, weights } of rows) {
+    for (let column = 0; column < rowSize; column++) {
+      let sum = HALF;
+      for (let tap = 0, at = first * rowSize + column; tap < weights.length; tap++, at += rowSize) {
+        sum = (sum + Math.imul(pixels[at], weights[tap])) | 0;
+      }
+      out[to++] = sum >> PRECISION;
+    }
+  }
+  return out;
+}
+
+/**
+ * Puts the ITU-R 601 luma in the red channel.
+ * @param {Uint8ClampedArray} rgba
+ */
+function makeGrey(rgba) {
+  for (let at = 0; at < rgba.length; at += 4) {
+    rgba[at] = (19595 * rgba[at] + 38470 * rgba[at + 1] + 7471 * rgba[at + 2] + 0x8000) >> 16;
+  }
+}
+
+/**
+ * @param {ImageBitmap} bitmap
+ * @param {number} top
+ * @param {number} rows
+ */
+function readStrip(bitmap, top, rows) {
+  if (scratch?.canvas.width !== bitmap.width || scratch.canvas.height < rows) {
+    scratch = newContext(bitmap.width, rows);
+  }
+  scratch.fillStyle = "white";
+  scratch.fillRect(0, 0, bitmap.width, rows);
+  scratch.drawImage(bitmap, 0, -top);
+  return scratch.getImageData(0, 0, bitmap.width, rows).data;
+}
+
+/**
+ * @param {number} width
+ * @param {number} height
+ */
+function newContext(width, height) {
+  const context = new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true });
+  return /** @type {OffscreenCanvasRenderingContext2D} */ (context);
+}

@@ -1,0 +1,58 @@
+/** Packs taught pictures as a data set that `tfboundary enroll` reads. */
+
+import { crc32 } from "./crc32.js";
+
+const VERSION = 20;
+const UTF8_NAMES = 0x800;
+const FIRST_OF_1980 = 0x21;
+const FOLDER_LETTERS = 48;
+const WINDOWS_DEVICES = /^(?=(con|prn|aux|nul|com\d|lpt\d)$)/i;
+
+/**
+ * A folder a class. A label is any text and a folder's name is not, so a list has the labels.
+ * @param {import("./memory.js").Lesson[]} lessons
+ */
+export function zipLessons(lessons) {
+  const files = lessons.map(({ name, label, png }) => {
+    return { path: `${folderFor(label)}/${name}`, content: png, label };
+  });
+  const lines = files.map(({ path, label }) => `${JSON.stringify({ file_name: path, label })}\n`);
+  const list = { path: "metadata.jsonl", content: new TextEncoder().encode(lines.join("")) };
+  return zip([list, ...files]);
+}
+
+/** @param {string} label */
+function folderFor(label) {
+  const letters = [...label].slice(0, FOLDER_LETTERS).join("");
+  return letters.replace(/[^\p{L}\p{M}\p{N} _-]|^ | $/gu, "_").replace(WINDOWS_DEVICES, "_");
+}
+
+/**
+ * An uncompressed archive, since the pictures are compressed already.
+ * @param {{path: string, content: Uint8Array<ArrayBuffer>}[]} files
+ */
+function zip(files) {
+  const members = [];
+  const directory = [];
+  let offset = 0;
+  for (const { path, content } of files) {
+    const name = new TextEncoder().encode(path);
+    const description = [
+      shorts(VERSION, UTF8_NAMES, 0, 0, FIRST_OF_1980),
+      longs(crc32(content), content.length, content.length),
+      shorts(name.length, 0),
+    ];
+    const member = new Blob(["PK\x03\x04", ...description, name, content]);
+    directory.push("PK\x01\x02", shorts(VERSION), ...description);
+    directory.push(shorts(0, 0, 0), longs(0, offset), name);
+    members.push(member);
+    offset += member.size;
+  }
+  const listing = new Blob(directory);
+  const end = [shorts(0, 0, files.length, files.length), longs(listing.size, offset), shorts(0)];
+  return new Blob([...members, listing, "PK\x05\x06", ...end], { type: "application/zip" });
+}
+
+// WebAssembly's hosts are little-endian, as a zip is.
+const shorts = (/** @type {number[]} */ ...values) => Uint16Array.from(values);
+const longs = (/** @type {number[]} */ ...values) => Uint32Array.from(values);

@@ -1,0 +1,175 @@
+"""From a model of any form to a folder that any web server can serve."""
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+import logging
+import numbers
+import tempfile
+from pathlib import Path
+
+from tfboundary import paths
+from tfboundary.classifier.base import ExampleClassifier, engine_of
+from tfboundary.errors import BoundaryError
+from tfboundary.litert import assembly
+from tfboundary.litert.session import Session
+from tfboundary.runtime.file_engine import FileEngine
+from tfboundary.store.store import Store
+from tfboundary.web import litert_js
+from tfboundary.web.server import DEFAULT_PORT, open_server
+
+_LOG = logging.getLogger("tfboundary")
+_STATIC = Path(__file__).parent / "static"
+_SPARE_ROOM = 200
+_MAX_CAPACITY = 65_534  # What the page's zip can list.
+_LARGE_MODEL_BYTES = 20e6
+# It is written first, and so marks a folder as ours to overwrite.
+_MARK = "tfboundary/index.js"
+_SERVICE_WORKER, _UNFILLED = "offline.js", b'{ version: "", files: [] }'
+
+
+def write_site(
+    model: ExampleClassifier,
+    out: paths.PathLike,
+    *,
+    capacity: int | None = None,
+    private: bool = False,
+    litert: paths.PathLike | None = None,
+    serve: bool = False,
+    port: int = DEFAULT_PORT,
+) -> None:
+    """Writes a static site that classifies from the camera, shows why, and learns new classes.
+
+    Args:
+        model: A `BoundaryModel`, or a `runtime.Classifier` of any target, for uint8 pictures. A
+            tree or a forest answers on the page, but cannot be taught there.
+        out: A folder that is new, empty, or holds an earlier site.
+        capacity: Room for this many examples in all. By default the file's own capacity, or else
+            200 more than are stored.
+        private: Keeps the stored examples' pictures and source names out of the site.
+        litert: A `node_modules` folder that holds LiteRT.js. By default it is fetched from npm,
+            once. Either way it is checked against pinned checksums.
+        serve: Whether to go on to serve the site on localhost, until interrupted.
+        port: The port to serve on, or 0 for any that is free.
+
+    Raises:
+        BoundaryError: The model does not take photos, `out` holds something else, or LiteRT.js
+            cannot be had. Nothing is written.
+
+    >>> tfb.write_site(model, "site", serve=True)  # doctest: +SKIP
+    Wrote site: 30 stored examples of 10 classes, with room for 200 more
+    Serving on http://localhost:8642/ until Ctrl-C
+    """
+    if not isinstance(model, ExampleClassifier):
+        raise BoundaryError(
+            f"A site needs a BoundaryModel or a runtime.Classifier, not a {type(model).__name__}."
+        )
+    folder = _own_folder(out)
+    with open_server(folder, port) if serve else contextlib.nullcontext() as server:
+        with engine_of(model).using_store() as store:
+            _require_photos(store)
+            capacity = _capacity(store, capacity, getattr(model, "capacity", None))
+        runtime = litert_js.site_files(litert)
+        session = _for_the_web(model, capacity, private)
+        files = {
+            _MARK: b"",
+            **{p.relative_to(_STATIC).as_posix(): p.read_bytes() for p in _STATIC.rglob("*.*")},
+            **{f"tfboundary/litert/{name}": content for name, content in runtime.items()},
+            "model.tflite": session.content,
+        }
+        template = files.pop(_SERVICE_WORKER)
+        files[_SERVICE_WORKER] = template.replace(_UNFILLED, _manifest(files))
+        paths.check_room(folder / _MARK, sum(map(len, files.values())))
+        for name, content in files.items():
+            paths.write_atomically(folder / name, content)
+        _report(session, out)
+        if server:
+            print(f"Serving on http://localhost:{server.server_port}/ until Ctrl-C", flush=True)
+            with contextlib.suppress(KeyboardInterrupt):
+                server.serve_forever()
+
+
+def _own_folder(out: paths.PathLike) -> Path:
+    folder = paths.local(out)
+    with paths.os_errors("write", out):
+        is_used = folder.exists() and any(each.name[0] != "." for each in folder.iterdir())
+    if is_used and not (folder / _MARK).exists():
+        raise BoundaryError(
+            f"{out} holds other files, which a site might overwrite. Name a new or empty folder."
+        )
+    return folder
+
+
+def _require_photos(store: Store) -> None:
+    spec = store.spec
+    if (spec.kind, spec.dtype) != ("image", "uint8"):
+        raise BoundaryError(
+            f"The page classifies photos, and this model takes {spec.kind} inputs of {spec.dtype} "
+            f"and shape {spec.shape}. Train on photos or uint8 pictures, or run this model in "
+            "your own page with `tfboundary export --target=web`."
+        )
+
+
+def _capacity(store: Store, given: int | None, own: int | None) -> int | None:
+    if store.rule.index != "set":
+        if given is not None:
+            raise BoundaryError(f"A {store.rule.index} cannot be taught, so it takes no capacity.")
+        return None
+    if given is None:
+        return own or len(store) + _SPARE_ROOM
+    if not (isinstance(given, numbers.Integral) and len(store) <= given <= _MAX_CAPACITY):
+        raise BoundaryError(
+            f"capacity is a number from the {len(store)} examples stored up to {_MAX_CAPACITY}, "
+            f"found {given!r}."
+        )
+    return int(given)
+
+
+def _for_the_web(model: ExampleClassifier, capacity: int | None, private: bool) -> Session:
+    """The same encoder and examples under the head that a browser can run."""
+    engine = engine_of(model)
+    if isinstance(engine, FileEngine):
+        session = engine.session
+    else:
+        from tfboundary.export import export_tflite
+
+        with tempfile.TemporaryDirectory() as scratch:
+            path = Path(scratch, "model.tflite")
+            export_tflite(model, path, target="web")  # type: ignore[arg-type]
+            session = Session(path.read_bytes())
+    old = session.layout
+    layout = dataclasses.replace(
+        old, target="web", static=False, capacity=capacity, private=private or old.private
+    )
+    encoder = assembly.encoder_of(session.content, old.encoder)
+    return Session(assembly.assemble(encoder, layout, session.store))
+
+
+def _manifest(files: dict[str, bytes]) -> bytes:
+    """What to keep for use offline. A browser keeps it anew when the version changes."""
+    names, version = sorted(files), hashlib.sha256()
+    for name in names:
+        version.update(files[name])
+    return json.dumps({"version": version.hexdigest()[:16], "files": names}).encode()
+
+
+def _report(session: Session, out: paths.PathLike) -> None:
+    store, layout = session.store, session.layout
+    room = f", with room for {layout.capacity - len(store)} more" if layout.capacity else ""
+    print(f"Wrote {out}: {len(store)} stored examples of {len(store.classes)} classes{room}")
+    if not layout.capacity:
+        _LOG.warning(
+            "A %s answers on the page but cannot be taught there. For that, train with "
+            "--index=set.",
+            store.rule.index,
+        )
+    if store.rule.threshold is None:
+        _LOG.warning("The model has no threshold, so nothing is unknown. calibrate sets one.")
+    if layout.quantization == "none" and len(session.content) > _LARGE_MODEL_BYTES:
+        _LOG.info(
+            "The model is %d MB. For phones, start from a file exported with --quantize=int8.",
+            len(session.content) / 1e6,
+        )
+    if not layout.private:
+        _LOG.info("Whoever opens the site sees the stored pictures. --private leaves them out.")
