@@ -232,6 +232,7 @@ def stored_examples(
 ) -> list[StoredExample]:
     """Copies out some rows. `labels` and `ids` cover all of `examples`, `embeddings` the rows."""
     sources = [None] * len(rows) if examples.sources is None else examples.sources[rows].tolist()
+    sources = [None if source is None else str(source) for source in sources]
     inputs, embeddings = np.array(examples.inputs[rows]), np.array(embeddings, np.float32)
     inputs.flags.writeable = embeddings.flags.writeable = False
     return [

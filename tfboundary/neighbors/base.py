@@ -15,7 +15,7 @@ from tfboundary.neighbors.keys import key_distances, key_rows
 from tfboundary.neighbors.settings import STRUCTURAL, check_settings, settings_in
 from tfboundary.neighbors.stored_rows import Table
 from tfboundary.neighbors.threads import map_rows
-from tfboundary.paths import PathLike
+from tfboundary.paths import Origin, PathLike
 
 
 class BoundaryIndex(BaseEstimator):
@@ -24,6 +24,10 @@ class BoundaryIndex(BaseEstimator):
     _kind: ClassVar[str]
     _min_width: ClassVar[int] = 1
     _index: Any
+    _origin: Origin | None = None
+    _flat_targets = False
+    # An index that was stored without this keeps the ties that it had.
+    _first_class_wins = False
     n_jobs: int | None
     n_neighbors: int
     n_samples_seen_: int
@@ -96,9 +100,13 @@ class BoundaryIndex(BaseEstimator):
         return self
 
     def save(self, path: PathLike) -> None:
-        """Writes the index atomically, without pickle. `load_index` reads it."""
+        """Writes the index atomically, without pickle. `load_index` reads it.
+
+        Raises:
+            BoundaryError: It is the file that was loaded, and something else has since changed it.
+        """
         check_is_fitted(self)
-        write_index(path, self._contents())
+        write_index(path, self._contents(), self._origin)
 
     @property
     def ids_(self) -> np.ndarray:
@@ -118,7 +126,7 @@ class BoundaryIndex(BaseEstimator):
     def _new_index(self, table: Table, seed: int | None = None) -> Any:
         raise NotImplementedError
 
-    def _read_targets(self, rows: np.ndarray, y: Any, **extras: Any) -> np.ndarray:
+    def _read_targets(self, rows: np.ndarray, y: object, classes: object) -> np.ndarray:
         """Checks y, and only then records what it teaches. Returns float64 [rows, outputs]."""
         raise NotImplementedError
 
@@ -137,23 +145,23 @@ class BoundaryIndex(BaseEstimator):
     def _current_structure(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in STRUCTURAL if name in vars(self)}
 
-    def _start(self, X: Any, y: Any, **extras: Any) -> Self:
+    def _start(self, X: ArrayLike, y: object, classes: object = None) -> Self:
         check_settings(settings_in(vars(self)))
         before = dict(vars(self))
         try:
             self.__dict__.pop("_index", None)
             self._structure = self._current_structure()
             points = self._to_points(read_rows(self, X, first=True))
-            targets = self._read_targets(points, y, **extras)
+            targets = self._read_targets(points, y, classes)
             self._index = self._new_index(Table.empty(points.shape[1], targets.shape[1]))
-            self.n_samples_seen_ = 0
+            self.n_samples_seen_, self._first_class_wins = 0, True
             return self._learn(points, targets)
         except BaseException:
             self.__dict__.clear()
             self.__dict__.update(before)
             raise
 
-    def _extend(self, X: Any, y: Any, **extras: Any) -> Self:
+    def _extend(self, X: ArrayLike, y: object, classes: object = None) -> Self:
         check_settings(settings_in(vars(self)))
         for name, value in self._current_structure().items():
             if value != self._structure[name]:
@@ -162,7 +170,7 @@ class BoundaryIndex(BaseEstimator):
                     "Set it back, or call fit to start again."
                 )
         points = self._to_points(read_rows(self, X, first=False))
-        return self._learn(points, self._read_targets(points, y, **extras))
+        return self._learn(points, self._read_targets(points, y, classes))
 
     def _learn(self, points: np.ndarray, targets: np.ndarray) -> Self:
         ids = np.arange(self.n_samples_seen_, self.n_samples_seen_ + len(points))
@@ -173,7 +181,7 @@ class BoundaryIndex(BaseEstimator):
     def _to_points(self, rows: np.ndarray) -> np.ndarray:
         return widened(to_unit_length(rows) if self._metric == "cosine" else rows, self._min_width)
 
-    def _read_queries(self, X: Any) -> np.ndarray:
+    def _read_queries(self, X: ArrayLike) -> np.ndarray:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         check_settings(settings_in(vars(self)))
@@ -202,12 +210,18 @@ class BoundaryIndex(BaseEstimator):
             targets=table.targets[: table.size],
             ids=table.ids[: table.size],
             classes=getattr(self, "classes_", None),
+            flat_targets=self._flat_targets,
+            first_class_wins=self._first_class_wins,
         )
 
     def _restore(self, contents: Contents) -> None:
         """Takes on contents that have passed their checks."""
         self._structure = self._current_structure()
         self.n_features_in_, self.n_samples_seen_ = contents.features, contents.rows_seen
+        self._flat_targets, self._first_class_wins = (
+            contents.flat_targets,
+            contents.first_class_wins,
+        )
         if contents.feature_names is not None:
             self.feature_names_in_ = contents.feature_names
         if contents.classes is not None:

@@ -1,6 +1,6 @@
 """The boundary set and the boundary tree as classifiers."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,23 +32,23 @@ class LabelledIndex(ClassifierMixin, BoundaryIndex):
             classes: Labels to list in `classes_` before any example of them arrives.
         """
         learn = self._extend if self.__sklearn_is_fitted__() else self._start
-        return learn(X, y, classes=classes)
+        return learn(X, y, classes)
 
     def _tolerance(self) -> float:
         return -1.0 if self.store_all else 0.0
 
-    def _read_targets(self, rows: np.ndarray, y: Any, **extras: Any) -> np.ndarray:
+    def _read_targets(self, rows: np.ndarray, y: object, classes: object) -> np.ndarray:
         labels = read_labels(y)
         check_lengths(rows, labels)
         fitted = self.__sklearn_is_fitted__()
-        classes = merge_classes(self.classes_, labels) if fitted else np.unique(labels)
-        if extras.get("classes") is not None:
-            classes = merge_classes(classes, read_labels(extras["classes"], "classes"))
-        if fitted and len(classes) > len(self.classes_):
-            table, new_numbers = self._table, np.searchsorted(classes, self.classes_)
+        known = merge_classes(self.classes_, labels) if fitted else np.unique(labels)
+        if classes is not None:
+            known = merge_classes(known, read_labels(classes, "classes"))
+        if fitted and len(known) > len(self.classes_):
+            table, new_numbers = self._table, np.searchsorted(known, self.classes_)
             table.targets[: table.size, 0] = new_numbers[table.labels(np.arange(table.size))]
-        self.classes_ = classes
-        return np.searchsorted(classes, labels).astype(np.float64)[:, None]
+        self.classes_ = known
+        return np.searchsorted(known, labels).astype(np.float64)[:, None]
 
 
 class _NearestClassifier(LabelledIndex):

@@ -1,8 +1,5 @@
 """The boundary forest of Mathy et al., AAAI 2015, for classification, regression and retrieval."""
 
-import dataclasses
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
@@ -10,7 +7,6 @@ from sklearn.utils import check_random_state
 
 from tfboundary.errors import DataError
 from tfboundary.neighbors.classifiers import LabelledIndex
-from tfboundary.neighbors.index_format import Contents
 from tfboundary.neighbors.inputs import check_lengths, read_quantities
 from tfboundary.neighbors.keys import key_rows
 from tfboundary.neighbors.stored_rows import Table
@@ -109,7 +105,9 @@ class BoundaryForestClassifier(LabelledIndex, _ForestIndex):
     def _vote(self, queries: np.ndarray) -> np.ndarray:
         keys = self._index.answers(queries)
         labels = self._table.labels(key_rows(keys))
-        return forest_probabilities(keys, labels, len(self.classes_), self._metric)
+        return forest_probabilities(
+            keys, labels, len(self.classes_), self._metric, self._first_class_wins
+        )
 
 
 class BoundaryForestRegressor(MultiOutputMixin, RegressorMixin, _ForestIndex):
@@ -170,7 +168,7 @@ class BoundaryForestRegressor(MultiOutputMixin, RegressorMixin, _ForestIndex):
     def _tolerance(self) -> float:
         return float(self.epsilon)
 
-    def _read_targets(self, rows: np.ndarray, y: Any, **extras: Any) -> np.ndarray:
+    def _read_targets(self, rows: np.ndarray, y: object, classes: object) -> np.ndarray:
         values = read_quantities(y)
         check_lengths(rows, values)
         targets = values.reshape(len(values), -1)
@@ -182,13 +180,6 @@ class BoundaryForestRegressor(MultiOutputMixin, RegressorMixin, _ForestIndex):
                 f"{self._table.targets.shape[1]}. Give the same outputs, or call fit."
             )
         return targets
-
-    def _contents(self) -> Contents:
-        return dataclasses.replace(super()._contents(), flat_targets=self._flat_targets)
-
-    def _restore(self, contents: Contents) -> None:
-        super()._restore(contents)
-        self._flat_targets = contents.flat_targets
 
 
 class BoundaryForestRetriever(_ForestIndex):
@@ -213,5 +204,5 @@ class BoundaryForestRetriever(_ForestIndex):
     def _tolerance(self) -> float:
         return -1.0
 
-    def _read_targets(self, rows: np.ndarray, y: Any, **extras: Any) -> np.ndarray:
+    def _read_targets(self, rows: np.ndarray, y: object, classes: object) -> np.ndarray:
         return np.zeros((len(rows), 0))

@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from tfboundary.errors import BoundaryError, FileFormatError
-from tfboundary.paths import PathLike, atomic_path
+from tfboundary.errors import DataError, FileFormatError
+from tfboundary.paths import Origin, PathLike, atomic_path, local, os_errors
 
 FORMAT_VERSION = 1
 _MAGIC = b"TFBINDEX"
@@ -24,13 +24,14 @@ _PREFIX = struct.Struct("<8sII")  # Magic, format version, length of the header.
 _CHECKSUM = struct.Struct("<I")
 _CLASS_DTYPE = re.compile(r"\|[biu]1|<[iuf][248]|<U[1-9][0-9]{0,7}")
 _MAX_COUNT = 2**31 - 2
+_PLAIN = ("kind", "settings", "rows_seen", "seed", "features", "flat_targets", "first_class_wins")
 
 
 class DamageError(Exception):
     """A reason why a file cannot be an index."""
 
 
-def require(condition: Any, problem: str) -> None:
+def require(condition: object, problem: str) -> None:
     if not condition:
         raise DamageError(problem)
 
@@ -56,28 +57,27 @@ class Contents:
     node_parents: np.ndarray = dataclasses.field(default_factory=_no_nodes)
     seed: int = 0
     flat_targets: bool = False
+    first_class_wins: bool = False
 
 
-def write_index(path: PathLike, contents: Contents) -> None:
+def write_index(path: PathLike, contents: Contents, origin: Origin | None) -> None:
     classes = np.zeros(0, np.int64) if contents.classes is None else contents.classes
-    as_objects = classes.dtype == object
-    if as_objects:
-        classes = classes.astype(str)
+    as_objects, given = classes.dtype == object, classes.tolist()
+    classes = classes.astype(str) if as_objects else classes
+    # NumPy's text drops NULs from its end, and its longest floats differ between machines.
+    class_dtype = classes.dtype.newbyteorder("<").str
+    if classes.tolist() != given or not _CLASS_DTYPE.fullmatch(class_dtype):
+        raise DataError("These labels cannot be saved. Use integers, or text with no NUL in it.")
     names = contents.feature_names
     header = {
-        "kind": contents.kind,
-        "settings": contents.settings,
-        "rows_seen": contents.rows_seen,
-        "seed": contents.seed,
-        "features": contents.features,
+        **{key: getattr(contents, key) for key in _PLAIN},
         "feature_names": None if names is None else names.tolist(),
         "examples": len(contents.ids),
         "width": contents.points.shape[1],
         "outputs": contents.targets.shape[1],
-        "flat_targets": contents.flat_targets,
         "nodes": len(contents.node_examples),
         "classes": len(classes),
-        "class_dtype": classes.dtype.newbyteorder("<").str,
+        "class_dtype": class_dtype,
         "classes_as_objects": as_objects,
     }
     text = json.dumps(header, default=lambda number: number.item()).encode()
@@ -85,7 +85,7 @@ def write_index(path: PathLike, contents: Contents) -> None:
     parts: list[Any] = [_PREFIX.pack(_MAGIC, FORMAT_VERSION, len(text)), text]
     for name, (dtype, _) in _layout(header).items():
         parts.append(np.ascontiguousarray(arrays[name], dtype).reshape(-1).view(np.uint8))
-    with atomic_path(path) as scratch, open(scratch, "wb") as file:
+    with atomic_path(path, origin) as scratch, open(scratch, "wb") as file:
         checksum = 0
         for part in parts:
             file.write(part)
@@ -113,8 +113,7 @@ def read_index(path: PathLike) -> Contents:
     names = header["feature_names"]
     return Contents(
         **arrays,
-        **{key: header[key] for key in ("kind", "settings", "rows_seen", "features", "seed")},
-        flat_targets=header["flat_targets"],
+        **{key: header[key] for key in _PLAIN},
         feature_names=None if names is None else np.array(names, object),
         classes=classes if len(classes) else None,
     )
@@ -134,16 +133,13 @@ def _layout(header: dict[str, Any]) -> dict[str, tuple[np.dtype, tuple[int, ...]
 
 def _read_checked(path: PathLike) -> tuple[int, memoryview]:
     """Returns the header's length, and the bytes between the prefix and the checksum."""
-    try:
-        with open(path, "rb") as file:
-            prefix = file.read(_PREFIX.size)
-            if len(prefix) < _PREFIX.size or not prefix.startswith(_MAGIC):
-                raise FileFormatError(
-                    f"{path} is not a tfboundary index. Give a file that an estimator saved."
-                )
-            rest = memoryview(file.read())
-    except OSError as error:
-        raise BoundaryError(f"Cannot read {path}: {error.strerror or error}.") from error
+    with os_errors("read", path), open(local(path), "rb") as file:
+        prefix = file.read(_PREFIX.size)
+        if len(prefix) < _PREFIX.size or not prefix.startswith(_MAGIC):
+            raise FileFormatError(
+                f"{path} is not a tfboundary index. Give a file that an estimator saved."
+            )
+        rest = memoryview(file.read())
     _, version, header_length = _PREFIX.unpack(prefix)
     if version > FORMAT_VERSION:
         raise FileFormatError(
@@ -163,6 +159,7 @@ def _parse_header(text: bytes) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         raise DamageError("its header is not JSON") from error
     require(isinstance(header, dict), "its header is not a JSON object")
+    header.setdefault("first_class_wins", False)
     counts = ("features", "examples", "width", "outputs", "nodes", "classes")
     for key, most in (
         dict.fromkeys(counts, _MAX_COUNT) | {"rows_seen": 2**62, "seed": 2**32 - 1}
@@ -174,6 +171,7 @@ def _parse_header(text: bytes) -> dict[str, Any]:
         "class_dtype": str,
         "classes_as_objects": bool,
         "flat_targets": bool,
+        "first_class_wins": bool,
     }.items():
         require(isinstance(header.get(key), expected), f"'{key}' is invalid")
     require(_CLASS_DTYPE.fullmatch(header["class_dtype"]), "'class_dtype' is invalid")

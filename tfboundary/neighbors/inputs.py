@@ -2,9 +2,9 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
@@ -17,37 +17,34 @@ MAX_FEATURES = 1 << 24
 _LARGEST_BITS = int(np.float32(LARGEST_VALUE).view(np.int32))
 
 
-def read_rows(estimator: Any, X: Any, first: bool) -> np.ndarray:
+def read_rows(estimator: BaseEstimator, given: object, first: bool) -> np.ndarray:
     """Returns X as C-contiguous float32. The `first` rows set the estimator's features."""
     # scikit-learn's validation takes longer than a small index needs for thousands of queries.
-    plain = (
+    if (
         not first
-        and type(X) is np.ndarray
-        and X.dtype.kind in "fiu"
-        and X.shape[1:] == (estimator.n_features_in_,)
-        and len(X) > 0
+        and type(given) is np.ndarray
+        and given.dtype.kind in "fiu"
+        and given.shape[1:] == (estimator.n_features_in_,)
+        and len(given) > 0
         and not hasattr(estimator, "feature_names_in_")
-    )
-    if not plain:
+    ):
+        X = given
+    else:
         with _as_data_error():
-            X = validate_data(estimator, X, reset=first, ensure_all_finite=False)
+            X = validate_data(estimator, given, reset=first, ensure_all_finite=False)
         if X.shape[1] > MAX_FEATURES:
             raise DataError(f"X has over {MAX_FEATURES:,} features. Reduce its dimension first.")
     if X.dtype != np.float32:
         with np.errstate(over="ignore"), _as_data_error():
             X = X.astype(np.float32, order="C")
     rows = np.ascontiguousarray(X)
-    if not in_range(rows):
+    if _largest_bits(rows.reshape(-1).view(np.int32)) > _LARGEST_BITS:
         row = np.argmin((np.abs(rows) <= LARGEST_VALUE).all(axis=1))
         raise DataError(
             f"Row {row} of X holds NaN, infinity or a value beyond ±{LARGEST_VALUE:g}. "
             "Impute missing values and scale large ones."
         )
     return rows
-
-
-def in_range(points: np.ndarray) -> bool:
-    return _largest_bits(points.reshape(-1).view(np.int32)) <= _LARGEST_BITS
 
 
 def to_unit_length(rows: np.ndarray) -> np.ndarray:
@@ -69,7 +66,7 @@ def widened(points: np.ndarray, width: int) -> np.ndarray:
     return padded
 
 
-def read_labels(y: Any, name: str = "y") -> np.ndarray:
+def read_labels(y: object, name: str = "y") -> np.ndarray:
     _require(y)
     with _as_data_error():
         labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
@@ -98,7 +95,7 @@ def merge_classes(known: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return known if np.isin(labels, known).all() else np.union1d(known, labels)
 
 
-def read_quantities(y: Any) -> np.ndarray:
+def read_quantities(y: object) -> np.ndarray:
     _require(y)
     with _as_data_error():
         return check_array(np.asarray(y), ensure_2d=False, dtype=np.float64, input_name="y")
@@ -109,7 +106,7 @@ def check_lengths(rows: np.ndarray, y: np.ndarray) -> None:
         raise DataError(f"X has {len(rows)} rows but y has {len(y)}. Give one target for each row.")
 
 
-def _require(y: Any) -> None:
+def _require(y: object) -> None:
     if y is None:
         raise DataError(
             "This estimator requires y to be passed, but the target y is None. "

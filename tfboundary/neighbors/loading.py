@@ -18,7 +18,7 @@ from tfboundary.neighbors.index_format import Contents, DamageError, read_index,
 from tfboundary.neighbors.inputs import LARGEST_VALUE, MAX_FEATURES
 from tfboundary.neighbors.settings import check_settings
 from tfboundary.neighbors.tree_base import TreeIndex
-from tfboundary.paths import PathLike
+from tfboundary.paths import Origin, PathLike
 
 _ESTIMATORS: list[type[BoundaryIndex]] = [
     BoundarySetClassifier,
@@ -38,6 +38,7 @@ def load_index(path: PathLike) -> BoundaryIndex:
     Raises:
         FileFormatError: The file is foreign, damaged or from a newer release.
     """
+    origin = Origin(path)
     try:
         contents = read_index(path)
         estimator = _new_estimator(contents)
@@ -52,6 +53,7 @@ def load_index(path: PathLike) -> BoundaryIndex:
             f"{path} is damaged: {error}. Restore it from a copy, or build the index again."
         ) from error
     estimator._restore(contents)
+    estimator._origin = origin
     return estimator
 
 

@@ -3,7 +3,7 @@
 import numbers
 import sys
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -13,21 +13,21 @@ from tfboundary.errors import BoundaryError
 STRUCTURAL = ("metric", "max_children", "n_estimators", "shuffle")
 
 
-def _is_integer(value: Any) -> bool:
+def _is_integer(value: object) -> TypeGuard[int]:
     return isinstance(value, numbers.Integral) and not isinstance(value, bool)
 
 
-def _is_count(value: Any) -> bool:
+def _is_count(value: object) -> bool:
     return _is_integer(value) and value >= 1
 
 
-def _is_size(value: Any) -> bool:
+def _is_size(value: object) -> bool:
     if isinstance(value, np.generic):
         value = value.item()
-    return type(value) in (int, float) and 0 <= value <= sys.float_info.max
+    return (type(value) is int or type(value) is float) and 0 <= value <= sys.float_info.max
 
 
-def is_seed(value: Any) -> bool:
+def is_seed(value: object) -> bool:
     return _is_integer(value) and 0 <= value < 2**32
 
 

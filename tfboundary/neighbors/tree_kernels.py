@@ -48,15 +48,24 @@ def _descend(
     points: np.ndarray,
     queries: np.ndarray,
     query: int,
+    met: np.ndarray | None,
 ) -> int:
-    """Returns the key of the node at which a query stops."""
-    here = make_key(_squared_distance(points, nodes[0, ROW], queries, query), 0)
+    """Returns the key of the node at which a query stops.
+
+    Every example on the way is offered to the sorted list `met[query]`, if there is one.
+    """
+    squared = _squared_distance(points, nodes[0, ROW], queries, query)
+    here = make_key(squared, 0)
+    if met is not None:
+        offer(met, query, make_key(squared, nodes[0, ROW]))
     while True:
         start, count = nodes[here & INDEX_BITS, START], nodes[here & INDEX_BITS, COUNT]
         best = here if count < limit else NO_KEY
         for slot in range(np.uint64(start), np.uint64(start + count)):
             squared = _squared_distance(points, slots[slot, 1], queries, query)
             best = min(best, make_key(squared, slots[slot, 0]))
+            if met is not None:
+                offer(met, query, make_key(squared, slots[slot, 1]))
         if best == here:
             return here
         here = best
@@ -109,7 +118,7 @@ def grow(
         if used[0] == 0:
             _attach(nodes, slots, used, row, -1)
             continue
-        answer = _descend(nodes, slots, limit, points, points, row) & INDEX_BITS
+        answer = _descend(nodes, slots, limit, points, points, row, None) & INDEX_BITS
         gap = 0.0
         for output in range(targets.shape[1]):
             gap = max(gap, abs(targets[row, output] - targets[nodes[answer, ROW], output]))
@@ -143,10 +152,11 @@ def find_final_nodes(
     points: np.ndarray,
     queries: np.ndarray,
     keys: np.ndarray,
+    met: np.ndarray | None,
 ) -> None:
     """Writes the key of each query's final node, with the node's number as its index."""
     for query in range(len(queries)):
-        keys[query] = _descend(nodes, slots, limit, points, queries, query)
+        keys[query] = _descend(nodes, slots, limit, points, queries, query, met)
 
 
 @kernel
@@ -170,31 +180,6 @@ def find_by_class(
                 key = make_key(_squared_distance(points, row, queries, query), row)
                 label = int(targets[row, 0])
                 keys[query, label] = min(keys[query, label], key)
-
-
-@kernel
-def offer_met(
-    nodes: np.ndarray,
-    slots: np.ndarray,
-    limit: int,
-    points: np.ndarray,
-    queries: np.ndarray,
-    keys: np.ndarray,
-) -> None:
-    """Descends, offering every example on the way to the sorted list `keys[query]`."""
-    for query in range(len(queries)):
-        squared = _squared_distance(points, nodes[0, ROW], queries, query)
-        offer(keys, query, make_key(squared, nodes[0, ROW]))
-        here, best = NO_KEY, make_key(squared, 0)
-        while best != here:
-            here = best
-            start, count = nodes[here & INDEX_BITS, START], nodes[here & INDEX_BITS, COUNT]
-            if count >= limit:
-                best = NO_KEY
-            for slot in range(np.uint64(start), np.uint64(start + count)):
-                squared = _squared_distance(points, slots[slot, 1], queries, query)
-                offer(keys, query, make_key(squared, slots[slot, 1]))
-                best = min(best, make_key(squared, slots[slot, 0]))
 
 
 @kernel

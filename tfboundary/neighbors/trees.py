@@ -14,7 +14,7 @@ _MIN_BATCH_ROWS = 2048
 
 
 class Tree:
-    """The arrays that `_tree_kernels` describes."""
+    """The arrays that `tree_kernels` describes."""
 
     def __init__(self, capacity: int = 0) -> None:
         self.nodes = np.zeros((capacity, 4), np.int32)
@@ -57,9 +57,6 @@ class Tree:
                 tolerance,
             )
             rows = rows[done:]
-
-    def renumber(self, first: int, new_rows: np.ndarray, offset: int) -> None:
-        kernels.renumber(self.nodes, self.slots, first, self.size, new_rows, offset)
 
 
 class Forest:
@@ -128,11 +125,13 @@ class Forest:
             forest.trees = run_each(mend, self.trees, n_jobs)
         return forest
 
-    def final_nodes(self, queries: np.ndarray, tree: Tree) -> np.ndarray:
+    def final_nodes(
+        self, queries: np.ndarray, tree: Tree, met: np.ndarray | None = None
+    ) -> np.ndarray:
         """Returns the key of each query's final node, with the node's number as its index."""
         keys = np.empty(len(queries), np.int64)
         kernels.find_final_nodes(
-            tree.nodes, tree.slots, self.limit, self.table.points, queries, keys
+            tree.nodes, tree.slots, self.limit, self.table.points, queries, keys, met
         )
         return keys
 
@@ -163,7 +162,7 @@ class Forest:
         """Returns [queries, k] keys, nearest first, from all that the descents meet."""
         keys = np.full((len(queries), k), NO_KEY)
         for tree in self.trees:
-            kernels.offer_met(tree.nodes, tree.slots, self.limit, self.table.points, queries, keys)
+            self.final_nodes(queries, tree, keys)
         kernels.fill_short_lists(self.table.points, self.table.size, queries, keys)
         return keys
 
@@ -202,12 +201,10 @@ class Forest:
                 n_jobs if len(rows) >= MIN_ROWS_A_THREAD else None,
             )
         finally:  # Even after an interrupt, the table must hold just what the trees refer to.
-            grown = [
-                pair for pair in zip(self.trees, old_sizes, strict=True) if pair[0].size > pair[1]
-            ]
+            grown = [(t, n) for t, n in zip(self.trees, old_sizes, strict=True) if t.size > n]
             wanted = np.zeros(len(rows), bool)
             for tree, old_size in grown:
                 wanted[tree.rows[old_size:] - start] = True
             new_rows = table.keep(wanted, start)
             for tree, old_size in grown:
-                tree.renumber(old_size, new_rows, start)
+                kernels.renumber(tree.nodes, tree.slots, old_size, tree.size, new_rows, start)

@@ -35,14 +35,19 @@ def inverse_distance_weights(keys: np.ndarray, metric: str) -> np.ndarray:
 
 
 def forest_probabilities(
-    keys: np.ndarray, labels: np.ndarray, classes: int, metric: str
+    keys: np.ndarray, labels: np.ndarray, classes: int, metric: str, first_class_wins: bool
 ) -> np.ndarray:
-    """Sums the weights of [queries, trees] voters by class. A tie goes to the nearest voter."""
+    """Sums the weights of [queries, trees] voters by class.
+
+    Equal sums go to the first class, as in a model, or else to the class with the nearest voter.
+    """
     queries = np.arange(len(keys))
     cells = (queries[:, None] * classes + labels).ravel()
     weights = inverse_distance_weights(keys, metric).ravel()
     sums = np.bincount(cells, weights, len(keys) * classes).reshape(len(keys), classes)
     sums = sums / sums.sum(axis=1, keepdims=True)
+    if first_class_wins:
+        return sums
     leading = sums[queries[:, None], labels] == sums.max(axis=1, keepdims=True)
     return _settle_ties(sums, labels[queries, np.where(leading, keys, NO_KEY).argmin(axis=1)])
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfboundary.data.spec import InputSpec
-from tfboundary.errors import FileFormatError
+from tfboundary.errors import FileFormatError, StoreError
 from tfboundary.store.labels import as_labels
 from tfboundary.store.links import Links
 from tfboundary.store.store import INDEXES, Rule, Store, StoredExample
@@ -26,7 +26,11 @@ _ADDED: dict[type, dict[str, object]] = {
 
 
 def encode(store: Store) -> tuple[bytes, bytes]:
-    """Returns a UTF-8 JSON description, and the little-endian arrays that it points into."""
+    """Returns a UTF-8 JSON description, and the little-endian arrays that it points into.
+
+    Raises:
+        StoreError: `decode` would refuse them.
+    """
     arrays = bytearray()
 
     def put(array: np.ndarray | None) -> dict[str, Any] | None:
@@ -67,7 +71,12 @@ def encode(store: Store) -> tuple[bytes, bytes]:
     }
     text = json.dumps(description, separators=(",", ":"), ensure_ascii=False)
     # File names can hold lone surrogates, which this writes as JSON escapes.
-    return text.encode("utf-8", "backslashreplace"), bytes(arrays)
+    parts = text.encode("utf-8", "backslashreplace"), bytes(arrays)
+    try:
+        decode(*parts)
+    except FileFormatError as error:
+        raise StoreError(f"Nothing was written, as it could not be read again. {error}") from None
+    return parts
 
 
 def decode(description: bytes, arrays: bytes) -> Store:
@@ -164,7 +173,9 @@ def _read_rule(fields: dict[str, Any]) -> Rule:
     return rule
 
 
-def _read_links(fields: Any, arrays: bytes, stored: int, rule: Rule) -> Links | None:
+def _read_links(
+    fields: dict[str, Any] | None, arrays: bytes, stored: int, rule: Rule
+) -> Links | None:
     _require((fields is None) == (rule.index == "set"), "the links do not suit the index")
     if fields is None:
         return None
@@ -184,15 +195,15 @@ def _read_array(place: dict[str, Any], arrays: bytes, dtype: str) -> np.ndarray:
     return np.frombuffer(arrays, little_endian, math.prod(shape), place["offset"]).reshape(shape)
 
 
-def _typed(value: Any, *types: type) -> Any:
+def _typed(value: object, *types: type) -> Any:
     _require(type(value) in types, f"expected {types[0].__name__}, found {type(value).__name__}")
     return value
 
 
-def _require(holds: Any, fault: str) -> None:
+def _require(holds: object, fault: str) -> None:
     if not holds:
         raise _damaged(fault)
 
 
 def _damaged(fault: object) -> FileFormatError:
-    return FileFormatError(f"The stored examples are damaged: {fault}. Save or export them again.")
+    return FileFormatError(f"The stored examples are damaged: {fault}.")
