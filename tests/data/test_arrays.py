@@ -10,6 +10,7 @@ import pytest
 
 from tfboundary.data import InputSpec, load, splits
 from tfboundary.data.arrays.idx import read_idx
+from tfboundary.data.reading import from_paths
 from tfboundary.errors import DataError
 
 X = np.arange(6 * 4 * 5, dtype=np.uint8).reshape(6, 4, 5)
@@ -47,14 +48,14 @@ def test_idx_folder(tmp_path, ending, pack):
 
 def test_idx_is_big_endian(tmp_path):
     (tmp_path / "f").write_bytes(b"\0\0\x0b\x01\0\0\0\x02\x01\x02\xff\xfe")
-    assert read_idx(tmp_path / "f").tolist() == [258, -2]
+    assert read_idx(*from_paths([tmp_path / "f"])).tolist() == [258, -2]
 
 
 def test_idx_header_cannot_claim_memory(tmp_path):
     (tmp_path / "f").write_bytes(struct.pack(">HBB2I", 0, 8, 2, 2**16, 2**16) + b"abc")
     tracemalloc.start()
     with pytest.raises(DataError, match="truncated"):
-        read_idx(tmp_path / "f")
+        read_idx(*from_paths([tmp_path / "f"]))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2**24

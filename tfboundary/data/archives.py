@@ -1,4 +1,4 @@
-"""A .zip or .tar of a photo folder. No member is ever written to disk under its own name."""
+"""The files in a folder, or in a .zip or .tar. No member is written to disk under its own name."""
 
 import bz2
 import contextlib
@@ -7,20 +7,21 @@ import gzip
 import io
 import logging
 import lzma
+import os
 import re
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from tfboundary.data import disk, layouts, limits
-from tfboundary.data.reading import Source
+from tfboundary.data import disk, limits
+from tfboundary.data.reading import Opener, Parts, Tree, on_disk, portable
 from tfboundary.errors import DataError
 
 _log = logging.getLogger("tfboundary")
-_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
@@ -30,34 +31,83 @@ _DAMAGE = (
     RuntimeError, ValueError, OverflowError,
 )  # fmt: skip
 _ZIP_UTF8_FLAG = 0x800
+_ENDING = re.compile(r"(?i)([-_ ]samples)?\.(zip|tar|tgz|tbz2|txz|(tar\.)?(gz|bz2|xz))$")
+_SYSTEM_NAMES = {
+    "__macosx", "__pycache__", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "icon\r",
+    "$recycle.bin", "system volume information", "lost+found", "folder.ico",
+}  # fmt: skip
 
-_Member = tuple[str, int, Callable[[], IO[bytes]]]
+_Member = tuple[str, int, Opener]
 
 
-def open_archive(path: Path, stack: contextlib.ExitStack) -> Source:
-    """The archive's splits, which can be read until `stack` closes."""
-    file = stack.enter_context(open(path, "rb"))  # noqa: SIM115
-    allowance = limits.FREE_ARCHIVE_BYTES + limits.MAX_ARCHIVE_EXPANSION * path.stat().st_size
-    is_zip = disk.read_at(file, 0, 2) == b"PK" and path.suffix.lower() != ".tar"
+def is_archive(name: str) -> bool:
+    return bool(_ENDING.search(name))
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.lower() in _SYSTEM_NAMES
+
+
+def folder_tree(folder: Path, is_wanted: Callable[[str], bool] = bool) -> Tree:
+    """The files at the top of a folder, and under each of its folders that `is_wanted`."""
+
+    def walk(
+        place: Path, above: Parts, ancestors: frozenset[Path]
+    ) -> Iterator[tuple[Parts, Opener]]:
+        if (real := place.resolve()) in ancestors:  # A link back up the tree.
+            return
+        for entry in [entry for entry in os.scandir(place) if not _is_hidden(entry.name)]:
+            parts = (*above, portable(entry.name))
+            if entry.is_dir() and (above or is_wanted(entry.name)):
+                yield from walk(Path(entry.path), parts, ancestors | {real})
+            elif entry.is_file() or not os.path.exists(entry.path):  # A broken link gets reported.
+                yield parts, on_disk(entry.path)
+
+    return dict(walk(folder, (), frozenset()))
+
+
+def unpacked(tree: Tree, archives: list[Parts], stack: contextlib.ExitStack) -> Tree:
+    """The tree with a folder in place of each of these archives."""
+    files, free = {p: o for p, o in tree.items() if not is_archive(p[-1])}, 1 / len(archives)
+    for path in archives:
+        folder = (*path[:-1], _ENDING.sub("", path[-1]))
+        members = archive_tree(tree[path], path[-1], stack, free)
+        files |= {(*folder, *parts): opener for parts, opener in members.items()}
+    return files
+
+
+def archive_tree(archive: Opener, name: str, stack: contextlib.ExitStack, free: float = 1) -> Tree:
+    """The members, which can be read until `stack` closes. `free` is its share of the free size."""
     files, total = {}, 0
     try:
-        members = _zip_members(file, stack) if is_zip else _tar_members(file, allowance, stack)
-        for count, (name, size, opener) in enumerate(members, 1):
+        file = stack.enter_context(archive())
+        size, _ = file.seek(0, io.SEEK_END), file.seek(0)
+        allowance = int(free * limits.FREE_ARCHIVE_BYTES) + limits.MAX_ARCHIVE_EXPANSION * size
+        if file.read(2) == b"PK" and not name.lower().endswith(".tar"):
+            members = _zip_members(file, stack)
+        elif re.search(r"(?i)(?<!\.tar)\.(gz|bz2|xz)$", name):
+            file = _decompressed(file, allowance, stack)
+            size = file.seek(0, io.SEEK_END)
+            members = iter(
+                [(Path(name).stem, size, functools.partial(disk.open_part, file, 0, size))]
+            )
+        else:
+            members = _tar_members(file, allowance, stack)
+        for count, (member, size, opener) in enumerate(members, 1):
             total += size
             _check_expansion(total, allowance)
             if count > limits.MAX_ARCHIVE_FILES:
                 raise DataError(f"it has over {limits.MAX_ARCHIVE_FILES:,} files. Unpack it first.")
-            parts = _parts(name)
-            if parts and not any(map(layouts.is_hidden, parts)):
+            if (parts := _parts(portable(member))) and not any(map(_is_hidden, parts)):
                 files[parts] = functools.partial(_open_member, opener, size)
     except DataError as error:
-        raise DataError(f"Cannot read {path.name}: {error}") from None
+        raise DataError(f"Cannot read {name}: {error}") from None
     except _DAMAGE as error:
         raise DataError(
-            f"{path.name} is truncated, damaged or not a .zip or .tar archive ({error}). Fetch it "
+            f"{name} is truncated, damaged or not a .zip or .tar archive ({error}). Fetch it "
             "again, or unpack it first."
         ) from error
-    return layouts.photo_source(files, str(path), is_archive=True)
+    return files
 
 
 def _check_expansion(size: int, allowance: int) -> None:
@@ -68,14 +118,14 @@ def _check_expansion(size: int, allowance: int) -> None:
         )
 
 
-def _parts(name: str) -> layouts.Parts:
+def _parts(name: str) -> Parts:
     parts = tuple(part for part in re.split(r"[/\\]", name) if part not in ("", "."))
     if ".." in parts or re.match(r"[/\\]|[A-Za-z]:[/\\]", name):
         raise DataError(f"{name!r} points outside the archive. Pack it again with relative names.")
     return parts
 
 
-def _open_member(opener: Callable[[], IO[bytes]], size: int) -> IO[bytes]:
+def _open_member(opener: Opener, size: int) -> IO[bytes]:
     if size > limits.MAX_MEMBER_BYTES:
         raise DataError(f"is over the limit of {limits.MAX_MEMBER_BYTES >> 20} MiB in an archive")
     try:

@@ -20,7 +20,7 @@ def read_at(file: IO[bytes], offset: int, size: int) -> bytes:
 
     A memory map would count every page that was ever touched as resident.
     """
-    if hasattr(os, "pread"):
+    if hasattr(os, "pread") and not isinstance(file, io.BytesIO):
         return os.pread(file.fileno(), size, offset)
     with _SEEK_LOCK:
         file.seek(offset)

@@ -54,6 +54,7 @@ class Examples:
         sources: [n] strings such as "cat/01.jpg" or "sales.csv:17", or None for bare arrays.
         groups: [n] values that related rows share, such as the windows of one recording. No split
             parts such rows. None if each row stands alone.
+        cells: A table's headers, each with its [n] cells as typed, if `load` was asked for them.
     """
 
     inputs: Rows
@@ -61,6 +62,7 @@ class Examples:
     spec: InputSpec
     sources: np.ndarray | None = None
     groups: np.ndarray | None = None
+    cells: list[tuple[str, np.ndarray]] | None = None
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -75,6 +77,7 @@ class Examples:
             self.spec,
             None if self.sources is None else self.sources[rows],
             None if self.groups is None else self.groups[rows],
+            self.cells and [(header, column[rows]) for header, column in self.cells],
         )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from tfboundary.data import checks, streams
 from tfboundary.data.examples import Examples, Rows
 from tfboundary.data.kinds import kind_of
-from tfboundary.data.reading import Options
+from tfboundary.data.reading import ReadOptions, from_paths
 from tfboundary.data.spec import Column, InputSpec
 from tfboundary.errors import DataError
 
@@ -167,9 +167,7 @@ def _recoded(rows: np.ndarray, given: tuple[Column, ...], wanted: tuple[Column, 
 def _from_paths(paths: list[Any] | tuple[Any, ...], spec: InputSpec) -> Examples:
     from tfboundary.data.photos import photo_files
 
-    return photo_files.read_photos(
-        photo_files.from_paths(paths), Options(spec=spec, require_labels=False)
-    )
+    return photo_files.read_photos(from_paths(paths), ReadOptions(spec, require_labels=False))
 
 
 class _ConformedRows:

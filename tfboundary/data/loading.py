@@ -4,35 +4,43 @@ import contextlib
 import functools
 import os
 import re
+import sys
 from collections.abc import Iterator
-from pathlib import Path
+from typing import TYPE_CHECKING, Union
 
 from tfboundary.data import limits
 from tfboundary.data.examples import Examples
+from tfboundary.data.media import PHOTOS, Medium, medium_of
 from tfboundary.data.reading import (
-    SPLITS,
-    Options,
+    File,
+    Opener,
+    ReadOptions,
     Source,
-    is_photo_name,
+    UnlabelledError,
     listing,
-    split_in,
-    split_named,
+    on_disk,
+    portable,
 )
 from tfboundary.data.spec import InputSpec
+from tfboundary.data.words import SPLITS, split_named
 from tfboundary.errors import DataError
-from tfboundary.paths import PathLike
+from tfboundary.paths import PathLike, local
 
-_ARCHIVE_ENDINGS = (".zip", ".tar", ".tgz", ".tbz2", ".txz")
+if TYPE_CHECKING:
+    import pandas as pd
+
+Loadable = Union[PathLike, "pd.DataFrame"]
 _IDX_NAME = re.compile(r"[-.]idx\d-ubyte(\.gz)?$")
 _ADVICE = {
-    **dict.fromkeys([".xlsx", ".xls", ".ods", ".numbers"], "Save the sheet as CSV."),
-    **dict.fromkeys([".parquet", ".feather", ".json", ".jsonl"], "Convert it to CSV or .npz."),
+    **dict.fromkeys([".xls", ".ods", ".numbers"], "Save the sheet as .xlsx or CSV."),
+    **dict.fromkeys([".feather", ".json"], "Convert it to CSV, Parquet or .npz."),
+    **dict.fromkeys([".7z", ".rar"], "Unpack it, and pass what it holds."),
     **dict.fromkeys([".pkl", ".pickle", ".h5", ".mat", ".pt"], "Save its arrays as .npz."),
     **dict.fromkeys([".keras", ".tflite"], "It is a model."),
 }
 
 
-def splits(source: PathLike) -> tuple[str, ...]:
+def splits(source: Loadable) -> tuple[str, ...]:
     """Which of "train", "validation" and "test" a source has, without reading its examples.
 
     Empty for a source that is not divided into splits.
@@ -42,7 +50,7 @@ def splits(source: PathLike) -> tuple[str, ...]:
 
 
 def load(
-    source: PathLike,
+    source: Loadable,
     split: str | None = None,
     *,
     spec: InputSpec | None = None,
@@ -51,12 +59,14 @@ def load(
     skip_unreadable: bool = False,
     require_labels: bool = True,
     progress: bool = False,
+    label_pattern: str | None = None,
+    keep_cells: bool = False,
 ) -> Examples:
-    """Reads labelled examples from a file, a folder or `tfds:NAME`.
+    """Reads labelled examples from a file, a folder, `tfds:NAME` or a pandas DataFrame.
 
     Args:
-        source: Photos (a folder, an archive, or a CSV of path and label), a table (CSV, TSV or
-            libsvm), arrays (.npz, .npy or a folder of IDX files) or `tfds:NAME`.
+        source: Photos (a folder, an archive, or a list of path and label), a table (CSV, .xlsx,
+            Parquet, ARFF, libsvm or a DataFrame), arrays (.npz, .npy or IDX files) or `tfds:NAME`.
         split: "train", "validation" or "test". None means "train", or the only split. A source
             without splits gives all its rows, whatever this is.
         spec: A trained model's input, which the examples are brought to. None infers it.
@@ -67,12 +77,17 @@ def load(
             with a warning, rather than raise.
         require_labels: If false, a source without labels loads too, with `labels` None.
         progress: Show a progress bar on stderr while photos are decoded.
+        label_pattern: A regular expression whose first group takes the label from a file's name
+            or, if it has a slash, from its path below the split. It overrides folders and lists.
+        keep_cells: Give a table's cells, as typed, in `Examples.cells`.
 
     Raises:
         DataError: The source is missing, unreadable, ambiguous, or does not suit `spec`.
     """
-    size = _height_and_width(image_size)
-    options = Options(spec, label_column, size, skip_unreadable, require_labels, progress)
+    size, pattern = _height_and_width(image_size), _compiled(label_pattern)
+    options = ReadOptions(
+        spec, label_column, size, skip_unreadable, require_labels, progress, pattern, keep_cells
+    )
     with _opened(source) as readers:
         return readers[_chosen_split(readers, split, source)](options)
 
@@ -89,7 +104,17 @@ def _height_and_width(size: int | tuple[int, int] | None) -> tuple[int, int] | N
     return int(sides[0]), int(sides[1])
 
 
-def _chosen_split(readers: Source, split: str | None, source: PathLike) -> str | None:
+def _compiled(pattern: str | None) -> re.Pattern[str] | None:
+    with contextlib.suppress(re.error):
+        if pattern is None or re.compile(pattern).groups:
+            return re.compile(pattern) if pattern else None
+    raise DataError(
+        f"--label_pattern must be a regular expression with a group, such as '^([a-z]+)_', not "
+        f"{pattern!r}."
+    )
+
+
+def _chosen_split(readers: Source, split: str | None, source: Loadable) -> str | None:
     if None in readers or (split is None and len(readers) == 1):
         return next(iter(readers))
     chosen = split_named(split or "train")
@@ -100,10 +125,15 @@ def _chosen_split(readers: Source, split: str | None, source: PathLike) -> str |
 
 
 @contextlib.contextmanager
-def _opened(source: PathLike) -> Iterator[Source]:
+def _opened(source: Loadable) -> Iterator[Source]:
+    if isinstance(source, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+        from tfboundary.data.tables import frames
+
+        yield {None: functools.partial(frames.read_frame, source)}
+        return
     if not isinstance(source, str | os.PathLike) or source == "":
         found = "an empty name" if isinstance(source, str) else f"a {type(source).__name__}"
-        raise DataError(f"A source is a file, a folder or tfds:NAME, but got {found}.")
+        raise DataError(f"A source is a file, a folder, tfds:NAME or a DataFrame, but got {found}.")
     try:
         with contextlib.ExitStack() as stack:
             yield _open(os.fspath(source), stack)
@@ -122,70 +152,41 @@ def _open(source: str, stack: contextlib.ExitStack) -> Source:
         from tfboundary.data.arrays import tfds
 
         return tfds.open_tfds(source)
-    path = Path(os.path.expanduser(source))
-    if path.is_dir():
-        return _open_folder(path)
-    if not path.is_file():
+    path = local(source)
+    name, end, start = portable(path.name), path.suffix.lower(), b""
+    if path.is_file():
+        with open(path, "rb") as file:
+            start = file.read(4)
+        if end in _ADVICE:
+            raise DataError(f"{name} cannot be read as data. {_ADVICE[end]}")
+        if _IDX_NAME.search(name):
+            raise DataError(f"{name} is one IDX file. Pass the folder that holds it.")
+        if end in (".npy", ".npz"):
+            from tfboundary.data.arrays import npz
+
+            return npz.open_npy(path) if end == ".npy" else npz.open_npz(path)
+        medium = PHOTOS if start.startswith((b"\xff\xd8\xff", b"\x89PNG")) else medium_of([name])
+        if medium:
+            return {None: functools.partial(_read_one, medium, name, on_disk(path))}
+    elif not path.is_dir():
         fault = "is not a regular file" if path.exists() else "does not exist"
         raise DataError(f"{source} {fault}. A source is a file, a folder or tfds:NAME.")
-    with open(path, "rb") as file:
-        start = file.read(512)
-    ending = path.suffix.lower()
-    if ending in _ADVICE:
-        raise DataError(f"{path.name} cannot be read as data. {_ADVICE[ending]}")
-    if is_photo_name(path.name) or start.startswith((b"\xff\xd8\xff", b"\x89PNG")):
-        return {None: functools.partial(_read_one_photo, path)}
-    if ending in (".npy", ".npz"):
-        from tfboundary.data.arrays import npz
+    from tfboundary.data import archives
+    from tfboundary.data.layouts import contents
 
-        return npz.open_npy(path) if ending == ".npy" else npz.open_npz(path)
-    if _IDX_NAME.search(path.name):
-        raise DataError(f"{path.name} is one IDX file. Pass the folder that holds it.")
-    if ending in _ARCHIVE_ENDINGS or ".tar." in path.name.lower() or start.startswith(b"PK\x03"):
-        from tfboundary.data import archives
-
-        return archives.open_archive(path, stack)
-    if ending in (".gz", ".bz2", ".xz", ".7z", ".rar"):
-        raise DataError(f"{path.name} is compressed. Unpack it, and pass what it holds.")
-    return {None: functools.partial(_read_text, path)}
+    if path.is_dir():
+        return contents.open_tree(archives.folder_tree(path), source, path, stack)
+    if archives.is_archive(name) or (start.startswith(b"PK\x03") and not end.startswith(".xls")):
+        tree = archives.archive_tree(on_disk(path), name, stack)
+        return contents.open_tree(tree, source, None, stack)
+    return {None: functools.partial(contents.read_table, [File(name, on_disk(path))], path.parent)}
 
 
-def _open_folder(folder: Path) -> Source:
-    from tfboundary.data.arrays import idx
-
-    files = sorted(f for f in folder.iterdir() if not f.name.startswith(".") and f.is_file())
-    if source := idx.open_idx(files):
-        return source
-    table_files: dict[str | None, Path] = {}
-    for file in files:
-        split = split_in(file.stem) if file.suffix.lower() in (".csv", ".tsv") else None
-        if split and table_files.setdefault(split, file) != file:
-            raise DataError(
-                f"{folder} has two {split} tables, {table_files[split].name} and {file.name}. Pass "
-                "the one that you mean."
-            )
-    if table_files:
-        return {split: functools.partial(_read_text, file) for split, file in table_files.items()}
-    from tfboundary.data import layouts
-
-    return layouts.open_folder(folder)
-
-
-def _read_one_photo(path: Path, options: Options) -> Examples:
-    from tfboundary.data.photos import photo_files
-
-    if options.require_labels:
-        raise DataError(
-            f"{path.name} is one photo, with no label. Pass a folder that holds a folder for each "
+def _read_one(medium: Medium, name: str, opener: Opener, options: ReadOptions) -> Examples:
+    match = options.label_pattern and options.label_pattern.search(name)
+    if options.require_labels and not match:
+        raise UnlabelledError(
+            f"{name} is one file, with no label. Pass a folder that holds a folder for each "
             "class, or a CSV file of path and label."
         )
-    return photo_files.read_photos(photo_files.from_paths([path]), options)
-
-
-def _read_text(path: Path, options: Options) -> Examples:
-    from tfboundary.data.tables import libsvm, table_files, text
-
-    with text.open_text(path) as file:
-        read = libsvm.read_libsvm if libsvm.is_libsvm(file.read(2**16)) else table_files.read_csv
-        file.seek(0)
-        return read(file, path, options)
+    return medium.read([File(name, opener, match[1] if match else None)], options)

@@ -1,31 +1,31 @@
 """What every kind of source has in common."""
 
+import contextlib
 import dataclasses
+import functools
+import importlib
+import itertools
+import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import IO
 
 import numpy as np
 
 from tfboundary.data.examples import Examples
 from tfboundary.data.spec import InputSpec
+from tfboundary.errors import DataError
+from tfboundary.paths import PathLike, local
 
 DEFAULT_MAX_SIDE = 224
-# The last few cannot be decoded, but are photos: they get reported rather than passed over.
-_PHOTO_ENDINGS = (
-    ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff",
-    ".heic", ".heif", ".avif",
-)  # fmt: skip
-SPLITS = ("train", "validation", "test")
-_SPLIT_SPELLINGS = {
-    "train": ("train", "training", "trn"),
-    "validation": ("validation", "val", "valid", "dev"),
-    "test": ("test", "testing", "tst", "t10k"),
-}
-_SPLIT_OF = {word: split for split, words in _SPLIT_SPELLINGS.items() for word in words}
+_LONGEST_PADDED_LABEL = 64
 
 
 @dataclasses.dataclass(frozen=True)
-class Options:
+class ReadOptions:
     """The keyword arguments of `load`."""
 
     spec: InputSpec | None = None
@@ -34,31 +34,88 @@ class Options:
     skip_unreadable: bool = False
     require_labels: bool = True
     progress: bool = False
+    label_pattern: re.Pattern[str] | None = None
+    keep_cells: bool = False
 
 
-Reader = Callable[[Options], Examples]
+class UnlabelledError(DataError):
+    """A split has no labels at all, as a competition's test split has none."""
 
-Source = Mapping[str | None, Reader]
+
+Source = Mapping[str | None, Callable[[ReadOptions], Examples]]
 """A reader for each split. A source without splits has the one key None."""
+Opener = Callable[[], IO[bytes]]
+Parts = tuple[str, ...]
+Tree = dict[Parts, Opener]
+"""The files in a folder or an archive, by the parts of their relative names."""
 
 
-def split_named(word: str) -> str | None:
-    """The split that a word such as "val" or "Training" stands for."""
-    return _SPLIT_OF.get(word.strip().lower())
+@dataclasses.dataclass(frozen=True)
+class File:
+    """A file that has not been read yet."""
+
+    name: str
+    open: Opener
+    label: str | int | None = None
 
 
-def split_in(name: str) -> str | None:
-    """The one split that the words of a name such as "mnist_train" mention."""
-    found = set(filter(None, map(split_named, re.split(r"[\W_]+", name))))
-    return found.pop() if len(found) == 1 else None
+def on_disk(path: PathLike) -> Opener:
+    return functools.partial(open, path, "rb")
+
+
+def from_paths(paths: Sequence[PathLike]) -> list[File]:
+    """Unlabelled files. Absolute paths are named from the folder that they share."""
+    files = list(map(local, paths))
+    shared = max(1, len(shared_start(file.parent.parts for file in files if file.is_absolute())))
+    names = [Path(*file.parts[shared:]) if file.is_absolute() else file for file in files]
+    return [File(portable(n.as_posix()), on_disk(f)) for n, f in zip(names, files, strict=True)]
+
+
+def shared_start(paths: Iterable[Parts]) -> Parts:
+    levels = itertools.takewhile(lambda level: len(set(level)) == 1, zip(*paths, strict=False))
+    return tuple(level[0] for level in levels)
+
+
+def portable(name: str) -> str:
+    """A file name as every system spells it: macOS decomposes accents, and Linux allows bytes."""
+    text = name.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+    return unicodedata.normalize("NFC", text)
+
+
+def ending(name: str) -> str:
+    return os.path.splitext(name)[1].lower()
 
 
 def is_photo_name(name: str) -> bool:
-    return name.lower().endswith(_PHOTO_ENDINGS)
+    return ending(name) in (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff")
 
 
-def row_sources(name: str, rows: Iterable[int]) -> np.ndarray:
-    return np.array([f"{name}:{row}" for row in rows])
+def library(module: str, package: str, purpose: str) -> ModuleType:
+    """Imports a library that a device may lack."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise DataError(f"Reading {purpose} needs a library: pip install {package}") from error
+
+
+@contextlib.contextmanager
+def faults_explained(name: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (DataError, MemoryError):
+        raise
+    except Exception as error:  # Parsers raise many types for a damaged file.
+        raise DataError(f"{name} is damaged or is not {kind} ({error!s:.300}).") from error
+
+
+def label_array(labels: Sequence[object]) -> np.ndarray:
+    # NumPy would pad every string to the length of the longest.
+    is_long = any(len(str(label)) > _LONGEST_PADDED_LABEL for label in labels)
+    return np.array(labels, object if is_long else None)
+
+
+def row_sources(name: str, rows: np.ndarray) -> np.ndarray:
+    return np.char.add(f"{name}:", rows.astype(f"U{len(str(rows.max()))}"))
 
 
 def listing(items: Iterable[object], most: int = 12, separator: str = ", ") -> str:

@@ -2,19 +2,25 @@
 
 import functools
 import gzip
-import io
 import math
 import re
 import struct
-import zlib
-from pathlib import Path
+from typing import IO
 
 import numpy as np
 
 from tfboundary.data import limits
 from tfboundary.data.arrays.npz import array_examples
 from tfboundary.data.examples import Examples
-from tfboundary.data.reading import Options, Source, split_in
+from tfboundary.data.reading import (
+    File,
+    ReadOptions,
+    Source,
+    Tree,
+    UnlabelledError,
+    faults_explained,
+)
+from tfboundary.data.words import split_in
 from tfboundary.errors import DataError
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -22,18 +28,15 @@ _NAME = re.compile(r"(?!\.)(.*?)(images|labels)[-._]idx\d?([-._]\w+)?(\.gz)?", r
 _MAX_AXES = 8
 
 
-def read_idx(path: Path) -> np.ndarray:
+def read_idx(file: File) -> np.ndarray:
     """Reads one IDX file, gzipped or not."""
-    with open(path, "rb") as file:
-        is_gzipped = file.read(2) == b"\x1f\x8b"
-        file.seek(0)
-        try:
-            return _parse(gzip.GzipFile(fileobj=file) if is_gzipped else file, path.name)
-        except (EOFError, gzip.BadGzipFile, zlib.error, struct.error) as error:
-            raise DataError(f"{path.name} is truncated or damaged. Fetch it again.") from error
+    with file.open() as stream, faults_explained(file.name, "a whole IDX file"):
+        is_gzipped = stream.read(2) == b"\x1f\x8b"
+        stream.seek(0)
+        return _parse(gzip.GzipFile(fileobj=stream) if is_gzipped else stream, file.name)
 
 
-def _parse(stream: io.BufferedIOBase, name: str) -> np.ndarray:
+def _parse(stream: IO[bytes] | gzip.GzipFile, name: str) -> np.ndarray:
     zero, type_code, axes = struct.unpack(">HBB", stream.read(4))
     if zero or type_code not in _TYPES or not 1 <= axes <= _MAX_AXES:
         raise DataError(f"{name} is not an IDX file: it does not start like one.")
@@ -55,20 +58,20 @@ def _parse(stream: io.BufferedIOBase, name: str) -> np.ndarray:
     return np.frombuffer(content, dtype).reshape(shape).astype(dtype.newbyteorder("="), copy=False)
 
 
-def open_idx(files: list[Path]) -> Source:
-    """The IDX splits among a folder's files. Empty if there are none."""
-    found: dict[tuple[str | None, str], Path] = {}
+def open_idx(tree: Tree, name: str) -> Source:
+    """The IDX splits among a tree's files. Empty if there are none."""
+    found: dict[tuple[str | None, str], File] = {}
     prefixes: dict[str | None, str] = {}
-    for file in sorted(files):
-        if match := _NAME.fullmatch(file.name):
+    for path in sorted(tree, key=lambda path: (len(path), path)):
+        if match := _NAME.fullmatch(path[-1]):
             prefix = match[1].lower()
             split = split_in(prefix)
             if prefixes.setdefault(split, prefix) != prefix:
                 raise DataError(
-                    f"{file.parent} holds two sets of IDX files, {prefixes[split]}* and "
+                    f"{name} holds two sets of IDX files, {prefixes[split]}* and "
                     f"{prefix}*. Put each in a folder of its own."
                 )
-            found.setdefault((split, match[2].lower()), file)
+            found.setdefault((split, match[2].lower()), File(path[-1], tree[path]))
     if None in prefixes and len(prefixes) > 1:
         found = {(split or "train", part): file for (split, part), file in found.items()}
     return {
@@ -78,10 +81,8 @@ def open_idx(files: list[Path]) -> Source:
     }
 
 
-def _read_pair(images: Path, labels: Path | None, options: Options) -> Examples:
+def _read_pair(images: File, labels: File | None, options: ReadOptions) -> Examples:
     if labels is None and options.require_labels:
-        raise DataError(
-            f"{images.name} has no labels file beside it. Add its *-labels-idx1-* file."
-        )
+        raise UnlabelledError(f"{images.name} has no labels file, *-labels-idx1-*, beside it.")
     y = None if labels is None else read_idx(labels)
     return array_examples(read_idx(images), y, images.name.removesuffix(".gz"), options)

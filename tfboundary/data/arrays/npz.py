@@ -1,13 +1,9 @@
 """Arrays and their labels, as NumPy's .npz and .npy files hold them."""
 
-import contextlib
 import functools
 import math
 import re
-import tokenize
 import zipfile
-import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
@@ -15,30 +11,41 @@ import numpy as np
 
 from tfboundary.data import checks, limits
 from tfboundary.data.examples import Examples
-from tfboundary.data.reading import Options, Source, listing, row_sources, split_named
+from tfboundary.data.reading import (
+    ReadOptions,
+    Source,
+    UnlabelledError,
+    faults_explained,
+    listing,
+    row_sources,
+)
 from tfboundary.data.spec import InputSpec
+from tfboundary.data.words import split_named
 from tfboundary.errors import DataError
 
 _INPUT_WORDS = {"x", "images", "image", "imgs", "data", "inputs", "input", "features"}
 _LABEL_WORDS = {"y", "labels", "label", "targets", "target"}
-_DAMAGE = (ValueError, EOFError, SyntaxError, TypeError, RuntimeError, tokenize.TokenError)
 
 
 def array_examples(
-    inputs: np.ndarray, labels: np.ndarray | None, name: str, options: Options
+    inputs: np.ndarray,
+    labels: np.ndarray | None,
+    name: str,
+    options: ReadOptions,
+    spec: InputSpec | None = None,
 ) -> Examples:
     """Checks the arrays that the file `name` holds."""
     if labels is None and options.require_labels:
-        raise DataError(f"{name} has no labels. Save an .npz file with arrays named x and y.")
+        raise UnlabelledError(f"{name} has no labels. Save an .npz file with arrays named x and y.")
     try:
-        if options.spec is None and inputs.ndim < 2:
+        if (spec := spec or options.spec) is None and inputs.ndim < 2:
             inputs = inputs.reshape(-1, 1)
-        spec = options.spec or InputSpec.of(inputs.shape[1:], inputs.dtype)
+        spec = spec or InputSpec.of(inputs.shape[1:], inputs.dtype)
         inputs = checks.conform(inputs, spec)
         labels = None if labels is None else _plain_labels(labels, len(inputs))
     except DataError as error:
         raise DataError(f"{name}: {error}") from None
-    return Examples(inputs, labels, spec, row_sources(name, range(len(inputs))))
+    return Examples(inputs, labels, spec, row_sources(name, np.arange(len(inputs))))
 
 
 def _plain_labels(labels: np.ndarray, count: int) -> np.ndarray:
@@ -63,16 +70,6 @@ def _plain_labels(labels: np.ndarray, count: int) -> np.ndarray:
     return whole
 
 
-@contextlib.contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except DataError:
-        raise
-    except (*_DAMAGE, zipfile.BadZipFile, zlib.error) as error:
-        raise DataError(f"{path.name} is damaged or is not a NumPy file: {error}") from error
-
-
 def _read_array(stream: IO[bytes], size: int, name: str) -> np.ndarray:
     """Reads one .npy stream, trusting its header only as far as its `size` bears it out."""
     npy = np.lib.format
@@ -93,8 +90,8 @@ def _read_array(stream: IO[bytes], size: int, name: str) -> np.ndarray:
 
 
 def open_npy(path: Path) -> Source:
-    def read(options: Options) -> Examples:
-        with _reading(path), open(path, "rb") as stream:
+    def read(options: ReadOptions) -> Examples:
+        with faults_explained(path.name, "a NumPy file"), open(path, "rb") as stream:
             inputs = _read_array(stream, path.stat().st_size, path.name)
         return array_examples(inputs, None, path.name, options)
 
@@ -113,7 +110,7 @@ def _role(member: str) -> tuple[str | None, str] | None:
 
 
 def open_npz(path: Path) -> Source:
-    with _reading(path), zipfile.ZipFile(path) as archive:
+    with faults_explained(path.name, "a NumPy file"), zipfile.ZipFile(path) as archive:
         members = archive.namelist()
     roles: dict[tuple[str | None, str], str] = {}
     for member in members:
@@ -138,8 +135,8 @@ def open_npz(path: Path) -> Source:
     return source
 
 
-def _read_npz(path: Path, inputs: str, labels: str | None, options: Options) -> Examples:
-    with _reading(path), zipfile.ZipFile(path) as archive:
+def _read_npz(path: Path, inputs: str, labels: str | None, options: ReadOptions) -> Examples:
+    with faults_explained(path.name, "a NumPy file"), zipfile.ZipFile(path) as archive:
 
         def read(member: str) -> np.ndarray:
             with archive.open(member) as stream:

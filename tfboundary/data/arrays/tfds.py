@@ -12,20 +12,24 @@ import numpy as np
 from tfboundary.data import disk
 from tfboundary.data.arrays.npz import array_examples
 from tfboundary.data.examples import Examples
-from tfboundary.data.reading import DEFAULT_MAX_SIDE, Options, Source, listing, split_named
+from tfboundary.data.media import PHOTOS
+from tfboundary.data.reading import (
+    DEFAULT_MAX_SIDE,
+    File,
+    ReadOptions,
+    Source,
+    UnlabelledError,
+    library,
+    listing,
+)
+from tfboundary.data.words import split_named
 from tfboundary.errors import DataError
 
 _BATCH = 1024
 
 
 def open_tfds(source: str) -> Source:
-    try:
-        import tensorflow_datasets as tfds
-    except ImportError as error:
-        raise DataError(
-            f"{source} needs TensorFlow Datasets: pip install tensorflow-datasets "
-            "importlib_resources"
-        ) from error
+    tfds = library("tensorflow_datasets", "tensorflow-datasets importlib_resources", source)
     with _failures_explained(source):
         builder = tfds.builder(source.removeprefix("tfds:"))
         if not builder.info.splits:
@@ -74,7 +78,7 @@ def _keys(info: Any, source: str, label_column: str | None) -> tuple[str, str]:
     return str(inputs), label
 
 
-def _read(builder: Any, split: str, source: str, options: Options) -> Examples:
+def _read(builder: Any, split: str, source: str, options: ReadOptions) -> Examples:
     import tensorflow_datasets as tfds
 
     with _failures_explained(source):
@@ -98,18 +102,18 @@ def _read(builder: Any, split: str, source: str, options: Options) -> Examples:
     # A competition's test split has -1 for every label.
     if np.array_equal(np.unique(np.asarray(examples.labels)), [-1]):
         if options.require_labels:
-            raise DataError(f"The {split} split of {source} has no labels. Use another split.")
+            raise UnlabelledError(
+                f"The {split} split of {source} has no labels. Use another split."
+            )
         return dataclasses.replace(examples, labels=None)
     return examples
 
 
-def _read_photos(pairs: Iterator[tuple[bytes, Any]], source: str, options: Options) -> Examples:
-    from tfboundary.data.photos.photo_files import Photo, read_photos
-
+def _read_photos(pairs: Iterator[tuple[bytes, Any]], source: str, options: ReadOptions) -> Examples:
     spool, photos = disk.Spool(), []
     for row, (encoded, label) in enumerate(pairs):
         opener = functools.partial(disk.open_part, spool.file, spool.size, len(encoded))
         spool.append(encoded)
         plain = label.decode() if isinstance(label, bytes) else int(label)
-        photos.append(Photo(f"{source}:{row}", plain, opener))
-    return read_photos(photos, options)
+        photos.append(File(f"{source}:{row}", opener, plain))
+    return PHOTOS.read(photos, options)

@@ -1,6 +1,7 @@
 """Decoding and resizing a photo: the one code path for training and the runtime."""
 
 import contextlib
+import logging
 from collections.abc import Iterator
 from typing import IO
 
@@ -8,18 +9,26 @@ import numpy as np
 
 from tfboundary.data import limits
 from tfboundary.data.photos.scale import refuse_unknown_scale
+from tfboundary.data.reading import library, listing
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import DataError
 
 try:
-    from PIL import ExifTags, Image, ImageOps
+    from PIL import ExifTags, Image
 except ImportError as error:
     raise DataError("Reading or resizing photos needs Pillow: pip install pillow") from error
 
-# Pillow knows many more, and some of those run outside programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF")
+_log = logging.getLogger("tfboundary")
+# Pillow recognises these, but decodes them with an outside program or not at all.
+_NOT_DECODED = {"EPS", "IPTC", "BUFR", "GRIB", "HDF5", "WMF", "MPEG", "PDF", "PALM"}
 _TOO_LARGE = f"has more than the limit of {limits.MAX_IMAGE_PIXELS:,} pixels"
-_SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
+_TURNS = "FLIP_LEFT_RIGHT ROTATE_180 FLIP_TOP_BOTTOM TRANSPOSE ROTATE_270 TRANSVERSE ROTATE_90"
+_TURN_FOR_ORIENTATION = {n: Image.Transpose[name] for n, name in enumerate(_TURNS.split(), 2)}
+_FEW_LEVELS = 64
+
+
+def endings() -> set[str]:
+    return {end for end, kind in Image.registered_extensions().items() if kind not in _NOT_DECODED}
 
 
 def require_photo_model(spec: InputSpec) -> None:
@@ -40,19 +49,29 @@ def _faults_explained() -> Iterator[None]:
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise DataError(_TOO_LARGE) from error
     except Image.UnidentifiedImageError as error:
-        raise DataError("is not a JPEG, PNG, WebP, BMP, GIF or TIFF image") from error
+        raise DataError("is not a JPEG, a PNG or another image that Pillow decodes") from error
     except Exception as error:  # Pillow's decoders raise many types for damaged files.
         raise DataError(f"is truncated or damaged ({error})") from error
 
 
 def _open(stream: IO[bytes]) -> Image.Image:
-    if not stream.read(1):
+    start = stream.read(12)
+    if not start:
         raise DataError("is empty")
-    stream.seek(0)
-    image = Image.open(stream, formats=_FORMATS)
+    if start[4:8] == b"ftyp" and start[8:].startswith((b"he", b"mif1", b"msf1")):
+        library("pillow_heif", "pillow-heif", "HEIC").register_heif_opener()
+    image = Image.open(stream)
+    if image.format in _NOT_DECODED:
+        raise Image.UnidentifiedImageError
     if image.width * image.height > limits.MAX_IMAGE_PIXELS:
         raise DataError(_TOO_LARGE)
     return image
+
+
+def _orientation(image: Image.Image) -> int:
+    with contextlib.suppress(Exception):  # Damaged tags raise many types, and spoil no pixel.
+        return int(image.getexif()[ExifTags.Base.Orientation])
+    return 1
 
 
 def peek(stream: IO[bytes]) -> tuple[int, int, int]:
@@ -61,14 +80,13 @@ def peek(stream: IO[bytes]) -> tuple[int, int, int]:
         image = _open(stream)
         width, height = image.size
         # Asking a PNG for EXIF data that its header lacks would decode it.
-        has_exif = "exif" in image.info
-        if has_exif and image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS_ORIENTATIONS:
+        if "exif" in image.info and _orientation(image) in (5, 6, 7, 8):
             width, height = height, width
         return height, width, 1 if Image.getmodebase(image.mode) == "L" else 3
 
 
-def decode(stream: IO[bytes], shape: tuple[int, ...]) -> np.ndarray:
-    """An image file as uint8 pixels of this shape."""
+def decode(stream: IO[bytes], shape: tuple[int, ...]) -> tuple[np.ndarray, bool]:
+    """An image file as uint8 pixels of this shape, and whether 8 bits cost it its contrast."""
     with _faults_explained():
         return _fit(_open(stream), shape)
 
@@ -76,21 +94,38 @@ def decode(stream: IO[bytes], shape: tuple[int, ...]) -> np.ndarray:
 def fit_pil(image: Image.Image, shape: tuple[int, ...]) -> np.ndarray:
     try:
         with _faults_explained():
-            return _fit(image, shape)
+            pixels, is_faded = _fit(image, shape)
     except DataError as error:
         raise DataError(f"A PIL image {error}.") from error
+    warn_of_fading(["a PIL image"] * is_faded)
+    return pixels
+
+
+def warn_of_fading(names: list[str]) -> None:
+    if names:
+        _log.warning(
+            "Deep pictures are read as 16-bit, with 0 for black and 65,535 for white, which leaves "
+            "little contrast in %s. Scale them all alike to the full 8-bit or 16-bit range.",
+            listing(names, most=3),
+        )
 
 
 def fit_array(pixels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Brings uint8 pixels, (H, W) or (H, W, 1, 3 or 4), to this shape."""
-    return _fit(Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels), shape)
+    return _fit(Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels), shape)[0]
 
 
-def _fit(image: Image.Image, shape: tuple[int, ...]) -> np.ndarray:
+def _fit(image: Image.Image, shape: tuple[int, ...]) -> tuple[np.ndarray, bool]:
     """Changing any step here changes the answers of models that are already trained."""
     if not image.width or not image.height:
         raise DataError("has no pixels")
-    image = _eight_bit(ImageOps.exif_transpose(image))
+    is_deep = image.mode.startswith("I") or ";16" in str(getattr(image, "tile", ""))
+    image.load()
+    if (turn := _TURN_FOR_ORIENTATION.get(_orientation(image))) is not None:
+        image = image.transpose(turn)
+    image = _eight_bit(image)
+    levels = np.asarray(image.convert("L")) if is_deep else None
+    is_faded = levels is not None and (np.ptp(levels) < _FEW_LEVELS or np.median(levels) == 255)
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
@@ -98,7 +133,7 @@ def _fit(image: Image.Image, shape: tuple[int, ...]) -> np.ndarray:
     if image.mode != mode:
         image = image.convert(mode)
     resized = image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR)
-    return np.asarray(resized).reshape(shape)
+    return np.asarray(resized).reshape(shape), bool(is_faded)
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:

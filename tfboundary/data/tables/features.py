@@ -10,7 +10,8 @@ from tfboundary.data import limits
 from tfboundary.data.reading import listing
 from tfboundary.data.spec import Column
 from tfboundary.data.tables import numerals
-from tfboundary.data.tables.cells import Cells, Table
+from tfboundary.data.tables.cells import Cells, TextTable
+from tfboundary.data.tables.number_formats import read_numbers
 from tfboundary.data.tables.text import name_key
 from tfboundary.errors import DataError
 
@@ -23,8 +24,11 @@ _FEW_VALUES = 10
 _MAX_TYPO_SHARE = 0.2
 
 
-def is_text(cells: Cells) -> bool:
+def is_text(table: TextTable, column: int) -> bool:
     """Whether a column holds categories, rather than numbers with a stray word among them."""
+    if column in table.categorical or column in table.plain:
+        return column in table.categorical
+    cells = table.cells(column)
     words, numbers = cells.counts[cells.is_word].sum(), cells.counts[cells.is_number].sum()
     if words <= 1:
         return bool(words) and words >= numbers
@@ -32,72 +36,80 @@ def is_text(cells: Cells) -> bool:
     return bool(is_coded or words > _MAX_TYPO_SHARE * (words + numbers))
 
 
-def why_useless(table: Table, column: int, cells: Cells) -> str | None:
+def whole_numbers(table: TextTable, column: int) -> np.ndarray | None:
+    """The column's different values, if all are whole numbers from zero up."""
+    values = table.plain.get(column)
+    if values is None or not ((values >= 0) & (values == np.floor(values))).all():
+        return None
+    return np.unique(values) if values.max() < 2**53 else np.array(table.cells(column).values)
+
+
+def why_useless(table: TextTable, column: int) -> str | None:
     """Why a column must not be a feature, if there is a reason."""
-    if not cells.is_word.any() and not cells.is_number.any():
+    header, plain, distinct = table.headers[column], table.plain.get(column), 0
+    if plain is not None and np.isnan(plain).all():
         return "empty"
-    header, is_unique = table.headers[column], len(cells.values) == len(table)
-    is_whole = all(value.isdigit() for value in cells.values)
     # Each trip through pandas adds another such column on the left.
     is_unnamed = any(table.headers) and _ROW_NAME_HEADER.fullmatch(name_key(header))
-    if is_unnamed and (column == 0 or (is_unique and is_whole)):
+    if is_unnamed and column == 0:
         return "row numbers"
-    if is_unique and _ID_HEADER.fullmatch(header) and (is_whole or is_text(cells)):
-        return "identifiers"
-    if not header and column == 0 and is_whole and len(table) > _FEW_VALUES:
-        counting = [[str(n + first) for n in range(len(table))] for first in (0, 1)]
-        if cells.values in counting:
-            return "row numbers"
-    if is_text(cells):
+    if is_text(table, column):
+        cells = table.cells(column)
         present = np.array([not numerals.is_missing_text(value) for value in cells.values])
         distinct, rows = present.sum(), cells.counts[present].sum()
         if distinct > min(limits.MAX_VOCABULARY, max(_FEW_VALUES, rows / 2)):
             return f"free text or identifiers: {distinct:,} different values"
-    return None
+    elif is_unnamed or _ID_HEADER.fullmatch(header):
+        distinct = 0 if (whole := whole_numbers(table, column)) is None else len(whole)
+    elif not header and column == 0 and plain is not None and len(table) > _FEW_VALUES:
+        return "row numbers" if plain[0] in (0, 1) and (np.diff(plain) == 1).all() else None
+    is_id = (is_unnamed and plain is not None) or _ID_HEADER.fullmatch(header)
+    return "identifiers" if is_id and distinct == len(table) else None
 
 
-def infer_features(table: Table, label: int | None) -> tuple[np.ndarray, tuple[Column, ...]]:
+def infer_features(table: TextTable, label: int | None) -> tuple[np.ndarray, tuple[Column, ...]]:
     """Encodes every useful column but the label, and says which were left out."""
-    rows = np.empty((len(table), len(table.names)), np.float32)
-    columns: list[Column] = []
-    dropped = []
-    for index, name in enumerate(table.names):
-        if index == label:
-            continue
-        cells = table.cells(index)
-        if reason := why_useless(table, index, cells):
-            if table.headers[index] or reason != "empty":
-                dropped.append(f"{name!r} ({reason})")
-            continue
-        table.finder.find(name)  # Refuses a name that two columns share.
-        words = (value for value in cells.values if not numerals.is_missing_text(value))
-        column = Column(name, tuple(sorted(words)) if is_text(cells) else None)
-        if column.vocabulary and cells.is_number.any():
-            word = table.where(index, cells, int(cells.is_word.argmax()))
-            _log.warning("%s, so its numbers are read as categories too.", word)
-        rows[:, len(columns)] = _encode(table, index, cells, column)
-        columns.append(column)
-    if not columns:
-        detail = f" Left out: {listing(dropped)}." if dropped else ""
+    reasons = {c: why_useless(table, c) for c in range(len(table.names)) if c != label}
+    places = [column for column, reason in reasons.items() if not reason]
+    dropped = listing(
+        f"{table.names[column]!r} ({reason})"
+        for column, reason in reasons.items()
+        if reason and (table.headers[column] or reason != "empty")
+    )
+    if not places:
         raise DataError(
             f"{table.name} has no column to learn from. Cells must be separated by commas, "
-            f"semicolons, tabs or bars.{detail}"
+            f"semicolons, tabs, bars or spaces.{f' Left out: {dropped}.' if dropped else ''}"
         )
     if dropped:
-        _log.warning("%s: not used as features: %s.", table.name, listing(dropped, most=50))
-    return np.ascontiguousarray(rows[:, : len(columns)]), tuple(columns)
+        _log.warning("%s: not used as features: %s.", table.name, dropped)
+    rows, columns = np.empty((len(table), len(places)), np.float32), []
+    for values, place in zip(rows.T, places, strict=True):
+        name = table.names[place]
+        table.find(name)  # Refuses a name that two columns share.
+        if not is_text(table, place):
+            values[:], number_format = read_numbers(table, place, None)
+            columns.append(Column(name, None, number_format))
+            continue
+        cells = table.cells(place)
+        words = (value for value in cells.values if not numerals.is_missing_text(value))
+        columns.append(Column(name, tuple(sorted(words))))
+        values[:] = look_up(cells, columns[-1])
+        if cells.is_number.any() and place not in table.categorical:
+            word = table.where(place, cells.values[cells.is_word.argmax()])
+            _log.warning("%s, so its numbers are read as categories too.", word)
+    return rows, tuple(columns)
 
 
-def encode_features(table: Table, places: Sequence[int], columns: Sequence[Column]) -> np.ndarray:
+def encode_features(table: TextTable, places: list[int], columns: Sequence[Column]) -> np.ndarray:
     """Encodes the table's columns at `places` as a trained model's `columns`."""
     rows = np.empty((len(table), len(columns)), np.float32)
-    for target, (index, column) in enumerate(zip(places, columns, strict=True)):
-        rows[:, target] = _encode(table, index, table.cells(index), column)
+    for values, place, column in zip(rows.T, places, columns, strict=True):
+        if column.vocabulary is None:
+            values[:] = read_numbers(table, place, column.number_format)[0]
+        else:
+            values[:] = look_up(table.cells(place), column)
     return rows
-
-
-def _encode(table: Table, index: int, cells: Cells, column: Column) -> np.ndarray:
-    return table.numbers(index, cells) if column.vocabulary is None else look_up(cells, column)
 
 
 def look_up(cells: Cells, column: Column) -> np.ndarray:

@@ -1,44 +1,54 @@
-"""A pandas DataFrame as a model's rows."""
+"""A pandas DataFrame, read as a file's table is."""
 
-from typing import Any
+import dataclasses
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tfboundary.data import checks
+from tfboundary.data.examples import Examples
+from tfboundary.data.reading import ReadOptions
 from tfboundary.data.spec import InputSpec
-from tfboundary.data.tables import features
-from tfboundary.data.tables.cells import Cells, NameFinder, Table
+from tfboundary.data.tables import features, numerals
+from tfboundary.data.tables.cells import Cells, TextTable
+from tfboundary.data.tables.table_examples import table_examples
 from tfboundary.errors import DataError
 
-_NAME = "The DataFrame"
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-def encode_frame(frame: Any, spec: InputSpec) -> np.ndarray:
-    """Matches columns by name, and reads text as a file's cells are read."""
-    if not len(frame):
-        raise DataError(f"{_NAME} is empty. Pass at least one row.")
-    finder = NameFinder([str(name) for name in frame.columns], _NAME)
-    places = finder.find_all([column.name for column in spec.columns])
-    rows = np.empty((len(frame), len(places)), np.float64)
-    for target, (place, column) in enumerate(zip(places, spec.columns, strict=True)):
-        series = frame.iloc[:, place]
-        if column.vocabulary is not None:
-            rows[:, target] = features.look_up(Cells.of(_texts(series)), column)
-        elif series.dtype.kind in "biuf":
-            rows[:, target] = series.to_numpy(np.float64, na_value=np.nan)
-        else:
-            table = Table(_NAME, [column.name], ",")
-            table.extend((line, [text]) for line, text in enumerate(_texts(series), 1))
-            rows[:, target] = table.numbers(0, table.cells(0))
-    return checks.conform(rows, spec)
+def read_frame(frame: "pd.DataFrame", options: ReadOptions) -> Examples:
+    """Integer labels stay integers, so that answers can be compared with the frame's."""
+    table = _table(frame, options.spec)
+    examples = table_examples(table, options)
+    label = table.find(options.label_column or examples.spec.label_column or "")
+    if examples.labels is None or label is None or frame.dtypes.iloc[label].kind not in "iu":
+        return examples
+    return dataclasses.replace(examples, labels=examples.labels.astype(np.int64))
 
 
-def _texts(series: Any) -> list[str]:
-    pairs = zip(series.tolist(), series.isna().tolist(), strict=True)
-    return ["" if is_missing else _text(value) for value, is_missing in pairs]
+def encode_frame(frame: "pd.DataFrame", spec: InputSpec) -> np.ndarray:
+    table = _table(frame, spec)
+    places = table.find_all([column.name for column in spec.columns])
+    return features.encode_features(table, places, spec.columns)
 
 
-def _text(value: Any) -> str:
-    # pandas turns a column of codes into floats as soon as one is missing.
-    is_whole = isinstance(value, float) and value.is_integer()
-    return str(int(value) if is_whole else value).replace("\0", "")
+def _table(frame: "pd.DataFrame", spec: InputSpec | None) -> TextTable:
+    if frame.empty:
+        raise DataError("The DataFrame is empty. Pass at least one row and one column.")
+    columns = [frame.iloc[:, place] for place in range(frame.shape[1])]
+
+    def typed(place: int) -> Cells:
+        values = columns[place].to_numpy(object, copy=True, na_value=None)
+        return Cells.of(list(map(numerals.text_of, values)))
+
+    # Booleans are words, as in a file, unless a model takes numbers there.
+    plain = {
+        place: column.to_numpy(np.float64, na_value=np.nan)
+        for place, column in enumerate(columns)
+        if column.dtype.kind in ("biuf" if spec else "iuf")
+    }
+    plain |= {p: np.full(len(frame), np.nan) for p, c in enumerate(columns) if c.isna().all()}
+    categorical = {p for p, column in enumerate(columns) if column.dtype.name == "category"}
+    headers = list(map(str, frame.columns))
+    return TextTable("DataFrame", headers, np.arange(len(frame)), typed, plain, "", (), categorical)

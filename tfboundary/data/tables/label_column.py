@@ -1,13 +1,14 @@
 """Finds a table's label column, or says why it must be named."""
 
 import logging
+import re
 from collections.abc import Collection
 
 import numpy as np
 
-from tfboundary.data.reading import Options, listing
+from tfboundary.data.reading import ReadOptions, UnlabelledError, label_array, listing
 from tfboundary.data.tables import features, numerals
-from tfboundary.data.tables.cells import Cells, Table
+from tfboundary.data.tables.cells import Cells, TextTable
 from tfboundary.data.tables.text import name_key
 from tfboundary.errors import DataError
 
@@ -16,20 +17,20 @@ LABEL_NAMES = frozenset(["label", "labels", "class", "target", "classlabel", "cl
 _FEW_CLASSES = 20
 
 
-def find_label(table: Table, options: Options, taken: Collection[int] = ()) -> int | None:
+def find_label(table: TextTable, options: ReadOptions, taken: Collection[int] = ()) -> int | None:
     """The label column, which is none of the columns already `taken` as inputs."""
     trained_on = options.spec and options.spec.label_column
     if options.label_column is not None:
-        column = table.finder.find(options.label_column)
+        column = table.find(options.label_column)
         if column is None and options.require_labels:
-            raise _choose(table, f"has no column {options.label_column!r}")
+            raise UnlabelledError(choices(table, f"has no column {options.label_column!r}"))
         if column in taken:
-            raise _choose(table, f"has {options.label_column!r} as one of the model's inputs")
+            raise DataError(choices(table, f"has {options.label_column!r} as the model's input"))
         return column
-    if trained_on and (column := table.finder.find(trained_on)) is not None and column not in taken:
+    if trained_on and (column := table.find(trained_on)) is not None and column not in taken:
         return column
     free = [column for column in range(len(table.names)) if column not in taken]
-    named = _named_as_labels(table, free)
+    named = named_as_labels(table, free)
     if len(named) == 1:
         _log.info("%s: the labels are in %r.", table.name, table.names[named[0]])
         return named[0]
@@ -37,84 +38,87 @@ def find_label(table: Table, options: Options, taken: Collection[int] = ()) -> i
         return None
     if named:
         both = listing(repr(table.names[column]) for column in named)
-        raise _choose(table, f"has several columns that may hold the labels ({both})")
-    if trained_on:
-        raise _choose(table, f"has no column {trained_on!r}, which held the labels in training")
+        raise DataError(choices(table, f"has several columns that may hold the labels ({both})"))
+    if trained_on or not free:
+        problem = f"has no column {trained_on!r}, which held the labels in training"
+        raise UnlabelledError(choices(table, problem if trained_on else "has no labels"))
     column = _evident_label(table, free, is_rest_taken=bool(taken))
-    _log.warning(
-        "%s: taking the labels from %r. Set label_column to choose another.",
-        table.name,
-        table.names[column],
-    )
+    message = "%s: taking the labels from %r. Set label_column to choose another."
+    _log.warning(message, table.name, table.names[column])
     return column
 
 
-def _choose(table: Table, problem: str) -> DataError:
+def choices(table: TextTable, problem: str) -> str:
     names = list(map(repr, table.names))
     shown = names if len(names) <= 40 else [*names[:30], "...", *names[-5:]]
-    return DataError(f"{table.name} {problem}. Set label_column to one of: {listing(shown, 40)}.")
+    return f"{table.name} {problem}. Set label_column to one of: {listing(shown, 40)}."
 
 
-def _named_as_labels(table: Table, free: list[int]) -> list[int]:
+def named_as_labels(table: TextTable, free: list[int]) -> list[int]:
     keys = {column: name_key(table.headers[column]) for column in free}
     named = [column for column, key in keys.items() if key in LABEL_NAMES]
+    named = named or [column for column in free if column == table.declared_label]
     # Beside an x, y is a coordinate, unless they are all that there is.
     if named or ("x" in keys.values() and len(free) > 2):
         return named
     return [c for c, key in keys.items() if key == "y" and not _is_measurement(table.cells(c))]
 
 
-def _evident_label(table: Table, free: list[int], is_rest_taken: bool) -> int:
+def _evident_label(table: TextTable, free: list[int], is_rest_taken: bool) -> int:
     """The only text column, provided that no column of codes has a better claim."""
-    useful, text, coded = [], [], []
-    for column in free:
-        cells = table.cells(column)
-        reason = features.why_useless(table, column, cells)
-        # Many classes with a row or two each look like free text.
-        if reason and not (is_rest_taken and len(free) == 1 and reason != "empty"):
-            continue
-        useful.append(column)
-        if features.is_text(cells):
-            text.append(column)
-        elif len(cells.values) <= _FEW_CLASSES and all(map(str.isdigit, cells.values)):
-            coded.append(column)
+    # Many classes with a row or two each look like free text.
+    if is_rest_taken and len(free) == 1 and features.why_useless(table, free[0]) != "empty":
+        return free[0]
+    useful = [column for column in free if not features.why_useless(table, column)]
+    if not any(features.is_text(table, column) for column in useful) and 0 in set(free) - {*useful}:
+        # What looks like row names, for want of a header, is labels if its words recur.
+        recurs = features.is_text(table, 0) and table.cells(0).counts.mean() >= 2
+        useful = [0] * bool(recurs) + useful
+    text = [column for column in useful if features.is_text(table, column)]
     if is_rest_taken and len(useful) == 1:
         return useful[0]
     if len(text) == 1:
-        ends = {useful[0], useful[-1]}
-        if text[0] in ends or ends.isdisjoint(coded):
+        ends = useful[0], useful[-1]
+        codes = (features.whole_numbers(table, column) for column in ends)
+        if text[0] in ends or all(c is None or len(c) > _FEW_CLASSES for c in codes):
             return text[0]
-    raise _choose(table, "does not show which column holds the labels")
+    raise DataError(choices(table, "does not show which column holds the labels"))
 
 
 def _is_measurement(cells: Cells) -> bool:
-    if cells.is_word.any() or len(cells.values) <= len(cells.codes) / 2:
+    if len(cells.values) <= len(cells.codes) / 2 or cells.is_word.any():
         return False
     values = (numerals.parse(v, numerals.only_mark(v) or ".") for v in cells.values)
     return any(value is not None and value % 1 > 0 for value in values)
 
 
-def read_labels(table: Table, column: int | None, options: Options) -> np.ndarray | None:
-    """Labels as typed. One is empty only if its row is to be skipped."""
-    if column is None:
-        return None
-    cells = table.cells(column)
+def respelled(cells: Cells, spec_form: str | None) -> Cells:
+    """Labels that are all like 9.0, or all differ from training's by a full stop, without that."""
+    labels = list(filter(None, cells.values))
+    if all(re.fullmatch(r"-?\d+(\.0+)?", label) for label in labels):
+        return cells.mapped(lambda label: label.partition(".")[0])
+    if spec_form and all(label.endswith(".") != (spec_form == "x.") for label in labels):
+        return cells.mapped(lambda label: label and label.removesuffix(".") + spec_form[1:])
+    return cells
+
+
+def read_labels(
+    table: TextTable, cells: Cells, heading: str, options: ReadOptions
+) -> np.ndarray | None:
+    """A label for each row. One is empty only if its row is to be skipped."""
     is_inferred = options.spec is None and options.label_column is None and options.require_labels
     if is_inferred and len(cells.values) > _FEW_CLASSES and _is_measurement(cells):
-        raise _choose(table, f"has measurements rather than classes in {table.names[column]!r}")
-    labels = np.array(cells.values)[cells.codes]
-    blank = [table.lines[row] for row in np.flatnonzero(labels == "")]
-    if blank and not options.require_labels:
+        raise DataError(choices(table, f"has measurements rather than classes in {heading}"))
+    blank = table.lines[np.array([not value for value in cells.values])[cells.codes]]
+    if len(blank) and not options.require_labels:
         return None
     if len(blank) == len(table):
-        raise _choose(table, f"has nothing in the column {table.names[column]!r}")
-    if blank and not options.skip_unreadable:
+        raise UnlabelledError(choices(table, f"has nothing in the column {heading}"))
+    if len(blank) and not options.skip_unreadable:
         raise DataError(
-            f"{table.name} has no label in {table.names[column]!r} on line {listing(blank)}. Fill "
-            "it in or remove the row, or set skip_unreadable to go on without such rows."
+            f"{table.name} has no label in {heading} on line {listing(blank)}. Give each row "
+            "one, or set skip_unreadable to go on without such rows."
         )
-    if blank:
-        _log.warning(
-            "%s: skipped the rows without a label, on line %s.", table.name, listing(blank)
-        )
-    return labels
+    if len(blank):
+        _log.warning("%s: skipped the rows with no label, on line %s.", table.name, listing(blank))
+    return label_array(cells.values)[cells.codes]

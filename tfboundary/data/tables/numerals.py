@@ -12,6 +12,7 @@ _MISSING_NUMBER = _MISSING_TEXT | {
     "none", "nil", "missing", "-", "--", ".", "\u2013", "\u2014", "#div/0!", "#value!", "#num!",
     "#ref!",
 }  # fmt: skip
+MISSING_SPELLINGS = [f(m) for m in _MISSING_TEXT for f in (str.lower, str.upper)] + ["NaN"]
 _CURRENCY = r"(?:[$€£¥₹]|USD|EUR|GBP|CHF)"
 _DRESSED = re.compile(
     rf"'?(?P<open>\()?(?P<sign>[-+])?(?:{_CURRENCY}\s?(?P<late_sign>-)?)?"
@@ -68,3 +69,22 @@ def only_mark(cell: str) -> str | None:
         return None
     marks = [mark for mark in ".," if parse(cell, mark) is not None]
     return marks[0] if len(marks) == 1 else None
+
+
+def is_doubtful(cell: str) -> bool:
+    """Whether the cell is a different number under each decimal mark, as 1.234 is."""
+    if "." not in cell and "," not in cell:
+        return False
+    with_point, with_comma = parse(cell, "."), parse(cell, ",")
+    return with_point is not None and with_comma is not None and abs(with_point - with_comma) > 0
+
+
+def text_of(value: object) -> str:
+    """A typed value as a cell that reads back the same under any number format."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if not isinstance(value, float):
+        return str(value).replace("\0", "")
+    # pandas turns a column of codes into floats as soon as one is missing.
+    text = str(int(value) if value.is_integer() else value)
+    return f"{text}0" if is_doubtful(text) else text

@@ -1,21 +1,16 @@
 """Opening text files whatever their encoding, and comparing names as people type them."""
 
-import codecs
+import io
 import logging
 import re
 import unicodedata
-from pathlib import Path
-from typing import TextIO
+from typing import IO
 
+from tfboundary.data.reading import library
 from tfboundary.errors import DataError
 
 _log = logging.getLogger("tfboundary")
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\ufeff\u200b\u200e\u200f\x1a")
 
 
@@ -31,39 +26,15 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_]+|(?<=\w)-(?=[^\W\d])", "", tidy(name).casefold())
 
 
-def open_text(path: Path) -> TextIO:
-    return open(path, encoding=_encoding(path), newline="")
-
-
-def _encoding(path: Path) -> str:
-    with open(path, "rb") as file:
-        start = file.read(4096)
-    marked = [name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark)]
-    if marked:
-        candidates = marked[:1]
-    elif b"\0" not in start:
-        candidates = ["utf-8-sig", "cp1252"]
-    else:
-        even, odd = start[::2].count(0), start[1::2].count(0)
-        is_utf16 = abs(even - odd) > len(start) / 4
-        candidates = ["utf-16-be" if even > odd else "utf-16-le"] if is_utf16 else []
-    for encoding in candidates:
-        if _decodes(path, encoding):
-            if encoding == "cp1252":
-                _log.warning("%s is not UTF-8, so it is read as Windows-1252.", path.name)
-            return encoding
-    raise DataError(
-        f"{path.name} has NUL bytes, or is not text in UTF-8, UTF-16 or Windows-1252. "
-        "Save a table as CSV in UTF-8, and arrays as .npz."
-    )
-
-
-def _decodes(path: Path, encoding: str) -> bool:
-    with open(path, encoding=encoding) as file:
-        try:
-            while block := file.read(2**20):
-                if "\0" in block:
-                    return False
-        except UnicodeError:
-            return False
-    return True
+def open_text(stream: IO[bytes], name: str) -> io.TextIOWrapper:
+    content = stream.read()
+    detect = library("chardet", "chardet", "text files").detect
+    encoding = detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1)["encoding"]
+    if encoding is None:
+        raise DataError(
+            f"{name} is not text. Unpack it, or save a table as CSV and arrays as .npz."
+        )
+    if encoding == "Windows-1252":
+        _log.warning("%s is not UTF-8, so it is read as Windows-1252.", name)
+    stream.seek(0)
+    return io.TextIOWrapper(stream, encoding, newline="")

@@ -1,0 +1,121 @@
+"""The splits and labels that folders' and files' names give."""
+
+import collections
+import re
+from collections.abc import Collection, Iterable
+
+from tfboundary.data.reading import Parts, listing, shared_start
+from tfboundary.data.words import says_nothing, split_in, split_named
+from tfboundary.errors import DataError
+
+_WORD = r"[^\W\d_]+"
+_NAME_PATTERNS = (
+    re.compile(r"^([^\W\d_][^.]*)\.(?!rf\.).+\."),  # cat.3kq0x7.jpg
+    re.compile(rf"^(?=.*\d.*\.)({_WORD}(?:[ _-]{_WORD})*)\d*[\W_]"),  # great_dane_12.jpg
+)
+
+
+def find_root(folders: Collection[Parts], is_archive: bool) -> Parts:
+    """The leading folders that only wrap the data."""
+    shared = shared_start(folders)
+    for depth in range(len(shared), -1, -1):
+        if _split_tops([folder[depth:] for folder in folders]):
+            return shared[:depth]
+    # An archive usually holds the folder that was packed. Any other lone folder is a class.
+    return shared[:1] if is_archive and any(len(folder) > 1 for folder in folders) else ()
+
+
+def find_splits(folders: Collection[Parts], name: str) -> dict[Parts, tuple[str | None, Parts]]:
+    """Each folder's split, and the rest of its path. A folder beside the splits is left out."""
+    if tops := _split_tops(folders):
+        if len(set(tops.values())) < len(tops):
+            raise DataError(
+                f"{name} has two folders for a split among {listing(tops)}. Merge them."
+            )
+        return {f: (tops[f[0]], f[1:]) for f in folders if f and f[0] in tops}
+    # The splits may lie below the classes, as in cat/train.
+    inner = {f: [n for n, part in enumerate(f) if split_named(part)] for f in folders if f}
+    found = {f: (split_named(f[n]), f[:n] + f[n + 1 :]) for f in inner for n in inner[f][:1]}
+    is_divided = len(found) == len(inner) and len({split for split, _ in found.values()}) > 1
+    return found if is_divided else {folder: (None, folder) for folder in folders}
+
+
+def _split_tops(folders: Collection[Parts]) -> dict[str, str]:
+    """The top folders that are splits. A class may be called "train" too."""
+    tops = {folder[0]: split_in(folder[0]) for folder in sorted(folders) if folder}
+    nested = {folder[0] for folder in folders if len(folder) > 1}
+    counts = collections.Counter(tops.values())
+    are_all_different = None not in counts and len(counts) == len(tops) > 1
+    found = {
+        top: split
+        for top, split in tops.items()
+        if split
+        and (top in nested or says_nothing(top) or are_all_different)
+        # Of test and test2 the plain one counts, and dev1 beside dev2 is a class.
+        and (counts[split] == 1 or not re.search(r"\d$", top))
+    }
+    splits = set(found.values())
+    signs = len(splits) > 1, len(found) == len(tops), not nested.isdisjoint(found)
+    return found if sum(signs) >= 2 or splits > {"train"} else {}
+
+
+def folder_labels(
+    places: Collection[tuple[str | None, Parts]], most_levels: int | None
+) -> dict[tuple[str | None, Parts], str]:
+    """The label of each (split, folder): its path without the levels that say nothing.
+
+    Leading levels that all labels share are dropped, down to `most_levels` if that is known.
+    """
+    children = collections.defaultdict(set)
+    for split, path in places:
+        for depth, part in enumerate(path):
+            children[split, path[:depth]].add(part)
+    # "raw" says something if it has a sibling anywhere.
+    telling = {(len(at), p) for (_, at), parts in children.items() if len(parts) > 1 for p in parts}
+    kept = {
+        (split, path): tuple(
+            part
+            for depth, (above, part) in enumerate(zip(("", *path), path, strict=False))
+            if (depth, part) in telling
+            or not (part == above or says_nothing(part, above) or split == (split_in(part) or ""))
+        )
+        for split, path in places
+    }
+    paths = set(filter(None, kept.values()))
+    shared = len(shared_start(path[:-1] for path in paths))
+    spare = max(map(len, paths), default=0) - (most_levels or 1)
+    dropped = max(0, min(shared, spare)) if most_levels or len(paths) > 1 else 0
+    return {place: "/".join(path[dropped:]) for place, path in kept.items()}
+
+
+def refuse_uneven(labels: Collection[str], name: str) -> None:
+    """Subfolders in only some classes may be classes, or just batches of one."""
+    tops = collections.Counter(label.partition("/")[0] for label in labels)
+    deep = sorted(label for label in labels if "/" in label and tops[label.partition("/")[0]] > 1)
+    if deep and (flat := sorted(label for label in labels if "/" not in label)):
+        raise DataError(
+            f"{name} has files both in top folders ({listing(flat, 3)}) and in subfolders "
+            f"({listing(deep, 3)}). Set --label_pattern='^(.+?)/' if each top folder is a class, "
+            "or --label_pattern='(.+)/' if each subfolder is."
+        )
+
+
+def matched_label(pattern: re.Pattern[str], path: Parts) -> str:
+    """What the pattern takes from a file's name or, if it has a slash, from its path."""
+    match = pattern.search(path[-1]) or ("/" in pattern.pattern and pattern.search("/".join(path)))
+    return (match and match[1]) or ""
+
+
+def name_pattern(
+    files: Collection[Parts], training: Iterable[Parts] = ()
+) -> re.Pattern[str] | None:
+    """The usual way of putting a label in a name that these files follow, if there is one."""
+    for pattern in _NAME_PATTERNS:
+        counts = collections.Counter(matched_label(pattern, file) for file in files)
+        if 10 * counts.pop("", 0) > len(files):
+            continue
+        known = {word for file in training for word in (matched_label(pattern, file), *file[:-1])}
+        is_filler = any(says_nothing(word) for word in counts if word not in ("unknown", "train"))
+        if not is_filler and (known & set(counts) if known else 2 <= len(counts) <= len(files) / 2):
+            return pattern
+    return None

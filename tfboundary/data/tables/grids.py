@@ -1,0 +1,208 @@
+"""Finds the table among rows of text: its header and its rows, without titles and notes."""
+
+import collections
+import contextlib
+import itertools
+import logging
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+
+import numpy as np
+
+from tfboundary.data.tables import numerals
+from tfboundary.data.tables.cells import Cells, TextTable, check_size
+from tfboundary.data.tables.label_column import LABEL_NAMES
+from tfboundary.data.tables.text import name_key, tidy
+from tfboundary.errors import DataError
+
+_log = logging.getLogger("tfboundary")
+SAMPLE_ROWS = 200
+_CHUNK_CELLS = 2**16
+_FILE_NAME = re.compile(r".*[\d/\\].*\.[A-Za-z]\w{2,3}|.+\.(?i:jpe?g|png|wav)")
+_AS_NAN = dict.fromkeys(numerals.MISSING_SPELLINGS, "nan")
+
+Row = tuple[int, list[str]]
+"""A line number and the cells that start there."""
+
+
+def find_table(
+    rows: Iterable[Row],
+    name: str,
+    known: Collection[str] = (),
+    delimiter: str = "",
+    read_quickly: Callable[[TextTable], TextTable | None] = lambda start: None,
+) -> TextTable:
+    """Finds a table whose header, if it has one, may be recognised by the `known` names.
+
+    `read_quickly` is offered a long table's first rows, and may read the whole in a faster way.
+    """
+    rows = ((line, row) for line, row in rows if any(map(tidy, row)))
+    sample = list(itertools.islice(rows, SAMPLE_ROWS))
+    if not sample:
+        raise DataError(f"{name} is empty.")
+    check_size(len(sample), max(len(row) for _, row in sample), name)
+    cells = [[tidy(cell) for cell in row] for _, row in sample]
+    start = _table_start(cells)
+    line, first_row = sample[start]
+    if start:
+        _log.warning("%s: ignored what is above line %d, where the table starts.", name, line)
+    below = [row for row in cells[start + 1 :] if row != cells[start]]
+    if _is_header(cells[start], below, set(map(name_key, known))):
+        headers, start = _header(cells[start], below), start + 1
+    else:
+        _log.info("%s has no header: line %d is read as data.", name, line)
+        headers, first_row = [""] * len(first_row), []
+    # The mark itself must be there, or an address such as 192.168.100.200 would count.
+    seen = set(itertools.chain(*cells[start:]))
+    marks = {mark for cell in seen if (mark := numerals.only_mark(cell)) and mark in cell}
+
+    def read(body: Iterable[Row]) -> TextTable:
+        table = gather(_data_rows(body, name, headers, first_row), name, headers)
+        table.delimiter, table.marks = delimiter, marks
+        return table
+
+    full = [
+        (line, row) for line, row in sample[start:] if len(row) == len(headers) and any(row[1:])
+    ]
+    is_even = len(full) == SAMPLE_ROWS - start
+    return (is_even and read_quickly(read(full))) or read(itertools.chain(sample[start:], rows))
+
+
+def gather(rows: Iterator[Row], name: str, headers: list[str]) -> TextTable:
+    """A table of rows that have a cell under each header."""
+    lines: list[int] = []
+    # Cells joined by NUL take about the file's size; a Python string for each takes ten times.
+    texts: list[list[str]] = [[] for _ in headers]
+    while chunk := list(itertools.islice(rows, max(16, _CHUNK_CELLS // len(headers)))):
+        numbers, cells = zip(*chunk, strict=True)
+        lines += numbers
+        check_size(len(lines), len(headers), name)
+        for parts, column in zip(texts, zip(*cells, strict=True), strict=True):
+            parts.append("\0".join(column))
+            if parts[-1].count("\0") >= len(column):
+                raise DataError(f"{name} has NUL bytes. Save it again as CSV in UTF-8.")
+
+    def typed(column: int) -> list[str]:
+        return "\0".join(texts[column]).split("\0")
+
+    plain = {}
+    for index in (i for i, parts in enumerate(texts) if not any("_" in part for part in parts)):
+        with contextlib.suppress(ValueError):
+            values = typed(index)
+            plain[index] = np.fromiter(map(float, map(_AS_NAN.get, values, values)), np.float64)
+    return TextTable(name, headers, np.array(lines), lambda c: Cells.of(typed(c)), plain)
+
+
+def _filled(row: list[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _width(row: list[str]) -> int:
+    """The number of cells up to the last one that is filled."""
+    return next((len(row) - back for back, cell in enumerate(reversed(row)) if cell), 0)
+
+
+def _table_start(rows: list[list[str]]) -> int:
+    """The first row after any titles and notes."""
+    widths = collections.Counter(map(_width, rows))
+    width = max(widths, key=lambda w: (widths[w] * min(w, 2), w))
+    for index, (row, following) in enumerate(itertools.pairwise(rows)):
+        if _filled(row) < min(width, 2) or 2 * _filled(row) < width - 1:
+            continue
+        # A note or a row of group headings is followed by a fuller row of names.
+        is_outdone = _filled(following) > _filled(row) - row[0].startswith("# ")
+        if not (is_outdone and _looks_like_names(following, rows[index + 2 :])):
+            return index
+    return 0
+
+
+def _looks_like_names(row: list[str], below: list[list[str]]) -> bool:
+    if any(cell and (numerals.is_number(cell) or numerals.is_missing_text(cell)) for cell in row):
+        return False
+    return _names_a_label(row, below) or any(
+        numerals.is_number(cell) for later in below[:20] for cell in later
+    )
+
+
+def _column(rows: list[list[str]], index: int) -> list[str]:
+    return [row[index] for row in rows if index < len(row) and row[index]]
+
+
+def _names_a_label(row: list[str], below: list[list[str]]) -> bool:
+    return any(
+        name_key(cell) in LABEL_NAMES and cell not in _column(below, index)
+        for index, cell in enumerate(row)
+    )
+
+
+def _is_header(row: list[str], below: list[list[str]], known: set[str]) -> bool:
+    if any(map(_FILE_NAME.fullmatch, row)) and not (known and known <= set(map(name_key, row))):
+        return False
+    if _names_a_label(row, below) or (known and known <= set(map(name_key, row))):
+        return True
+    numbers = [cell for cell in row if numerals.is_number(cell)]
+    if not numbers:
+        return not all(cell in _column(below, index) for index, cell in enumerate(row))
+    if len(set(numbers)) < len(numbers):
+        return False
+    # pandas numbers the columns that have no names.
+    is_counting = numbers == [str(n) for n in range(len(numbers))]
+    if is_counting and len(numbers) > (3 if row[0] else 1):
+        return True
+    # Wavelengths or times in order, with no name over the labels.
+    steps = np.diff([numerals.parse(n, numerals.only_mark(n) or ".") or 0 for n in numbers])
+    if len(steps) > 1 and abs(np.sign(steps).sum()) == len(steps) == len(row) - 2 and "" in row:
+        return len(_column(below, row.index(""))) == len(below) > 1
+    # Names such as years: some other cell must then be out of place in its column.
+    return any(_is_out_of_place(cell, _column(below, index)) for index, cell in enumerate(row))
+
+
+def _is_out_of_place(cell: str, column: list[str]) -> bool:
+    if not column or numerals.parse(cell, ".") is not None or numerals.is_number(cell):
+        return False
+    counts = collections.Counter(column)
+    return all(map(numerals.is_number, counts)) or (cell not in counts and min(counts.values()) > 2)
+
+
+def _header(row: list[str], below: list[list[str]]) -> list[str]:
+    """The names, and an empty one for a column of row names or labels that the header omits."""
+    names = [row[0].removeprefix("# "), *row[1:]]
+    if {len(later) for later in below} != {len(row) + 1} or not _column(below, len(row)):
+        return names
+    first, last = _column(below, 0), _column(below, len(row))
+    is_unique = len(set(first)) == len(below)
+    if _names_a_label(row, below):
+        return ["", *names] if is_unique else names
+    is_data = all(map(numerals.is_number, first)) and not (is_unique and "".join(first).isdigit())
+    return [*names, ""] if is_data and not any(map(numerals.is_number, last)) else ["", *names]
+
+
+def _data_rows(rows: Iterable[Row], name: str, headers: list[str], top: list[str]) -> Iterator[Row]:
+    width = len(headers)
+    least = _width(headers) or width
+    starts_with_label = name_key(headers[0]) in LABEL_NAMES
+    notes: list[Row] = []
+    firsts: set[str] = set()
+    for line, row in rows:
+        if row == top:  # Files that were joined together repeat the header.
+            continue
+        if least > 1 and not any(row[1:]) and not numerals.is_number(row[0]):
+            if row[0].startswith("#") and len(row) == 1:
+                continue
+            is_label = starts_with_label and len(row) > 1 and not re.search(r"\s\S+\s|:", row[0])
+            if (least > 2 or len(row) == 1) and not (is_label or row[0] in firsts):
+                notes.append((line, row))  # A footer, unless more data follows.
+                continue
+        if len(firsts) < _CHUNK_CELLS:
+            firsts.add(row[0])
+        for held_line, held in (*notes, (line, row)):
+            if len(held) < least or any(map(tidy, held[width:])):
+                raise DataError(
+                    f"{name}, line {held_line}, has {len(held)} cells, but the table has {least} "
+                    "columns. Give every row a cell for each, and put quotes around a cell that "
+                    "contains the delimiter."
+                )
+            yield held_line, held if len(held) == width else (held + [""] * width)[:width]
+        notes.clear()
+    if notes:
+        _log.warning("%s: ignored the notes from line %d on.", name, notes[0][0])

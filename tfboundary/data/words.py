@@ -1,0 +1,39 @@
+"""What the words in the name of a file, a folder or an array say."""
+
+import re
+
+SPLITS = ("train", "validation", "test")
+_SPLIT_OF = {
+    **dict.fromkeys(["train", "training", "trn"], "train"),
+    **dict.fromkeys(["validation", "val", "valid", "dev"], "validation"),
+    **dict.fromkeys(["test", "testing", "tst", "t10k"], "test"),
+}
+# What a folder or a file may be called when there is nothing to say about it.
+_FILLER = re.compile(
+    r"(image|img|photo|pic|picture|frame|sample|file|clip|recording|sound|wave?|audio|jpe?g|png"
+    r"|tiff?|rgb|raw|original|resized|data|dataset|set|all|unknown|unlabell?ed|screenshot)s?"
+    r"|dsc[fn]?|pxl|whatsapp"
+)
+
+
+def words_in(name: str) -> list[str]:
+    """The runs of letters in a name such as "trainSet_2017", in lower case."""
+    apart = re.sub(r"(?<=[a-zG])(?=[A-Z][a-z])|(?<=.)(?=(set|data|images)\b)", " ", name)
+    return re.findall(r"t10k|[^\W\d_]+", apart.lower())
+
+
+def split_named(word: str) -> str | None:
+    """The split that a word such as "val" or "Training" stands for."""
+    return _SPLIT_OF.get(word.strip().lower())
+
+
+def split_in(name: str) -> str | None:
+    """The one split that a name such as "mnist_train" or "test1" mentions."""
+    found = set(filter(None, map(split_named, words_in(name))))
+    return found.pop() if len(found) == 1 else None
+
+
+def says_nothing(name: str, beyond: str = "") -> bool:
+    """Whether a name such as "train_images" has only filler, splits and the words of `beyond`."""
+    words, said = words_in(name), words_in(beyond)
+    return bool(words) and all(w in said or w in _SPLIT_OF or _FILLER.fullmatch(w) for w in words)
