@@ -56,9 +56,8 @@ class FakeClassifier(ExampleClassifier, Engine):
         else:
             if store.rule.index == "tree":
                 stops = links.descend(store.embeddings, queries, links.roots[0])
-                family = links.examples[links.families[links.neighborhoods[stops]]]
-                whole, table = table, np.full_like(table, np.inf)
-                table[rows, family] = whole[rows, family]
+                for row, head in zip(table, links.neighborhoods[stops], strict=True):
+                    row[np.setdiff1d(range(len(row)), links.examples[links.family(head)])] = np.inf
             groups = [np.flatnonzero(store.class_indices == c) for c in range(len(store.classes))]
             best = np.sort(np.stack([g[table[:, g].argmin(axis=1)] for g in groups], axis=1))
             voters = best[rows, np.argsort(table[rows, best], kind="stable")[:, : store.voters]]

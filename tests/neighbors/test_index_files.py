@@ -231,3 +231,24 @@ def test_the_manual_runs(tmp_path, monkeypatch):
     assert examples
     for example in examples:
         exec(example, {})
+
+
+def test_an_index_stored_without_the_tie_rule_keeps_its_own(path):
+    forest = BoundaryForestClassifier(2, random_state=0).fit([[0], [2]], ["b", "a"])
+    # Half-way between the two, each tree stays at its root.
+    assert forest.predict_proba([[1]]).tolist() == [[0.5, 0.5]]
+    assert forest.predict([[1]]).tolist() == ["a"]
+    del forest._first_class_wins
+    forest.save(path)
+    assert forest.predict([[1]]).tolist() == load_index(path).predict([[1]]).tolist() == ["b"]
+
+
+def test_a_save_does_not_drop_another_edit(estimator, path, monkeypatch):
+    monkeypatch.setenv("HOME", str(path.parent))
+    estimator.fit(X, Y).save(f"~/{path.name}")
+    mine, theirs = load_index(f"~/{path.name}"), load_index(path)
+    for _ in range(2):
+        theirs.partial_fit(X, Y).save(path)
+    with pytest.raises(BoundaryError, match="has changed since it was loaded"):
+        mine.save(path)
+    assert load_index(path).n_samples_seen_ == 3 * len(X)
