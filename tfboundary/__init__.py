@@ -14,6 +14,7 @@ from tfboundary.lazy import lazy_exports
 if TYPE_CHECKING:
     from tfboundary.classifier.explanation import Explanation, Explanations, Neighbor
     from tfboundary.export import ExportReport, export_tflite
+    from tfboundary.recipes.train import train
     from tfboundary.store.store import StoredExample
     from tfboundary.training.loading import load_model
     from tfboundary.training.model import BoundaryModel
@@ -33,6 +34,7 @@ __all__ = [
     "StoredExample",
     "export_tflite",
     "load_model",
+    "train",
     "write_site",
 ]
 
@@ -47,6 +49,7 @@ __getattr__ = lazy_exports(
         "StoredExample": ".store.store",
         "export_tflite": ".export",
         "load_model": ".training.loading",
+        "train": ".recipes.train",
         "write_site": ".web.writing",
     },
     subpackages=("data", "layers", "neighbors", "report", "runtime"),

@@ -1,8 +1,10 @@
-"""Public names that import their module on first use, so heavy libraries load only if needed."""
+"""Imports that wait until they are needed, so that heavy libraries load only then."""
 
 import importlib
+import pkgutil
 import sys
 from collections.abc import Callable, Collection, Mapping
+from types import ModuleType
 from typing import Any
 
 
@@ -21,3 +23,12 @@ def lazy_exports(
         return value
 
     return fetch
+
+
+def module_names(package: ModuleType) -> list[str]:
+    """The files of a package that is a registry, without importing them."""
+    return sorted(module.name for module in pkgutil.iter_modules(package.__path__))
+
+
+def module_named(package: ModuleType, name: str) -> ModuleType:
+    return importlib.import_module(f"{package.__name__}.{name}")

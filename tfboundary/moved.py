@@ -22,7 +22,6 @@ MOVED = {
     "training.checkpoint": "recipes.checkpoint",
     "training.recipe": "recipes.recipe",
     "training.settings": "recipes.settings",
-    "training.softmax": "recipes.softmax",
 }
 
 

@@ -136,6 +136,20 @@ def check_ending(path: PathLike, *endings: str) -> None:
         )
 
 
+def check_output(path: PathLike, ending: str) -> None:
+    """Fails now, rather than after the work is done."""
+    import tempfile
+
+    check_ending(path, ending)
+    if local(path).is_dir():
+        raise BoundaryError(f"Cannot write {path}: it is a folder.")
+    folder = existing_folder(path)
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise BoundaryError(f"Cannot write {path}: {error.strerror} ({folder}).") from None
+
+
 def existing_folder(path: PathLike) -> Path:
     """The nearest folder above `path` that is there already."""
     return next(parent for parent in local(path).absolute().parents if os.path.lexists(parent))

@@ -27,9 +27,11 @@ import json
 
 from absl import flags
 
-from tfboundary.commands import common_flags, console, files, printing
+from tfboundary.commands import common_flags, console, printing
 from tfboundary.errors import BoundaryError
-from tfboundary.paths import write_atomically
+from tfboundary.paths import check_output, write_atomically
+from tfboundary.recipes import sources
+from tfboundary.recipes.devices import start_tensorflow
 from tfboundary.recipes.settings import Settings
 
 _SUITES = [line.split()[0] for line in __doc__.splitlines() if line.startswith("  ")]
@@ -45,35 +47,28 @@ _GROUPS = flags.DEFINE_integer(
     "groups", 2, "For relevance: merge the classes into these. 0: don't.", 0
 )
 _TARGET_ERROR = flags.DEFINE_float("target_error", 11.0, "For race: the percentage to reach.", 0)
-_ENCODER = flags.DEFINE_string("encoder", None, "As for train.")
-_AUGMENT = flags.DEFINE_bool("augment", None, "As for train.")
-_BFLOAT16 = flags.DEFINE_bool("bfloat16", False, "As for train.")
-_EPOCHS = flags.DEFINE_integer("epochs", None, "As for train.")
-_MAX_EXAMPLES = flags.DEFINE_integer("max_examples", None, "As for train.")
+_SETTINGS = common_flags.declared(
+    Settings, "encoder", "augment", "bfloat16", "epochs", "max_examples"
+)
 
 
 def main() -> None:
-    if _SUITE.value in _PAPER_ENCODER_ONLY and (_ENCODER.value or "mlp") != "mlp":
-        raise BoundaryError(f"{_SUITE.value} always uses the mlp encoder. Drop --encoder.")
-    if _SUITE.value in _PLAIN_STEPS_ONLY and (_AUGMENT.value or _BFLOAT16.value):
-        raise BoundaryError(f"{_SUITE.value} times plain steps. Drop --augment and --bfloat16.")
     settings = Settings(
-        preset="few_shot" if _SUITE.value == "few_shot" else "default",
-        encoder=_ENCODER.value,
-        augment=_AUGMENT.value,
-        bfloat16=_BFLOAT16.value,
-        epochs=_EPOCHS.value,
-        max_examples=_MAX_EXAMPLES.value,
+        preset="few_shot" if _SUITE.value == "few_shot" else "default", **_SETTINGS()
     )
+    if _SUITE.value in _PAPER_ENCODER_ONLY and (settings.encoder or "mlp") != "mlp":
+        raise BoundaryError(f"{_SUITE.value} always uses the mlp encoder. Drop --encoder.")
+    if _SUITE.value in _PLAIN_STEPS_ONLY and (settings.augment or settings.bfloat16):
+        raise BoundaryError(f"{_SUITE.value} times plain steps. Drop --augment and --bfloat16.")
     if _OUT.value:
-        files.check_output(_OUT.value, ".json")
-    if not _TEST_DATA.value and files.split_to_use(_DATA.value, files.TEST) is None:
+        check_output(_OUT.value, ".json")
+    if not _TEST_DATA.value and sources.split_to_use(_DATA.value, sources.TEST) is None:
         raise BoundaryError(f"{_DATA.value} has no test split. Pass --test_data.")
     reading = common_flags.reading_options()
-    train = files.read(_DATA.value, files.TRAIN, None, **reading)
-    test = files.read(_TEST_DATA.value or _DATA.value, files.TEST, train.spec, **reading)
+    train = sources.read(_DATA.value, sources.TRAIN, None, **reading)
+    test = sources.read(_TEST_DATA.value or _DATA.value, sources.TEST, train.spec, **reading)
 
-    console.start_tensorflow()
+    start_tensorflow()
     from tfboundary.lab.benchmarks import suites
 
     inputs = suites.Inputs(_DATA.value, train, test, settings, _SEEDS.value)

@@ -3,24 +3,24 @@
 Usage: tfboundary calibrate --model=FILE --data=SOURCE --out=FILE [--accept=0.99]
 """
 
-from absl import flags
-
-from tfboundary.commands import common_flags, console, files, held_out
+from tfboundary.commands import common_flags, console, files
+from tfboundary.recipes import held_out, sources
+from tfboundary.recipes.settings import Settings
 
 _MODEL = common_flags.model()
 _DATA = common_flags.data("Its validation split is used, or else its test split.")
 _OUT = common_flags.edited_model()
-common_flags.threshold()
+_TARGET = common_flags.declared(Settings, "accept", "precision")
 common_flags.reading()
 
 
 def main() -> None:
     with files.editing(_MODEL.value, _OUT.value) as model:
-        examples = files.read(
-            _DATA.value, files.HELD_OUT, model.spec, **common_flags.reading_options()
+        examples = sources.read(
+            _DATA.value, sources.HELD_OUT, model.spec, **common_flags.reading_options()
         )
         examples = held_out.for_calibration(examples, _MODEL.value)
-        model.calibrate(examples, accept=flags.FLAGS.accept, precision=flags.FLAGS.precision)
+        model.calibrate(examples, **_TARGET())
     print(files.written(model, _OUT.value))
 
 

@@ -12,6 +12,7 @@ from tfboundary.classifier.explanation import Explanations
 from tfboundary.commands import common_flags, console, files
 from tfboundary.data.examples import chunk_rows
 from tfboundary.errors import BoundaryError
+from tfboundary.paths import check_output
 
 _MODEL = common_flags.model()
 _JSON = common_flags.json()
@@ -25,7 +26,7 @@ def main(inputs: list[str]) -> None:
     if not inputs:
         raise BoundaryError("There is nothing to classify. Name some files after the flags.")
     if _PICTURE.value:
-        files.check_output(_PICTURE.value, ".png")
+        check_output(_PICTURE.value, ".png")
     model, drawn = files.open_model(_MODEL.value), Explanations()
     reading = common_flags.reading_options()
     for source in inputs:

@@ -7,6 +7,7 @@ from absl import flags
 
 from tfboundary import data
 from tfboundary.commands import common_flags, console, files, printing
+from tfboundary.recipes import sources
 
 _MODEL = common_flags.model()
 _DATA = flags.DEFINE_string(
@@ -44,10 +45,10 @@ def main() -> None:
         if _DATA.value is None:
             ids = model.carry_over(files.open_model(str(_CARRY_OVER.value)))
         else:
-            examples = files.read(_DATA.value, files.TRAIN, model.spec, **reading)
+            examples = sources.read(_DATA.value, sources.TRAIN, model.spec, **reading)
             ids = model.enroll(examples, replace=_REPLACE.value, max_examples=_MAX_EXAMPLES.value)
             if _REPLACE.value and "validation" in data.splits(_DATA.value):
-                model.calibrate(files.read(_DATA.value, files.HELD_OUT, model.spec, **reading))
+                model.calibrate(sources.read(_DATA.value, sources.HELD_OUT, model.spec, **reading))
         if _PRIVATE.value:
             model.strip()
     print(f"Enrolled {len(ids)} examples, {printing.id_list(ids)}")

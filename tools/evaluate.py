@@ -4,7 +4,8 @@ Usage: tfboundary evaluate --model=FILE --data=SOURCE
 """
 
 from tfboundary.classifier.evaluation import figures_of
-from tfboundary.commands import common_flags, console, files, held_out, printing
+from tfboundary.commands import common_flags, console, files, printing
+from tfboundary.recipes import held_out, sources
 
 _MODEL = common_flags.model()
 _DATA = common_flags.data("Its test split is used, if it has splits.")
@@ -14,7 +15,7 @@ _JSON = common_flags.json()
 
 def main() -> None:
     model = files.open_model(_MODEL.value, or_softmax=True)
-    examples = files.read(_DATA.value, files.TEST, model.spec, **common_flags.reading_options())
+    examples = sources.read(_DATA.value, sources.TEST, model.spec, **common_flags.reading_options())
     held_out.warn_if_trained_on(examples, _MODEL.value)
     figures = figures_of(model, examples)
     if _JSON.value:

@@ -6,9 +6,11 @@ Usage: tfboundary export --model=model.keras --out=model.tflite
 from absl import flags
 
 import tfboundary
-from tfboundary.commands import common_flags, console, files, held_out
+from tfboundary.commands import common_flags, console, files
 from tfboundary.errors import BoundaryError
 from tfboundary.litert.metadata import QUANTIZATIONS, TARGETS
+from tfboundary.paths import check_output
+from tfboundary.recipes import held_out, sources
 
 _MODEL = flags.DEFINE_string("model", None, "A .keras file.", required=True)
 _OUT = flags.DEFINE_string("out", None, "The .tflite file to write.", required=True)
@@ -35,12 +37,12 @@ _JSON = common_flags.json()
 def main() -> None:
     if files.model_ending(_MODEL.value) != ".keras":
         raise BoundaryError(f"{_MODEL.value} is exported already. Pass the .keras file.")
-    files.check_output(_OUT.value, ".tflite")
+    check_output(_OUT.value, ".tflite")
     model = files.open_model(_MODEL.value)
     rows = None
     if _DATA.value:
         reading = common_flags.reading_options()
-        rows = files.read_with_any_labels(_DATA.value, files.HELD_OUT, model.spec, **reading)
+        rows = files.read_with_any_labels(_DATA.value, sources.HELD_OUT, model.spec, **reading)
         rows = held_out.for_calibration(rows, _MODEL.value)
     report = tfboundary.export_tflite(
         model,

@@ -8,8 +8,10 @@ from pathlib import Path
 from absl import flags
 
 from tfboundary import data
-from tfboundary.commands import common_flags, console, files, held_out
+from tfboundary.commands import common_flags, console, files
 from tfboundary.errors import BoundaryError
+from tfboundary.paths import check_output
+from tfboundary.recipes import held_out, sources
 
 _MODEL = common_flags.model()
 _DATA = common_flags.data("Its test split is used, if it has splits.")
@@ -30,14 +32,16 @@ def main() -> None:
         raise BoundaryError(
             f"The report needs {error.name}. Install tfboundary with its dependencies."
         ) from None
-    files.check_output(_OUT.value, ".html")
+    check_output(_OUT.value, ".html")
     beside = Path(_MODEL.value).parent / "metrics.json"
     history = files.read_history(_HISTORY.value or beside, required=bool(_HISTORY.value))
     model, reading = files.open_model(_MODEL.value), common_flags.reading_options()
-    examples, training = files.read(_DATA.value, files.TEST, model.spec, **reading), None
+    examples, training = sources.read(_DATA.value, sources.TEST, model.spec, **reading), None
     held_out.warn_if_trained_on(examples, _MODEL.value)
     if _TRAIN_DATA.value or "train" in data.splits(_DATA.value):
-        training = files.read(_TRAIN_DATA.value or _DATA.value, files.TRAIN, model.spec, **reading)
+        training = sources.read(
+            _TRAIN_DATA.value or _DATA.value, sources.TRAIN, model.spec, **reading
+        )
     write_report(model, examples, _OUT.value, train_data=training, history=history)
     print(f"Wrote {_OUT.value}")
 

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from tfboundary import data
-from tfboundary.commands import files, held_out
+from tfboundary.commands import files
 from tfboundary.errors import BoundaryError, DataError
+from tfboundary.paths import check_output
+from tfboundary.recipes import held_out, sources
 
 
 @pytest.fixture
@@ -20,7 +22,7 @@ def test_labels_are_given_up_only_with_a_reason(sheet, caplog):
     sheet.write_text("size,label\n1.5,a\n2.5,\n3.5,b\n")
 
     def read(**options):
-        return files.read_with_any_labels(str(sheet), files.HELD_OUT, spec, **options)
+        return files.read_with_any_labels(str(sheet), sources.HELD_OUT, spec, **options)
 
     assert read(skip_unreadable=True).labels.tolist() == ["a", "b"]
     with pytest.raises(DataError, match="no column 'lable'"):
@@ -29,9 +31,9 @@ def test_labels_are_given_up_only_with_a_reason(sheet, caplog):
 
 
 def test_an_ending_in_capitals_is_refused_only_where_keras_would_refuse_it(tmp_path):
-    files.check_output(tmp_path / "MODEL.TFLITE", ".tflite")
+    check_output(tmp_path / "MODEL.TFLITE", ".tflite")
     with pytest.raises(BoundaryError, match=r"must end in \.keras"):
-        files.check_output(tmp_path / "MODEL.KERAS", ".keras")
+        check_output(tmp_path / "MODEL.KERAS", ".keras")
 
 
 def test_only_the_training_source_is_cut_to_its_held_out_rows(sheet):

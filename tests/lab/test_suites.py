@@ -8,7 +8,7 @@ import pytest
 
 from tests.helpers import python
 from tfboundary.data import Examples, InputSpec
-from tfboundary.encoders import built_in
+from tfboundary.encoders import registry
 from tfboundary.lab.benchmarks import accuracy, costs, few_shot, race, race_rivals, speed, suites
 from tfboundary.recipes.settings import Settings
 
@@ -36,12 +36,9 @@ def test_costs(inputs, monkeypatch):
     monkeypatch.setattr(costs, "_TURNS", 1)
     monkeypatch.setattr(costs, "_MATMUL_SIDE", 64)
     rows = list(suites.run_suite("costs", dataclasses.replace(inputs, settings=Settings(epochs=2))))
-    assert [row["Against"] for row in rows] == [
-        *["Its FLOPs at the matmul rate"] * 2,
-        rows[0]["What"],
-        "A bare LiteRT script",
-    ]
-    assert rows[2]["Its seconds"] == rows[0]["Seconds"]
+    epoch, _, selection, _ = rows
+    assert all(0 < row["Ratio"] < np.inf for row in rows)
+    assert selection["Ratio"] * epoch["Seconds"] == pytest.approx(selection["Seconds"])
 
 
 def test_many_classes_times_both_losses(inputs, monkeypatch):
@@ -54,9 +51,8 @@ def test_many_classes_times_both_losses(inputs, monkeypatch):
 
 
 def test_the_flops_of_the_papers_encoder():
-    encoder = built_in.mlp(
-        Examples(np.ones((2, 784), "uint8"), None, InputSpec.of((784,), "uint8")), 20
-    )
+    examples = Examples(np.ones((2, 784), "uint8"), None, InputSpec.of((784,), "uint8"))
+    encoder = registry.find("mlp", examples).build(20)
     assert costs.flops_a_row(encoder) == 4 * 784 * 400 + 6 * 400 * 400 + 6 * 400 * 20
 
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from tfboundary.errors import BoundaryError
 from tfboundary.layers import DifferentiableBoundarySet, boundary_set
-from tfboundary.layers.nca import nca_losses
-from tfboundary.layers.relevance import relevance_losses
+from tfboundary.training.losses.nca import nca_losses
+from tfboundary.training.losses.relevance import relevance_losses
 
 RANDOM = np.random.default_rng(0)
 

@@ -18,7 +18,7 @@ LEVELS = [
     {"classifier"},
     {"store"},
     {"layers", "neighbors", "data"},
-    {"paths", "lazy", "moved"},
+    {"paths", "declared", "lazy", "moved"},
     {"errors"},
 ]
 LEVEL = {name: depth for depth, names in enumerate(LEVELS) for name in names}

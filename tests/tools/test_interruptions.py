@@ -17,16 +17,14 @@ import pytest
 
 import tfboundary as tfb
 from tests.helpers import ROOT
-from tfboundary.commands.training import train_to_folder
 from tfboundary.recipes import checkpoint
-from tfboundary.recipes.settings import Settings
 
 SETTINGS = {"epochs": 6, "augment": True}
 # Runs `train` with a checkpoint every epoch, and signals itself as the nth is half written.
 TRAIN = """
 import os, runpy, signal, sys, time
 import numpy as np
-from tfboundary.training import checkpoint
+from tfboundary.recipes import checkpoint
 checkpoint._TIME_SHARE = float("inf")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 number, nth, savez, calls = int(sys.argv.pop(1)), int(sys.argv.pop(1)), np.savez, []
@@ -82,7 +80,7 @@ def source(digits, tmp_path_factory):
 @pytest.fixture(scope="module")
 def unbroken(source, tmp_path_factory):
     folder = tmp_path_factory.mktemp("unbroken")
-    train_to_folder(source, folder, Settings(**SETTINGS))
+    tfb.train(source, out=folder, **SETTINGS)
     return outcome(folder)
 
 
@@ -106,7 +104,7 @@ def folder(stopped, tmp_path):
 
 def test_a_resumed_run_ends_as_an_unbroken_one_does(source, folder, unbroken):
     assert len(list(folder.iterdir())) == 3  # The checkpoint, half of the next, and its lock.
-    train_to_folder(source, folder, Settings(**SETTINGS))
+    tfb.train(source, out=folder, **SETTINGS)
     resumed = outcome(folder)
     np.testing.assert_array_equal(resumed.weights, unbroken.weights)
     assert (resumed.ids, resumed.history) == (unbroken.ids, unbroken.history)
@@ -120,19 +118,19 @@ def test_a_failed_last_write_loses_no_training(source, folder, unbroken, monkeyp
     monkeypatch.setattr(checkpoint, "_TIME_SHARE", float("inf"))
     with monkeypatch.context() as patch, pytest.raises(tfb.BoundaryError, match="No space left"):
         patch.setattr(keras.Model, "save", fill_the_disk)
-        train_to_folder(source, folder, Settings(**SETTINGS))
+        tfb.train(source, out=folder, **SETTINGS)
     assert checkpoint.Checkpoint(folder / "checkpoint.npz").epoch == SETTINGS["epochs"]
-    train_to_folder(source, folder, Settings(**SETTINGS))
+    tfb.train(source, out=folder, **SETTINGS)
     np.testing.assert_array_equal(outcome(folder).weights, unbroken.weights)
 
 
 def test_other_settings_or_data_are_refused_by_name(source, folder, digits, tmp_path):
     before = (folder / "checkpoint.npz").read_bytes()
-    with pytest.raises(tfb.BoundaryError, match=r"in which sigma was None, not 2\. Repeat"):
-        train_to_folder(source, folder, Settings(**SETTINGS, sigma=2))
+    with pytest.raises(tfb.BoundaryError, match=r"in which sigma was None, not 2\.0\. Repeat"):
+        tfb.train(source, out=folder, **SETTINGS, sigma=2)
     np.savez(tmp_path / "other.npz", x_train=digits.x[:300] * 14, y_train=digits.y[:300])
     with pytest.raises(tfb.BoundaryError, match="the training rows differ"):
-        train_to_folder(str(tmp_path / "other.npz"), folder, Settings(**SETTINGS))
+        tfb.train(str(tmp_path / "other.npz"), out=folder, **SETTINGS)
     assert (folder / "checkpoint.npz").read_bytes() == before
 
 
@@ -140,22 +138,22 @@ def test_a_damaged_or_newer_checkpoint_is_refused(source, folder):
     path = folder / "checkpoint.npz"
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(tfb.BoundaryError, match="is damaged"):
-        train_to_folder(source, folder, Settings(**SETTINGS))
+        tfb.train(source, out=folder, **SETTINGS)
     np.savez(path, header=np.frombuffer(b'{"version": 2}', np.uint8))
     with pytest.raises(tfb.BoundaryError, match="has checkpoint version 2"):
-        train_to_folder(source, folder, Settings(**SETTINGS))
+        tfb.train(source, out=folder, **SETTINGS)
 
 
 def test_a_full_disk_is_found_before_training(source, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1_000_000))
     with pytest.raises(tfb.BoundaryError, match=r"has 1\.0 MB free, and this needs 4\.\d MB"):
-        train_to_folder(source, tmp_path, Settings(**SETTINGS))
+        tfb.train(source, out=tmp_path, **SETTINGS)
     assert not list(tmp_path.iterdir())
 
 
 def test_a_diverging_run_saves_nothing(source, tmp_path):
     with pytest.raises(tfb.BoundaryError, match="diverged"):
-        train_to_folder(source, tmp_path, Settings(epochs=3, learning_rate=1e30))
+        tfb.train(source, out=tmp_path, epochs=3, learning_rate=1e30)
     assert not list(tmp_path.iterdir())
 
 

@@ -42,20 +42,19 @@ def test_what_is_asked_for_is_kept():
         augment=True,
         fine_tune=False,
     )
-    encoder, settings = choices.choose(blank((10, 28, 28)), asked)
+    encoder, settings, _ = choices.choose(blank((10, 28, 28)), asked)
     assert settings == asked
     assert encoder.output_shape == (None, 3)
 
 
-def test_the_mlp_is_regularised_on_pictures_alone_and_never_as_published():
-    def layers_and_decay(shape, **asked):
-        encoder, settings = choices.choose(blank(shape), Settings(encoder="mlp", **asked))
-        names = {type(layer).__name__ for layer in encoder.layers}
-        return names - {"Dense", "Flatten", "Rescaling"}, settings.weight_decay
-
-    assert layers_and_decay((10, 8, 8)) == ({"HashedDropout", "Normalization"}, 0.1)
-    assert layers_and_decay((10, 64)) == ({"Normalization"}, 0)
-    assert layers_and_decay((10, 8, 8), preset="paper") == (set(), 0)
+@pytest.mark.parametrize(
+    ("shape", "preset", "is_random"),
+    [((10, 8, 8), "default", True), ((10, 64), "default", False), ((10, 8, 8), "paper", False)],
+)
+def test_the_mlp_drops_pixels_but_no_column_and_nothing_as_published(shape, preset, is_random):
+    encoder = choices.choose(blank(shape), Settings(encoder="mlp", preset=preset)).encoder
+    rows = np.random.default_rng(0).integers(2, 9, shape)
+    assert np.array_equal(encoder(rows, training=True), encoder(rows)) != is_random
 
 
 def test_more_rows_take_fewer_epochs_and_more_classes_a_wider_embedding():
@@ -69,7 +68,7 @@ def test_more_rows_take_fewer_epochs_and_more_classes_a_wider_embedding():
 @pytest.mark.parametrize("flag", ["augment", "fine_tune", "center"])
 def test_a_flag_that_would_do_nothing_is_refused(flag):
     with pytest.raises(BoundaryError, match=flag):
-        choices.choose(blank((1000, 4), np.float32), Settings(**{flag: True}))
+        recipe.train(blank((1000, 4), np.float32), Settings(**{flag: True}))
 
 
 def test_augmented_training_stores_the_real_pictures():

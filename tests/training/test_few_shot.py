@@ -2,8 +2,9 @@ import numpy as np
 
 import tfboundary as tfb
 from tfboundary.data import Examples, InputSpec
+from tfboundary.encoders import invented_classes
 from tfboundary.layers.centred import CentredInk
-from tfboundary.recipes import few_shot, recipe
+from tfboundary.recipes import recipe
 from tfboundary.recipes.settings import Settings
 from tfboundary.runtime import Classifier
 
@@ -11,15 +12,18 @@ from tfboundary.runtime import Classifier
 def test_the_turns_are_the_eight_symmetries():
     picture = np.arange(9).reshape(3, 3)
     symmetries = [np.rot90(side, turns) for side in (picture, picture.T) for turns in range(4)]
-    turned = {few_shot.turned(picture[None], turn).tobytes() for turn in range(8)}
+    turned = {invented_classes.turned(picture[None], turn).tobytes() for turn in range(8)}
     assert turned == {each.tobytes() for each in symmetries}
 
 
-def test_copies_of_one_drawing_stay_alike_only_within_a_class_and_a_batch():
+def test_copies_of_one_drawing_stay_alike_only_within_a_class_and_a_batch(monkeypatch):
+    monkeypatch.setattr(invented_classes, "vary_pictures", lambda *_: lambda x, *_: x)
     rows, columns = np.indices((30, 40))
     picture = (127 + 60 * np.sin(rows / 3) + 60 * np.cos(columns / 4)).astype(np.uint8)[..., None]
     copies = np.repeat(picture[None], 80, axis=0)
-    invented = few_shot.InventedClasses(copies, np.arange(80) // 2 % 2, batch_size=4, seed=0)[:]
+    invented = invented_classes.InventedClasses(
+        copies, np.arange(80) // 2 % 2, batch_size=4, seed=0
+    )[:]
     assert invented.shape == copies.shape and invented.dtype == np.uint8
     batches = invented.reshape(20, 4, -1).astype(float)
     classmate, other_class = (np.abs(batches[:, 0] - batches[:, n]).mean() for n in (1, 2))
@@ -29,7 +33,7 @@ def test_copies_of_one_drawing_stay_alike_only_within_a_class_and_a_batch():
 def test_drawings_are_shrunk_and_photos_are_not():
     def shrunk_shape(shape):
         examples = Examples(np.zeros((2, *shape), "u1"), np.arange(2), InputSpec.of(shape, "u1"))
-        return few_shot.shrunk(examples).inputs.shape[1:]
+        return invented_classes.shrunk(examples).inputs.shape[1:]
 
     assert shrunk_shape((96, 120, 1)) == (40, 50, 1)
     assert shrunk_shape((224, 224, 3)) == (224, 224, 3)

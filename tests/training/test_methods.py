@@ -9,7 +9,6 @@ import tfboundary as tfb
 from tests.fakes import examples_of
 from tests.helpers import small_encoder, small_model
 from tfboundary.commands import files, printing
-from tfboundary.commands.training import train_to_folder
 from tfboundary.layers import DifferentiableBoundaryTree
 from tfboundary.recipes import checkpoint, recipe
 from tfboundary.recipes.settings import Settings
@@ -104,7 +103,7 @@ def test_a_softmax_network_is_trained_saved_and_evaluated(digits, tmp_path):
     names = np.array(["cat", "10", "猫"])
     arrays = {"y_train": names[digits.y % 3], "y_test": names[digits.y_test % 3]}
     np.savez(source, x_train=digits.x, x_test=digits.x_test, **arrays)
-    metrics = train_to_folder(source, tmp_path, Settings(method="vnet", epochs=10))
+    metrics = tfb.train(source, out=tmp_path, method="vnet", epochs=10).metrics
     assert metrics["error"] < 0.1 and metrics["stored_examples"] == 0
     assert "by a softmax" in printing.evaluation_text(metrics)
     network = files.open_model(path, or_softmax=True)

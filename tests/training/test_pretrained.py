@@ -5,6 +5,7 @@ import sys
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from keras import layers
 from PIL import Image
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -18,6 +19,7 @@ from tfboundary.errors import BoundaryError
 from tfboundary.recipes import choices, recipe
 from tfboundary.recipes.settings import Settings
 from tfboundary.runtime import Classifier
+from tfboundary.training import stages
 
 COLORS = np.array([[200, 60, 60], [60, 200, 60], [60, 60, 200]])
 
@@ -92,39 +94,23 @@ def test_discriminants_of_one_row_a_class_are_finite(rows):
 def frozen(tmp_path_factory):
     """A trained model, and how many pictures went through its backbone."""
     path = saved(residual_network(), tmp_path_factory.mktemp("frozen"))
-    seen = []
-    real_run = pretrained_head._run
+    seen, features = [], stages.features
 
-    def counting_run(models, inputs):
-        import tensorflow as tf
-
-        tf.numpy_function(lambda rows: seen.append(len(rows)), [inputs], [])
-        return real_run(models, inputs)
+    def counting(encoder, x):
+        if not isinstance(x, stages.Features):
+            tf.numpy_function(lambda rows: seen.append(len(rows)), [x], [])
+        return features(encoder, x)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pretrained_head, "_run", counting_run)
-        # With the stem out of action, any second pass over the pictures would fail.
-        patch.setattr("tfboundary.training.stages.run_stem", only_to_try_the_encoder())
+        patch.setattr(stages, "features", counting)
         settings = Settings(encoder=path, epochs=3, validation_split=0, decoys=False)
         trained = recipe.train(pictures(), settings)
     return trained.model, sum(seen)
 
 
-def only_to_try_the_encoder():
-    import tensorflow as tf
-
-    from tfboundary.training.stages import run_stem
-
-    def guarded(encoder, inputs):
-        tf.debugging.assert_equal(tf.shape(inputs)[0], 1)
-        return run_stem(encoder, inputs)
-
-    return guarded
-
-
 def test_a_frozen_backbone_runs_once_and_stays_as_it_was(frozen):
     model, seen = frozen
-    assert seen == 36
+    assert seen == 36 + 1  # One row tells how large the features are.
     kernel = model.encoder.layers[0].get_layer("down2").kernel
     np.testing.assert_array_equal(kernel, residual_network().get_layer("down2").kernel)
     test = pictures(seed=1)
@@ -175,7 +161,7 @@ def test_a_classifier_loses_its_softmax_and_pictures_are_brought_to_its_shape(tm
 
 def test_an_untrained_file_trains_whole(tmp_path):
     path = saved(residual_network(bias="zeros"), tmp_path)
-    encoder, settings = choices.choose(pictures(), Settings(encoder=path))
+    encoder, settings, _ = choices.choose(pictures(), Settings(encoder=path))
     assert len(encoder.trainable_weights) == len(residual_network().trainable_weights)
     assert settings.width == 48
 
@@ -266,7 +252,7 @@ def test_a_hub_preset_is_the_default_and_leaves_only_plain_layers(tmp_path, monk
     converter.save_to_preset(str(tmp_path))
     monkeypatch.setattr(pretrained, "DEFAULT", str(tmp_path))
     examples = pictures(3, 128)
-    encoder, settings = choices.choose(examples, Settings())
+    encoder, settings, _ = choices.choose(examples, Settings())
     assert settings.encoder == str(tmp_path)
     assert "keras_hub" not in json.dumps(keras.saving.serialize_keras_object(encoder))
     expected = np.mean(backbone(converter(examples.inputs)), axis=(1, 2))

@@ -8,7 +8,7 @@ cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 import tfboundary as tfb
 from tests.helpers import digits, small_encoder
-from tfboundary.commands.strategies import start_strategy
+from tfboundary.recipes.devices import start_strategy
 
 mirrored = start_strategy("mirrored")
 assert mirrored.num_replicas_in_sync == 2
@@ -37,11 +37,10 @@ for data in (
     np.testing.assert_allclose(two.predict(x, verbose=0), answers, atol=1e-5)
     np.testing.assert_allclose(two.predict_on_batch(x), answers, atol=1e-5)
 
-from tfboundary.commands.training import Settings, train_to_folder
 np.savez("digits.npz", x=d.x, y=d.y)
 for method in ("dbt_v2", "vnet"):
-    settings = Settings(method=method, epochs=4, validation_split=0)
-    assert train_to_folder("digits.npz", method, settings, strategy_name="mirrored")["error"] < 0.25
+    run = tfb.train("digits.npz", method=method, epochs=4, validation_split=0, strategy="mirrored")
+    assert run.metrics["error"] < 0.25
 """
 
 

@@ -1,8 +1,20 @@
 """Flags that mean the same in several commands. Calling a function defines its flag."""
 
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
 from absl import flags
 
+from tfboundary.declared import Declared
+
 SOURCES = "photos, a table, an .npz file, a folder of IDX files, or tfds:NAME"
+_DEFINERS: dict[type, Callable[..., object]] = {
+    bool: flags.DEFINE_bool,
+    int: flags.DEFINE_integer,
+    float: flags.DEFINE_float,
+    str: flags.DEFINE_string,
+}
 
 
 def model() -> flags.FlagHolder[str]:
@@ -32,15 +44,17 @@ def private() -> flags.FlagHolder[bool]:
     )
 
 
-def threshold() -> None:
-    flags.DEFINE_float(
-        "accept",
-        None,
-        "The share of known inputs that are not called unknown. At first 0.95.",
-    )
-    flags.DEFINE_float(
-        "precision", None, "Instead of --accept, the share of accepted inputs to answer rightly."
-    )
+def declared(options: type[Declared], *names: str) -> Callable[[], dict[str, Any]]:
+    """Defines a flag for each option, or each that is named. The result gathers their values."""
+    fields = [f for f in dataclasses.fields(options) if f.name in names or not names]
+    for field in sorted(fields, key=lambda field: field.name):
+        check, help = field.metadata["check"], field.metadata["help"]
+        default: Any = field.default
+        if check.choices:
+            flags.DEFINE_enum(field.name, default, check.choices, help)
+        else:
+            _DEFINERS[check.type](field.name, default, help)
+    return lambda: {field.name: flags.FLAGS[field.name].value for field in fields}
 
 
 def reading() -> None:
@@ -51,5 +65,5 @@ def reading() -> None:
     )
 
 
-def reading_options() -> dict[str, object]:
+def reading_options() -> dict[str, Any]:
     return {name: flags.FLAGS[name].value for name in ("label_column", "skip_unreadable")}

@@ -12,7 +12,6 @@ from typing import NoReturn
 from absl import flags
 
 from tfboundary.commands.terminal import USAGE_ERROR, fail, guarded
-from tfboundary.errors import BoundaryError
 
 
 def run(main: Callable[..., None], takes_inputs: bool = False) -> NoReturn:
@@ -42,28 +41,6 @@ def run(main: Callable[..., None], takes_inputs: bool = False) -> NoReturn:
 
 def print_json(value: object) -> None:
     print(json.dumps(value))
-
-
-def start_tensorflow(devices: bool = True) -> None:
-    """Imports TensorFlow and starts its devices, dropping what no log level silences."""
-    if sys.modules.get("tensorflow"):
-        return
-    from tfboundary.litert.quiet import diverted
-
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ["KERAS_BACKEND"] = "tensorflow"
-    try:
-        with diverted(2, lambda _: None):
-            import tensorflow as tf
-
-            if devices:
-                tf.config.list_logical_devices()
-    except ImportError as error:
-        raise BoundaryError(
-            f"This needs TensorFlow, which cannot be imported ({error}). Install tfboundary with "
-            "its dependencies, or use a .tflite file."
-        ) from None
-    tf.get_logger().setLevel(logging.ERROR)
 
 
 def _log_to_stderr() -> None:

@@ -8,18 +8,17 @@ from sklearn.datasets import load_digits
 
 from tfboundary import data
 from tfboundary.commands import files
-from tfboundary.commands.training import train_to_folder
 from tfboundary.data.split import stratified_split
 from tfboundary.paths import PathLike, atomic_path
-from tfboundary.recipes.settings import Settings
+from tfboundary.recipes.train import train
 
 
 def run_demo(out: PathLike) -> Iterator[str]:
     """Trains, exports, classifies with the exported file, and reports. Yields what to print."""
     source = Path(out, "digits.npz")
     _write_digits(source)
-    metrics = train_to_folder(str(source), out, Settings(epochs=60))
-    assert metrics is not None
+    run = train(source, out=out, epochs=60)
+    model, metrics = run.model, run.metrics
     yield (
         f"Trained: {metrics['error']:.1%} error on {metrics['examples']} test digits, by "
         f"{metrics['stored_examples']} stored examples."
@@ -29,7 +28,6 @@ def run_demo(out: PathLike) -> Iterator[str]:
     from tfboundary.report import write_report
 
     test = data.load(source, "test")
-    model = files.open_model(Path(out, "model.keras"))
     yield str(export_tflite(model, Path(out, "model.tflite"), data=test))
     classifier = files.open_model(Path(out, "model.tflite"))
     explanations = classifier.explain(test.take(np.arange(3)))
@@ -48,12 +46,12 @@ def run_demo(out: PathLike) -> Iterator[str]:
 def _write_digits(path: Path) -> None:
     digits = load_digits()
     pixels, labels = np.rint(digits.images * (255 / 16)).astype(np.uint8), digits.target
-    train, test = stratified_split(labels, 0.2, seed=0)
+    kept, test = stratified_split(labels, 0.2, seed=0)
     with atomic_path(path) as scratch:
         np.savez(
             scratch,
-            x_train=pixels[train],
-            y_train=labels[train],
+            x_train=pixels[kept],
+            y_train=labels[kept],
             x_test=pixels[test],
             y_test=labels[test],
         )

@@ -5,7 +5,6 @@ import dataclasses
 import json
 import logging
 import os
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,16 +12,21 @@ from typing import Any
 import numpy as np
 
 from tfboundary import data
-from tfboundary.commands.console import start_tensorflow
 from tfboundary.data import Examples, InputSpec
 from tfboundary.data.reading import is_photo_name
 from tfboundary.errors import BoundaryError, DataError, FileFormatError
-from tfboundary.paths import PathLike, check_ending, existing_folder, is_remote, local, locked, real
+from tfboundary.paths import (
+    PathLike,
+    check_output,
+    is_remote,
+    local,
+    locked,
+    real,
+)
+from tfboundary.recipes.devices import start_tensorflow
+from tfboundary.recipes.sources import TEST, read, split_to_use
 
 _LOG = logging.getLogger("tfboundary")
-
-# The splits that suit each use, best first.
-TRAIN, TEST, HELD_OUT = ("train",), ("test", "validation"), ("validation", "test")
 
 
 def model_ending(path: PathLike) -> str:
@@ -48,8 +52,7 @@ def open_model(path: PathLike, with_optimizer: bool = False, or_softmax: bool = 
 
         return Classifier(path)
     start_tensorflow()
-    from tfboundary.recipes import softmax
-    from tfboundary.training import loading
+    from tfboundary.training import loading, softmax
 
     model = loading.load_keras_file(path, compile=with_optimizer)
     if or_softmax and isinstance(model, softmax.SoftmaxNetwork):
@@ -65,35 +68,6 @@ def editing(path: PathLike, out: PathLike) -> Iterator[Any]:
     with locked(out) if in_place else contextlib.nullcontext():
         yield (model := open_model(path, with_optimizer=True))
         model.save(out)
-
-
-def check_output(path: PathLike, ending: str) -> None:
-    """Fails now, rather than after the work is done."""
-    check_ending(path, ending)
-    if os.path.isdir(local(path)):
-        raise BoundaryError(f"Cannot write {path}: it is a folder.")
-    folder = existing_folder(path)
-    try:
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise BoundaryError(f"Cannot write {path}: {error.strerror} ({folder}).") from None
-
-
-def split_to_use(source: str, wanted: tuple[str, ...]) -> str | None:
-    """The first of `wanted` that the source has, or None if it has no splits."""
-    if source.startswith("tfds:"):
-        start_tensorflow()
-    present = data.splits(source)
-    return next((name for name in wanted if name in present), wanted[0]) if present else None
-
-
-def read(source: str, splits: tuple[str, ...], spec: InputSpec | None, **options: Any) -> Examples:
-    """Loads the first of `splits` that the source has, or all of a source that has none."""
-    split = split_to_use(source, splits)
-    examples = data.load(source, split, spec=spec, progress=True, **options)
-    origin = f"the {split} split of {source}" if split else source
-    _LOG.info("Read %d rows from %s.", len(examples), origin)
-    return examples
 
 
 def read_with_any_labels(

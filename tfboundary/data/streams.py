@@ -46,14 +46,16 @@ def unpack(element: Any) -> Batch:
     return Batch(inputs["inputs"], labels, weights, inputs.get("ids"))
 
 
-def batches(stream: Any, steps: int | None, steps_name: str) -> Iterator[Batch]:
-    """One pass over a dataset or a generator, in NumPy."""
+def batches(stream: Any, steps: int | None, steps_name: str | None) -> Iterator[Batch]:
+    """One pass over a dataset or a generator, in NumPy. With no `steps_name` it may be endless."""
+    is_endless = False
     if hasattr(stream, "as_numpy_iterator"):
-        if steps is None and int(stream.cardinality()) == _ENDLESS:
-            raise DataError(f"The dataset repeats for ever. Pass {steps_name}, or drop .repeat().")
-        stream = stream.as_numpy_iterator()
+        is_endless, stream = int(stream.cardinality()) == _ENDLESS, stream.as_numpy_iterator()
     elif is_dataset(stream):
-        stream = map(stream.__getitem__, range(stream.num_batches or steps or 0))
+        is_endless = stream.num_batches is None
+        stream = map(stream.__getitem__, itertools.islice(itertools.count(), stream.num_batches))
+    if is_endless and steps is None and steps_name:
+        raise DataError(f"The dataset repeats for ever. Pass {steps_name}, or drop .repeat().")
     return map(unpack, itertools.islice(stream, steps))
 
 

@@ -8,14 +8,16 @@ import math
 import os
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import keras
 import numpy as np
 from keras import layers
 
+from tfboundary import lazy
 from tfboundary.data import InputSpec
-from tfboundary.errors import BoundaryError
+from tfboundary.data.photos.kind import Pictures
+from tfboundary.encoders import built_in
+from tfboundary.errors import BoundaryError, StoreError
 from tfboundary.training.loading import load_keras_file
 from tfboundary.training.model import BoundaryModel
 
@@ -50,11 +52,11 @@ def find(name: str, spec: InputSpec) -> Network:
     if not (builder or is_preset):
         close = difflib.get_close_matches(name.lower(), builders, 1) or ["mobilenetv2"]
         raise BoundaryError(
-            f"There is no encoder {name!r}. Give mlp, table, cnn, deep_cnn, drawing, a .keras "
-            f"file, a keras.applications name such as {builders[close[0]].__name__}, or a KerasHub "
-            f"preset such as {DEFAULT}."
+            f"There is no encoder {name!r}. Give {', '.join(lazy.module_names(built_in))}, a "
+            f".keras file, a keras.applications name such as {builders[close[0]].__name__}, or a "
+            f"KerasHub preset such as {DEFAULT}."
         )
-    if spec.kind != "image" or spec.dtype != "uint8":
+    if not Pictures.describes(spec) or spec.dtype != "uint8":
         raise BoundaryError(
             f"The encoder {name} would take pictures with uint8 pixels, and these inputs are "
             f"{spec.dtype} of shape {spec.shape}. Convert them, or use mlp, cnn or table."
@@ -65,7 +67,9 @@ def find(name: str, spec: InputSpec) -> Network:
 def _from_file(path: str, spec: InputSpec) -> Network:
     model = load_keras_file(path, compile=False)
     if isinstance(model, BoundaryModel):
-        known = model._engine.store.spec if model._engine.store else spec
+        known = spec
+        with contextlib.suppress(StoreError):
+            known = model.spec
         if known.dtype != spec.dtype or (known.columns and known.columns != spec.columns):
             raise BoundaryError(
                 f"{path} was trained on inputs of another type, or on other columns or text values "
@@ -78,7 +82,7 @@ def _from_file(path: str, spec: InputSpec) -> Network:
         size in (None, own) for size, own in zip(wanted, spec.shape, strict=False)
     )
     takes_pictures = len(wanted) >= 2 and wanted[2:] in ((), (1,), (3,))
-    if len(inputs) > 1 or not (fits or (spec.kind == "image" and takes_pictures)):
+    if len(inputs) > 1 or not (fits or (Pictures.describes(spec) and takes_pictures)):
         raise BoundaryError(
             f"{path} takes inputs of shape {' and '.join(str(i.shape[1:]) for i in inputs)}, and "
             f"these have shape {spec.shape}. Choose another encoder."
@@ -93,7 +97,7 @@ def _from_file(path: str, spec: InputSpec) -> Network:
     return Network(model, preprocessing, not offsets or any(w.numpy().any() for w in offsets))
 
 
-def _from_applications(builder: Any, spec: InputSpec) -> Network:
+def _from_applications(builder: Callable[..., keras.Model], spec: InputSpec) -> Network:
     size = _working_size(spec)
     with _fetching(builder.__name__):
         model = builder(include_top=False, weights="imagenet", input_shape=(*size, 3))
@@ -153,7 +157,9 @@ def _working_size(spec: InputSpec) -> tuple[int, int]:
     return height, width
 
 
-def _color_map(preprocess: Any, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+def _color_map(
+    preprocess: Callable[[np.ndarray], object], size: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
     """The matrix and offset of a preprocessing, from its answers to black, red, green and blue.
 
     Scaling, centring and swapping channels are all of this form, so plain layers can do them.

@@ -8,6 +8,7 @@ import keras
 from keras import KerasTensor, layers
 
 from tfboundary.data import InputSpec
+from tfboundary.data.photos.kind import Pictures
 from tfboundary.encoders.pretrained import Network
 from tfboundary.errors import BoundaryError
 from tfboundary.training import stages
@@ -27,7 +28,7 @@ def feature_models(network: Network, spec: InputSpec, trains: bool) -> list[kera
     A convolutional network gives the mean of each of its last stages, side by side: the earlier
     ones hold the colour and texture that the last has learned to ignore. Only the last one trains.
     """
-    is_picture = spec.kind == "image"
+    is_picture = Pictures.describes(spec)
     start = keras.Input(
         spec.shape, dtype="float32" if is_picture else stages.input_dtype(network.model)
     )
@@ -74,7 +75,7 @@ def _trace(network: Network, start: KerasTensor) -> list[_Call]:
     """Every call that takes `start` through the network, in order, short of a final softmax."""
     calls: list[_Call] = []
 
-    def record(operation: Any, *args: Any, **kwargs: Any) -> Any:
+    def record(operation: keras.Operation, *args: object, **kwargs: object) -> Any:
         calls.append(_Call(operation, (args, kwargs), operation(*args, **kwargs)))
         return calls[-1].result
 
@@ -103,7 +104,7 @@ def _trace(network: Network, start: KerasTensor) -> list[_Call]:
     return calls
 
 
-def _is_classifier(operation: Any) -> bool:
+def _is_classifier(operation: object) -> bool:
     activation = getattr(operation, "activation", None)
     is_yes_or_no = activation is keras.activations.sigmoid and getattr(operation, "units", 0) == 1
     is_softmax = activation is keras.activations.softmax or isinstance(operation, layers.Softmax)
@@ -150,7 +151,7 @@ def _thaw(model: keras.Model, kept_frozen: list[_Call]) -> None:
             layer.trainable = False
 
 
-def _trains(operation: Any) -> bool:
+def _trains(operation: object) -> bool:
     return bool(getattr(operation, "trainable_weights", None))
 
 
@@ -166,7 +167,7 @@ def _replay(calls: list[_Call], copies: dict[int, KerasTensor]) -> dict[int, Ker
     return copies
 
 
-def _tensors(structure: Any) -> list[KerasTensor]:
+def _tensors(structure: object) -> list[KerasTensor]:
     return [value for value in keras.tree.flatten(structure) if isinstance(value, KerasTensor)]
 
 

@@ -1,28 +1,29 @@
-"""The linear head on a pretrained network, and its start from a discriminant analysis."""
+"""A pretrained network as an encoder: a linear head that starts from a discriminant analysis."""
 
+import dataclasses
+import functools
+import itertools
 import logging
 import math
 
 import keras
 import numpy as np
 import scipy.linalg
-import tensorflow as tf
 from keras import layers
 from sklearn.utils.extmath import randomized_svd
 
 from tfboundary.classifier.engine import check_finite
-from tfboundary.data import Examples, InputSpec
-from tfboundary.data.disk import DiskRows
-from tfboundary.data.examples import Rows, chunks
-from tfboundary.encoders.pretrained_graph import part_widths
+from tfboundary.data import Examples
+from tfboundary.data.examples import chunks
+from tfboundary.encoders.entry import Entry, Schedule
+from tfboundary.encoders.pretrained import Network
+from tfboundary.encoders.pretrained_graph import feature_models, part_widths
 from tfboundary.errors import BoundaryError
 from tfboundary.neighbors.selection import sample_by_class
 from tfboundary.training import stages
-from tfboundary.training.feeding.augmentation import AnyCopy, Augmented
-from tfboundary.training.feeding.parts import Prepared
+from tfboundary.training.feeding.arrays import ArrayFeed
 from tfboundary.training.traced import Traced
 
-NAME = "pretrained"
 _LOG = logging.getLogger("tfboundary")
 # The sphere that embeddings lie on. A small one keeps the loss teaching after a row is right.
 _RADIUS = 4.0
@@ -31,63 +32,77 @@ _SHRINKAGE = 0.03
 # Columns beyond the discriminants get this share of their variance, to serve later classes.
 _SPARE_VARIANCE = 0.1
 _MOST_FEATURES, _FITTED_ROWS = 8_192, 20_000
-_AUGMENTED_ROWS, _MOST_COPIES = 4_000, 8
 
 
-def with_head(models: list[keras.Model], spec: InputSpec, width: int) -> keras.Sequential:
+def entry_for(name: str, examples: Examples, network: Network, fine_tune: bool) -> Entry:
+    models = feature_models(network, examples.spec, fine_tune or not network.is_trained)
+    if network.is_trained:
+        return Pretrained(name, examples, models, fine_tune)
+    _LOG.info("Every bias in %s is zero, so it counts as untrained and all of it trains.", name)
+    return Untrained(name, examples, models)
+
+
+@dataclasses.dataclass
+class Untrained(Entry):
+    """A user's network, with a linear layer only if another width is asked for."""
+
+    models: list[keras.Model]
+
+    def build(self, width: int) -> keras.Model:
+        start = keras.Input(self.examples.spec.shape, dtype=self.models[0].input.dtype)
+        extra = [] if width == self.width() else [layers.Dense(width)]
+        return keras.Sequential([start, *self.models, *extra])
+
+    def width(self) -> int:
+        return self.models[-1].output.shape[1]
+
+    def schedule(self) -> Schedule:
+        is_dense = all(map(stages.trains_only_dense_layers, self.models))
+        return Schedule(12_000 if is_dense else 3_000, 1e-3)
+
+
+@dataclasses.dataclass
+class Pretrained(Entry):
     """The feature models, a fixed scaling, and a linear map onto a sphere."""
-    if (count := models[-1].output.shape[1]) > _MOST_FEATURES:
-        raise BoundaryError(
-            f"The encoder gives {count:,} features, and the limit is {_MOST_FEATURES:,}. End it "
-            "with a global pooling rather than Flatten."
-        )
-    # Frozen, this is a fixed shift and scale that is saved and exported like any weight.
-    scaling = layers.BatchNormalization(epsilon=1e-30, center=False, scale=False, trainable=False)
-    head = [layers.Dense(width), layers.UnitNormalization(), layers.Rescaling(_RADIUS)]
-    start = keras.Input(spec.shape, dtype=models[0].input.dtype)
-    return keras.Sequential([start, *models, scaling, *head], name=NAME)
 
+    models: list[keras.Model]
+    fine_tune: bool
 
-def start(encoder: keras.Sequential, examples: Examples, augment: bool, seed: int) -> Prepared:
-    """Runs the frozen part once over the rows, fits the head, and returns what training needs."""
-    assert examples.labels is not None
-    *models, scaling, dense, _, _ = encoder.layers
-    sources = [examples.inputs]
-    if augment:
-        count = int(np.clip(_AUGMENTED_ROWS // len(examples), 1, _MOST_COPIES))
-        sources += [Augmented(examples, seed)] * count
-    _LOG.info(
-        "Computing the features of %d rows%s.",
-        len(examples),
-        f" and of {len(sources) - 1} varied copies of each" if augment else "",
-    )
-    run = Traced(lambda inputs: _run(models, inputs))
-    stems: list[Rows] = []
-    features = np.empty((len(sources), len(examples), models[-1].output.shape[1]), np.float32)
-    for source, its_features in zip(sources, features, strict=True):
-        stem, done = DiskRows(models[0].output.shape[1:], "float32"), 0
-        for chunk in chunks(source):
-            first, last = map(np.asarray, run(chunk))
-            check_finite(last)
-            its_features[done : done + len(chunk)] = last
-            done += len(chunk)
-            if len(models) > 1:
-                stem.append(first)
-        stems.append(stem)
+    def build(self, width: int) -> keras.Model:
+        if (count := self.models[-1].output.shape[1]) > _MOST_FEATURES:
+            raise BoundaryError(
+                f"The encoder gives {count:,} features, and the limit is {_MOST_FEATURES:,}. End "
+                "it with a global pooling rather than Flatten."
+            )
+        head = [layers.Dense(width), layers.UnitNormalization(), layers.Rescaling(_RADIUS)]
+        start = keras.Input(self.examples.spec.shape, dtype=self.models[0].input.dtype)
+        stack = [start, *self.models, layers.Normalization(), *head]
+        return keras.Sequential(stack, name="pretrained")
 
-    means, variances = _scaling(features[0], part_widths(models[-1]))
-    scaling.set_weights([means, variances])
-    features -= means
-    features /= np.sqrt(variances)
-    classes = np.tile(np.unique(examples.labels, return_inverse=True)[1], len(sources))
-    rows = sample_by_class(classes, _FITTED_ROWS, np.random.default_rng(seed))
-    flat = features.reshape(len(classes), -1)
-    dense.set_weights(discriminants(flat[rows], classes[rows], dense.units))
+    def width(self) -> int:
+        return int(np.clip(self.class_count - 1, 64, 256))
 
-    if not stages.stem_length(encoder):
-        return Prepared.of(examples, None, sources[1] if augment else None)
-    stems = stems if len(models) > 1 else list(features)
-    return Prepared.of(examples, stems[0], AnyCopy(stems, seed) if augment else None)
+    def schedule(self) -> Schedule:
+        if self.fine_tune:
+            return Schedule(150, 5e-4, fewest_epochs=2, most_epochs=10, largest_batch=64)
+        return Schedule(300, 5e-4, fewest_epochs=3, most_epochs=30)
+
+    def start(self, network: keras.Model, feed: ArrayFeed, seed: int) -> bool:
+        *_, scaling, dense, _, _ = network.layers
+        pool, done = feed.pool, len(stages.stem(network))
+        finish = functools.partial(stages.run, self.models[done:])
+        run = Traced(lambda x: keras.ops.cast(finish(stages.features(network, x)), "float32"))
+        copies = (stages.Features(chunk) for copy in feed.copies for chunk in chunks(copy))
+        parts = itertools.chain(pool.chunks(), copies)
+        check_finite(features := np.concatenate([run(part) for part in parts]))
+        means, variances = _scaling(features[: len(pool)], part_widths(self.models[-1]))
+        scaling.set_weights([means, variances, np.int64(len(pool))])
+        scaling.finalize_state()
+        classes = np.resize(np.unique(pool.labels, return_inverse=True)[1], len(features))
+        rows = sample_by_class(classes, _FITTED_ROWS, np.random.default_rng(seed))
+        scaled = np.asarray(scaling(features[rows]))
+        dense.set_weights(discriminants(scaled, classes[rows], dense.units))
+        return True
 
 
 def discriminants(
@@ -114,14 +129,8 @@ def discriminants(
     return [kernel, -middle @ kernel]
 
 
-def _run(models: list[keras.Model], inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    first = models[0](tf.cast(inputs, models[0].input.dtype), training=False)
-    last = models[1](first, training=False) if len(models) > 1 else first
-    return tf.cast(first, tf.float32), tf.cast(last, tf.float32)
-
-
 def _scaling(features: np.ndarray, widths: list[int]) -> tuple[np.ndarray, np.ndarray]:
     """Each feature's mean and its stage's variance. Its own would blow up a channel's noise."""
     stage_variances = [p.mean() for p in np.split(features.var(axis=0), np.cumsum(widths)[:-1])]
     variances = np.repeat(stage_variances, widths)
-    return features.mean(axis=0), np.where(variances > 1e-20, variances, 1).astype(np.float32)
+    return features.mean(axis=0), np.where(variances > 1e-12, variances, 1).astype(np.float32)

@@ -1,13 +1,11 @@
 """Mixed precision for the training steps alone, so that what is stored and saved is float32."""
 
 import logging
-from typing import Any
 
 import keras
 
 from tfboundary.data import InputSpec
 from tfboundary.training import stages
-from tfboundary.training.stored_model import StoredModel
 
 _LOG = logging.getLogger("tfboundary")
 _WEIGHTED = (
@@ -37,12 +35,10 @@ class InBfloat16(keras.callbacks.Callback):
         if not self._policies:
             _LOG.warning("bfloat16 has no effect, since only the ends of this encoder train.")
 
-    def on_train_begin(self, logs: Any = None) -> None:
+    def on_train_begin(self, logs: object = None) -> None:
         for layer, _ in self._policies:
             layer.dtype_policy = "mixed_bfloat16"
 
-    def on_train_end(self, logs: Any = None) -> None:
+    def on_train_end(self, logs: object = None) -> None:
         for layer, policy in self._policies:
             layer.dtype_policy = policy
-        if isinstance(self.model, StoredModel):
-            self.model._engine.trace_anew()

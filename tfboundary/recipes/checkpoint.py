@@ -43,7 +43,7 @@ class Checkpoint(keras.callbacks.Callback):
         if self._path is not None and self._path.exists():
             self._read(self._path)
 
-    def claim(self, run: Mapping[str, Any]) -> None:
+    def claim(self, run: Mapping[str, object]) -> None:
         """Names the run by its settings and data, and refuses the file of another."""
         saved, self._run = self._run, json.loads(json.dumps(run))
         if not self.epoch:
@@ -67,7 +67,7 @@ class Checkpoint(keras.callbacks.Callback):
         if self._path is not None and self._writes:
             self._path.unlink(missing_ok=True)
 
-    def on_train_begin(self, logs: Any = None) -> None:
+    def on_train_begin(self, logs: object = None) -> None:
         if self._path is None:
             return
         variables = self._variables()
@@ -82,7 +82,7 @@ class Checkpoint(keras.callbacks.Callback):
             variable.assign(value)
         self._values = []
 
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+    def on_epoch_end(self, epoch: int, logs: object = None) -> None:
         self.epoch, started = epoch + 1, time.monotonic()
         if self._path is None or started < self._next_save or not self._writes:
             return

@@ -1,23 +1,21 @@
 """A progress bar on stderr, and a history with a value for every epoch."""
 
 import sys
-from typing import Any
 
 import keras
 import tqdm
 
+from tfboundary.training.loop import Logs, ShowsProgress
 
-class Progress(keras.callbacks.ProgbarLogger):
+
+class Progress(ShowsProgress):
     """One bar for the whole run. Written to a file, it updates rarely."""
-
-    def set_params(self, params: dict[str, Any]) -> None:
-        self.params = params
 
     def __init__(self, epochs_done: int) -> None:
         super().__init__()
         self._epochs_done = epochs_done
 
-    def on_train_begin(self, logs: Any = None) -> None:
+    def on_train_begin(self, logs: object = None) -> None:
         self._bar = tqdm.tqdm(
             initial=self._epochs_done * self.params["steps"],
             desc="Training",
@@ -28,26 +26,18 @@ class Progress(keras.callbacks.ProgbarLogger):
         )
         self._shown: dict[str, str] = {}
 
-    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+    def on_epoch_begin(self, epoch: int, logs: object = None) -> None:
         self._steps_before = epoch * self.params["steps"]
 
-    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        self._bar.update(self._steps_before + min(batch + 1, self.params["steps"]) - self._bar.n)
+    def on_train_batch_end(self, batch: int, logs: object = None) -> None:
+        self._bar.update(self._steps_before + batch + 1 - self._bar.n)
 
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         self._shown |= {key: f"{logs[key]:.3f}" for key in ("loss", "val_accuracy") if key in logs}
         self._bar.set_postfix(self._shown, refresh=False)
 
-    def on_train_end(self, logs: Any = None) -> None:
+    def on_train_end(self, logs: object = None) -> None:
         self._bar.close()
-
-    def on_test_begin(self, logs: Any = None) -> None:
-        pass
-
-    on_test_end = on_test_begin
-
-    def on_test_batch_end(self, batch: int, logs: Any = None) -> None:
-        pass
 
 
 class FullHistory(keras.callbacks.Callback):
@@ -57,7 +47,7 @@ class FullHistory(keras.callbacks.Callback):
         super().__init__()
         self._epochs = epochs
 
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         self._epochs.append({name: float(value) for name, value in logs.items()})
 
     @property

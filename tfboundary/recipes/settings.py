@@ -1,96 +1,107 @@
-"""What `tfboundary train` can be told. Whatever is left as None is chosen from the data."""
+"""What `train` can be told, beside a model's options. What is left open is chosen from the data."""
 
 import dataclasses
+import difflib
 from typing import Any
 
+from tfboundary import declared, lazy
 from tfboundary.classifier.calibration import check_target
+from tfboundary.declared import (
+    BELOW_ONE,
+    COUNT,
+    POSITIVE,
+    SHARE,
+    SWITCH,
+    TEXT,
+    Check,
+    one_of,
+    option,
+)
+from tfboundary.encoders import built_in
 from tfboundary.errors import BoundaryError
-from tfboundary.training.options import METHODS, PUBLISHED
+from tfboundary.recipes.presets import PRESETS
+from tfboundary.training.options import METHODS, Options
 
 # The plain softmax network that the paper compares with.
 VNET = "vnet"
-PRESETS: dict[str, dict[str, Any]] = {
-    "default": {},
-    # What sets a class's varieties apart would only add noise to a class of one example.
-    "few_shot": {"width": 256, "nca": 0.0, "relevance": 0.0},
-    "paper": {
-        **PUBLISHED,
-        "encoder": "mlp",
-        "width": 20,
-        "center": False,
-        "dropout": 0.0,
-        "epochs": 600,
-        "weight_decay": 0.0,
-        "validation_split": 0.0,
-    },
-}
+_SEED = Check(int, "an integer from 0 to below 2**32", lambda seed: 0 <= seed < 2**32)
 
 
-@dataclasses.dataclass(frozen=True)
-class Settings:
-    """The `train` command's flags of the same names say what these mean."""
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings(declared.left_open(Options)):  # type: ignore[misc]
+    """Each field is a keyword of `tfboundary.train` and a flag of the command."""
 
-    preset: str = "default"
-    encoder: str | None = None
-    image_size: int | None = None
-    width: int | None = None
-    center: bool | None = None
-    dropout: float | None = None
-    augment: bool | None = None
-    fine_tune: bool | None = None
-    bfloat16: bool = False
-    epochs: int | None = None
-    batch_size: int | None = None
-    learning_rate: float | None = None
-    weight_decay: float | None = None
-    validation_split: float | None = None
-    accept: float | None = None
-    precision: float | None = None
-    seed: int = 0
-    method: str = "dbs"
-    per_example: bool | None = None
-    max_examples: int | None = None
-    selection: str | None = None
-    index: str | None = None
-    boundary_size: int | None = None
-    sigma: float | None = None
-    squared: bool | None = None
-    query_all: bool | None = None
-    nca: float | None = None
-    relevance: float | None = None
-    decoys: bool | None = None
+    preset: str = option("default", one_of(*PRESETS), "Settings that the others override.")
+    method: str = option(
+        "dbs",
+        one_of(*METHODS, VNET),
+        "The loss: a boundary set's, a tree's, or a plain softmax with no stored examples.",
+    )
+    seed: int = option(0, _SEED, "Fixes the weights, batches and splits.")
+    encoder: str | None = option(
+        None,
+        TEXT,
+        f"{', '.join(lazy.module_names(built_in))}, a .keras file, a keras.applications name, or a "
+        "KerasHub preset such as hf://timm/resnet18.a1_in1k.",
+    )
+    image_size: int | None = option(None, COUNT, "The side that photos are resized to.")
+    width: int | None = option(None, COUNT, "The embedding's width.")
+    center: bool | None = option(None, SWITCH, "For mlp, subtract the mean input. Usually on.")
+    dropout: float | None = option(
+        None, BELOW_ONE, "For mlp, the share of the inputs that training drops."
+    )
+    augment: bool | None = option(None, SWITCH, "Vary the training inputs at random.")
+    fine_tune: bool | None = option(None, SWITCH, "Train a pretrained encoder's own weights too.")
+    bfloat16: bool = option(
+        False, SWITCH, "Train in mixed precision: faster for CNNs on new hardware."
+    )
+    xla: bool | None = option(
+        None, SWITCH, "Compile the step with XLA. By default on a GPU, and where it helps on a CPU."
+    )
+    epochs: int | None = option(None, COUNT, "Passes over the training rows.")
+    batch_size: int | None = option(None, COUNT, "Rows in a batch: boundary rows and queries.")
+    learning_rate: float | None = option(None, POSITIVE, "Adam's starting rate.")
+    weight_decay: float | None = option(None, BELOW_ONE, "Decoupled, as in AdamW.")
+    validation_split: float | None = option(
+        None, BELOW_ONE, "The share held out to calibrate. By default 0.1, at most 2,000 rows."
+    )
+    accept: float | None = option(
+        None, SHARE, "The share of known inputs that are not called unknown. Usually 0.95."
+    )
+    precision: float | None = option(
+        None, SHARE, "Instead of accept, the share of accepted inputs to answer rightly."
+    )
 
     def __post_init__(self) -> None:
-        if self.preset not in PRESETS:
-            raise BoundaryError(f"preset is one of {', '.join(PRESETS)}, found {self.preset!r}.")
-        if self.method not in (*METHODS, VNET):
-            methods = ", ".join((*METHODS, VNET))
-            raise BoundaryError(f"method is one of {methods}, found {self.method!r}.")
-        if self.per_example is None and self.preset == "paper":
-            object.__setattr__(self, "per_example", self.method.startswith("dbt"))
-        for name in ("width", "epochs", "batch_size", "learning_rate"):
-            if (value := getattr(self, name)) is not None and not value > 0:
-                raise BoundaryError(f"{name} must be above zero, found {value}.")
-        for name in ("dropout", "weight_decay", "validation_split"):
-            if not 0 <= (value := getattr(self, name) or 0) < 1:
-                raise BoundaryError(f"{name} must be from 0 to below 1, found {value}.")
+        super().__post_init__()
         check_target(self.accept, self.precision)
-        for name, value in PRESETS[self.preset].items():
+        for name, value in PRESETS[self.preset].settings.items():
             if getattr(self, name) is None:
-                object.__setattr__(self, name, value)
+                object.__setattr__(self, name, value(self) if callable(value) else value)
+
+    @classmethod
+    def of(cls, **given: object) -> "Settings":
+        """Names a misspelt setting, and takes None to mean the default."""
+        known = declared.names(cls)
+        if unknown := sorted(set(given) - set(known)):
+            (close,) = difflib.get_close_matches(unknown[0], known, 1, cutoff=0)
+            raise BoundaryError(f"There is no setting {unknown[0]}. The nearest is {close}.")
+        values: dict[str, Any] = {name: v for name, v in given.items() if v is not None}
+        return cls(**values)
 
     @property
     def batch_rows(self) -> int:
         """The rows in a batch, or zero if that has yet to be chosen."""
         return self.batch_size or 2 * (self.boundary_size or 0)
 
-    def or_else(self, **defaults: Any) -> "Settings":
+    def or_else(self, **defaults: object) -> "Settings":
         """A copy in which those of the named settings that are still open have these values."""
-        unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
-        return dataclasses.replace(self, **unset)
+        return self.but(**{name: v for name, v in defaults.items() if getattr(self, name) is None})
+
+    def but(self, **changes: object) -> "Settings":
+        return self.of(**{**dataclasses.asdict(self), **changes})
 
     def model_options(self) -> dict[str, Any]:
-        """Those of `BoundaryModel`'s arguments that have been set."""
-        names = [field.name for field in dataclasses.fields(self)]
-        values = {name: getattr(self, name) for name in names[names.index("seed") :]}
+        """Those of `BoundaryModel`'s options that have been set."""
+        values = {name: getattr(self, name) for name in declared.names(Options)}
         return {name: value for name, value in values.items() if value is not None}

@@ -1,1 +1,1 @@
-"""The Keras model, and what trains it."""
+"""`BoundaryModel`: an encoder, a live store that answers, and a trainer."""

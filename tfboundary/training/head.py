@@ -31,17 +31,13 @@ class Head:
                 name: tf.Variable(value, trainable=False, shape=[None] * np.ndim(value))
                 for name, value in _tables(store).items()
             }
-        self.layout = self.layout_of(store)
-
-    @staticmethod
-    def layout_of(store: Store) -> tuple[str, int, int]:
-        """What a traced function has baked in: the index, the voters and the classes."""
-        return store.rule.index, store.rule.neighbors, len(store.classes)
+        self.hold(store)
 
     def hold(self, store: Store) -> None:
         for name, value in _tables(store).items():
             self.tables[name].assign(value)
-        self.layout = self.layout_of(store)
+        # What a traced function has baked in.
+        self.layout = store.rule.index, store.rule.neighbors, len(store.classes)
 
     def batch_limit(self, store: Store) -> int:
         """How many queries to take at once, so that their differences stay in modest memory."""
@@ -51,7 +47,10 @@ class Head:
 
     def __call__(self, queries: tf.Tensor) -> HeadOutput:
         index, neighbors, classes = self.layout
-        tables = {name: tf.convert_to_tensor(table) for name, table in self.tables.items()}
+        tables = {
+            name: tf.cast(table, tf.int32 if table.dtype.is_integer else tf.float32)
+            for name, table in self.tables.items()
+        }
         stops = tf.fill(tf.shape(queries)[:1], -1)
         if index == "set":
             everyone = tf.range(tf.shape(tables["classes"])[0])
@@ -93,7 +92,8 @@ def _tables(store: Store) -> dict[str, np.ndarray]:
     for name in ("examples", "roots", "families", "neighborhoods"):
         empty = np.zeros((0, 0) if name == "families" else 0, np.int32)
         tables[name] = empty if store.links is None else getattr(store.links, name)
-    return tables
+    # TensorFlow keeps int32 variables on the host, out of reach of XLA on a GPU.
+    return {name: t.astype(np.int64) if t.dtype.kind == "i" else t for name, t in tables.items()}
 
 
 def _squares(queries: tf.Tensor, embeddings: tf.Tensor) -> tf.Tensor:

@@ -1,10 +1,10 @@
-"""A store that is kept in step with a Keras encoder."""
+"""The half of a `BoundaryModel` that answers: a store that is kept in step with the encoder."""
 
 import contextlib
+import functools
 import logging
 import threading
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator
 
 import keras
 import numpy as np
@@ -16,87 +16,112 @@ from tfboundary.data.examples import chunk_rows
 from tfboundary.errors import StoreError
 from tfboundary.store.store import Store
 from tfboundary.training import stages
-from tfboundary.training.head import Head
+from tfboundary.training.head import Head, HeadOutput
 from tfboundary.training.traced import Traced
 
 _LOG = logging.getLogger("tfboundary")
 
 
 class LiveStore(Engine):
-    def __init__(self, encoder: keras.Layer, on_retrace: Callable[[], None]) -> None:
-        self.encoder, self._on_retrace = encoder, on_retrace
+    """Never answers by embeddings that other weights made.
+
+    Attributes:
+        store: None until examples are selected. It may be stale: `using_store` gives a fresh one.
+        embed_tensor: From a batch of inputs to their embeddings, in TensorFlow.
+    """
+
+    def __init__(self, encoder: keras.Layer) -> None:
+        self.encoder, self.lock = encoder, threading.RLock()
         self.store: Store | None = None
-        self.head: Head | None = None
-        self.reselect: Callable[[], None] | None = None
-        self.reselected = False
-        self.lock = threading.RLock()
-        self.trace_anew()
+        self.embed_tensor = functools.partial(stages.encode, encoder)
+        self._head: Head | None = None
+        self._form: Hashable = None
+        self._reselect: Callable[[], None] | None = None
+        self._is_reselected = False
+        # A store, and the one that was last made of it for other weights.
+        self._followed: tuple[Store, Store] | None = None
+        self._embed = Traced(self.embed_tensor, assumes=lambda: self._form)
+        self._vote = Traced(self.vote_tensor, assumes=self.baked_in)
+
+    def baked_in(self) -> Hashable:
+        """What a trace of `vote_tensor` assumes."""
+        return self._form, self._head and self._head.layout
+
+    def fingerprint(self) -> str:
+        """Identifies the encoder's weights as they are now."""
+        self._form = stages.form(self.encoder)
+        return stages.fingerprint(self.encoder)
 
     @contextlib.contextmanager
     def using_store(self) -> Iterator[Store]:
         with self.lock:
-            self.bring_in_step()
-            if self.store is None:
+            if (store := self.fresh()) is None:
                 raise StoreError(
                     "The model has no stored examples yet. Call fit(x, y), or "
                     "select_examples(x, y) if the encoder is trained already."
                 )
-            yield self.store
+            yield store
 
-    def bring_in_step(self) -> None:
-        store = self.store
-        if store is None and self.reselect is None:
+    @contextlib.contextmanager
+    def reselecting(self, select: Callable[[], None]) -> Iterator[None]:
+        """While training runs, `select` installs a new store whenever one is needed."""
+        self._reselect, self._is_reselected = select, False
+        try:
+            yield
+        finally:
+            self._reselect = None
+
+    def fresh(self) -> Store | None:
+        """The store, brought in step with the encoder's weights."""
+        with self.lock, tf.init_scope():
+            fingerprint = self.fingerprint()
+            in_step = self.store is not None and self.store.fingerprint == fingerprint
+            if self._reselect is None:
+                if self.store is not None and not in_step:
+                    self._follow(self.store, fingerprint)
+            # Even an encoder that does not change needs examples from this fit's data.
+            elif not (in_step and self._is_reselected):
+                self._reselect()
+                self._is_reselected = True
+            return self.store
+
+    def _follow(self, store: Store, fingerprint: str) -> None:
+        if self._followed and self._followed[1] is store:
+            store = self._followed[0]
+        if store.fingerprint == fingerprint:  # Swapped weights are back, and so is the threshold.
+            self.install(store)
             return
-        with tf.init_scope():
-            fingerprint = stages.fingerprint(self.encoder)
-            in_step = store is not None and store.fingerprint == fingerprint
-            if self.reselect is not None:
-                # Even an encoder that does not change needs examples from this fit's data.
-                if not (in_step and self.reselected):
-                    self.reselect()
-                    self.reselected = True
-            elif store is not None and not in_step:
-                inputs = store.raw_inputs(
-                    "The encoder's weights have changed, and following them",
-                    "Put the weights back, or fit a new BoundaryModel on the encoder.",
-                )
-                trees = 1 if store.links is None else len(store.links.roots)
-                store = store.reembedded(self.embed_rows(inputs), fingerprint).linked(trees)
-                self.install(store)
-                _LOG.warning(
-                    "The encoder's weights have changed, so the stored examples were embedded "
-                    "again and the unknown threshold is unset. For the best answers, call "
-                    "select_examples and calibrate."
-                )
+        inputs = store.raw_inputs(
+            "The encoder's weights have changed, and following them",
+            "Put the weights back, or fit a new BoundaryModel on the encoder.",
+        )
+        trees = 1 if store.links is None else len(store.links.roots)
+        self.install(moved := store.reembedded(self.embed_rows(inputs), fingerprint).linked(trees))
+        self._followed = store, moved
+        _LOG.warning(
+            "The encoder's weights have changed, so the stored examples were embedded again and "
+            "the unknown threshold is unset. For the best answers, call select_examples and "
+            "calibrate."
+        )
 
     def install(self, store: Store) -> None:
-        if self.head is None or self.head.layout != Head.layout_of(store):
-            self._forget_vote_traces()
-        if self.head is None:
-            self.head = Head(store)
-        self.head.hold(store)
-        self.store = store
+        self._head = self._head or Head(store)
+        self._head.hold(store)
+        self.store, self._followed = store, None
 
-    def trace_anew(self) -> None:
-        self._traced_embed = Traced(self.embed_tensor)
-        self._forget_vote_traces()
+    def vote_tensor(self, x: stages.Inputs) -> HeadOutput:
+        assert self._head is not None
+        return self._head(self.embed_tensor(x))
 
-    def _forget_vote_traces(self) -> None:
-        self._on_retrace()
-        self.traced_vote = Traced(lambda x: self.head and self.head(self.embed_tensor(x)))
+    def embed_batch(self, inputs: stages.Inputs) -> np.ndarray:
+        return self._embed(inputs).numpy()
 
-    def embed_tensor(self, x: Any) -> tf.Tensor:
-        return stages.encode(self.encoder, x, training=False)[0]
-
-    def embed_batch(self, inputs: Any) -> np.ndarray:
-        return self._traced_embed(inputs).numpy()
-
-    def vote_batch(self, inputs: Any) -> Votes:
-        assert self.store is not None and self.head is not None
-        step, parts = self.head.batch_limit(self.store), []
+    def vote_batch(self, inputs: stages.Inputs) -> Votes:
+        assert self.store is not None
+        step, parts = self.batch_limit(), []
         for start in range(0, len(keras.tree.flatten(inputs)[0]), step):
             rows = slice(start, start + step)
-            output = self.traced_vote(keras.tree.map_structure(lambda a, r=rows: a[r], inputs))
+            output = self._vote(keras.tree.map_structure(lambda a, r=rows: a[r], inputs))
             voters, distances, weights, winners, stops, probabilities = map(np.asarray, output)
             cast = np.s_[:, : self.store.voters]
             confidences = probabilities[np.arange(len(winners)), winners]
@@ -105,6 +130,7 @@ class LiveStore(Engine):
             )
         return Votes.concatenate(parts)
 
-    def batch_limit(self, store: Store) -> int:
-        assert self.head is not None
-        return min(chunk_rows(store.spec.shape), self.head.batch_limit(store))
+    def batch_limit(self) -> int:
+        """How many inputs to answer at once, so that memory stays modest."""
+        assert self.store is not None and self._head is not None
+        return min(chunk_rows(self.store.spec.shape), self._head.batch_limit(self.store))

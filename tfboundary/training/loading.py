@@ -2,19 +2,18 @@
 
 import os
 import zipfile
-from typing import Any
 
 import keras
 
 from tfboundary.errors import BoundaryError, FileFormatError
 from tfboundary.layers import centred, table_features  # noqa: F401  Registers the layers.
 from tfboundary.paths import PathLike
-from tfboundary.recipes.softmax import SoftmaxNetwork
 from tfboundary.training.model import BoundaryModel
+from tfboundary.training.softmax import SoftmaxNetwork
 
 
 def load_model(
-    path: PathLike, custom_objects: dict[str, Any] | None = None, compile: bool = True
+    path: PathLike, custom_objects: dict[str, object] | None = None, compile: bool = True
 ) -> BoundaryModel:
     """Loads a `BoundaryModel` with its stored examples, ready to predict or to train on.
 
@@ -47,7 +46,7 @@ def as_boundary_model(model: keras.Model, path: PathLike) -> BoundaryModel:
 
 
 def load_keras_file(
-    path: PathLike, custom_objects: dict[str, Any] | None = None, compile: bool = True
+    path: PathLike, custom_objects: dict[str, object] | None = None, compile: bool = True
 ) -> keras.Model:
     """Loads any Keras model in safe mode."""
     if not os.path.exists(path):

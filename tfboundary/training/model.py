@@ -1,143 +1,165 @@
-"""`BoundaryModel`: trains an encoder with DBS, then classifies by a few stored examples."""
+"""`BoundaryModel`: Keras's interface to an encoder, a live store and a trainer."""
 
-import contextlib
 import dataclasses
-import functools
+import itertools
 import logging
-import random
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sized
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
-from tfboundary.classifier import calibration
+from tfboundary import data, declared
+from tfboundary.classifier.base import ExampleClassifier
 from tfboundary.classifier.engine import check_finite
-from tfboundary.classifier.votes import Votes
+from tfboundary.classifier.summary import describe
 from tfboundary.data import streams
-from tfboundary.data.examples import chunk_rows
+from tfboundary.data.examples import Rows
 from tfboundary.errors import BoundaryError, DataError, FileFormatError
-from tfboundary.store.labels import class_indices
-from tfboundary.store.store import Index, Store
-from tfboundary.training import replicas, stages, worker_loop
-from tfboundary.training.feeding import feeds
-from tfboundary.training.feeding.array_data import ArrayData
-from tfboundary.training.feeding.parts import Part
-from tfboundary.training.feeding.stream_data import STRAY_LABEL
-from tfboundary.training.objective import CosineDecay, Objective
+from tfboundary.paths import PathLike, atomic_path
+from tfboundary.store import store_format
+from tfboundary.training import loop
+from tfboundary.training.feeding.arrays import ArrayFeed
+from tfboundary.training.feeding.feed import Batch
+from tfboundary.training.feeding.reading import read
+from tfboundary.training.live_store import LiveStore
 from tfboundary.training.options import PUBLISHED, Options
-from tfboundary.training.run import Data, Run, read_data, test_batches
-from tfboundary.training.steps import StepsModel
-from tfboundary.training.store_builder import StoreBuilder
 from tfboundary.training.traced import Traced
+from tfboundary.training.trainer import Compiled, Trainer
 
 _LOG = logging.getLogger("tfboundary")
+_STORE_PARTS = ("description", "arrays")
+
+Config = dict[str, Any]
 
 
 @keras.saving.register_keras_serializable(package="tfboundary")
-class BoundaryModel(StepsModel):
+class BoundaryModel(ExampleClassifier, keras.Model):
     """A classifier made of a learned embedding and a few real training examples.
 
-    Args:
-        encoder: Any Keras model from one input tensor to one vector a row. If it is a Sequential
-            whose first layers have `trainable=False`, their output is computed once a fit.
-        max_examples: How many examples `fit` stores. By default three a class, and at least 30.
-        method: The training loss. "dbs" is the boundary set's. "dbt_v1" and "dbt_v2" are the
-            boundary tree's, with gradients through the queries alone or through the nodes too.
-        per_example: For a tree's loss, whether each query takes an optimiser step of its own, as
-            published, rather than each batch. It is far slower.
-        selection: "budget" picks the examples that best cover and classify the data. "online" is
-            the paper's rule, which keeps every row that those before it get wrong.
-        index: "set" scans the examples, "tree" descends a boundary tree, "forest" several.
-        trees: The size of a forest.
-        neighbors: How many of the nearest classes vote, in a set or a tree.
-        boundary_size: N_b, the rows of a batch that its boundary set is built from. By default
-            half the batch.
-        sigma: The temperature of the training softmax.
-        squared: Whether training uses squared distances.
-        query_all: Whether the boundary rows are queries too. False is the published form.
-        nca: The share of the loss in which all the boundary rows vote, rather than only those
-            that the set or tree keeps. It speeds up a dense encoder, but can make new classes
-            harder to flag and to enroll. Zero is the published form.
-        relevance: The weight of the loss that keeps look-alikes near each other, so that the
-            examples shown resemble the query. Zero is the published form.
-        decoys: For pictures, whether each batch gains a few blank or noisy ones, to be kept far
-            from every class so that such inputs are unknown. False is the published form.
-        seed: Fixes the batches and the validation split. By default it is drawn from the state
-            that `keras.utils.set_random_seed` sets.
+    >>> encoder = keras.Sequential([keras.layers.Flatten(), keras.layers.Dense(16)])
+    >>> model = tfb.BoundaryModel(encoder, max_examples=20)
+    >>> model.compile("adam", metrics=["accuracy"])
+    >>> history = model.fit(x, y, epochs=2, verbose=0)
+    >>> len(model.examples)
+    20
     """
 
+    _engine: LiveStore
+
     def __init__(
-        self,
-        encoder: keras.Layer,
-        max_examples: int | None = None,
-        *,
-        method: str = "dbs",
-        per_example: bool = False,
-        selection: str = "budget",
-        index: Index = "set",
-        trees: int = 10,
-        neighbors: int = 5,
-        boundary_size: int | None = None,
-        sigma: float = 1.0,
-        squared: bool = False,
-        query_all: bool = True,
-        nca: float = 0.0,
-        relevance: float = 0.3,
-        decoys: bool = True,
-        seed: int | None = None,
-        **kwargs: Any,
+        self, encoder: keras.Layer, max_examples: int | None = None, **kwargs: Any
     ) -> None:
-        options = Options(
-            max_examples=max_examples,
-            method=method,
-            per_example=per_example,
-            selection=selection,
-            index=index,
-            trees=trees,
-            neighbors=neighbors,
-            boundary_size=boundary_size,
-            sigma=float(sigma),
-            squared=squared,
-            query_all=query_all,
-            nca=float(nca),
-            relevance=float(relevance),
-            decoys=decoys,
-            seed=random.getrandbits(31) if seed is None else seed,
-        )
-        super().__init__(encoder, options, **kwargs)
+        """`encoder` is any Keras model from one tensor to one vector a row.
+
+        If it is a Sequential whose first layers have `trainable=False`, their output is computed
+        once a fit.
+        """
+        given = {name: kwargs.pop(name) for name in declared.names(Options) if name in kwargs}
+        options = Options(max_examples=max_examples, **given)
+        keras.Model.__init__(self, **kwargs)
+        if not isinstance(encoder, keras.Layer):
+            raise BoundaryError(f"The encoder must be a Keras model or layer, found {encoder!r}.")
+        self.encoder, self._engine = encoder, LiveStore(encoder)
+        self._trainer = Trainer(self, self._engine, options, Compiled())
+        # Without XLA, which would compile anew for each batch size and each enrolment.
+        self._predict = Traced(self.predict_step, assumes=self._engine.baked_in)
+        if encoder.built:
+            self.built = True
+
+    declared.spell_out(__init__, Options)
 
     @classmethod
-    def as_published(cls, encoder: keras.Layer, **options: Any) -> "BoundaryModel":
+    def as_published(cls, encoder: keras.Layer, **options: object) -> "BoundaryModel":
         """The paper's algorithm with none of our additions, unless `options` say otherwise."""
-        return cls(encoder, **{**PUBLISHED, **options})
+        config: Config = {**PUBLISHED, **options}
+        return cls(encoder, **config)
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The labels, integers or strings, in the order of `predict`'s columns."""
+        # Keras reads every property while it loads weights, which must not set off a rebuild.
+        return super().classes if self._engine.store is None else self._engine.store.classes.copy()
+
+    def compile(
+        self,
+        optimizer: str | keras.Optimizer = "adam",
+        loss: object = None,
+        *,
+        metrics: object = None,
+        weighted_metrics: object = None,
+        cosine_decay: bool | None = None,
+        steps_per_execution: int | None = None,
+        jit_compile: bool | str = "auto",
+        **kwargs: object,
+    ) -> None:
+        """As in Keras, with no loss to choose.
+
+        Args:
+            optimizer: Any Keras optimiser, or its name.
+            loss: Leave it out. The loss is always a cross-entropy, so naming that is harmless.
+            metrics: In training they score a vote within each batch; in validation and
+                `evaluate`, the stored examples.
+            weighted_metrics: The same, with sample weights.
+            cosine_decay: Whether each `fit` takes the learning rate down to zero. By default it
+                does if the optimiser is given by name and no callback sets the rate.
+            steps_per_execution: By default many, where steps are short and no callback needs each.
+            jit_compile: Whether XLA compiles the training step. "auto" follows Keras on a GPU, and
+                on a CPU uses it for long runs of dense layers, where alone it is faster.
+            **kwargs: Keras's `run_eagerly` and `auto_scale_loss`.
+        """
+        loss_name = str(getattr(loss, "name", getattr(loss, "__name__", loss)))
+        if loss is not None and "categorical_crossentropy" not in loss_name:
+            raise BoundaryError("A BoundaryModel has its own loss. Call compile() without one.")
+        options, spread = self._trainer.options, self.distribute_strategy.num_replicas_in_sync > 1
+        if options.per_example and jit_compile is True:
+            raise BoundaryError("per_example steps vary in shape. Drop jit_compile.")
+        if options.per_example and spread:
+            raise BoundaryError("per_example takes one query a step, so it needs one device.")
+        asked = Compiled(cosine_decay, isinstance(optimizer, str), steps_per_execution, jit_compile)
+        # Nor can XLA compile the exchange of embeddings between devices.
+        if (options.per_example or spread) and jit_compile == "auto":
+            jit_compile = False
+        super().compile(
+            optimizer,
+            metrics=metrics,
+            weighted_metrics=weighted_metrics,
+            steps_per_execution=steps_per_execution or 1,
+            jit_compile=jit_compile,
+            **kwargs,
+        )
+        if cosine_decay and not hasattr(self.optimizer.learning_rate, "assign"):
+            raise BoundaryError("The optimiser has a schedule already. Drop it, or cosine_decay.")
+        self._trainer = Trainer(self, self._engine, options, asked)
 
     def fit(
         self,
-        x: Any = None,
-        y: Any = None,
+        x: object = None,
+        y: ArrayLike | None = None,
         batch_size: int | None = None,
         epochs: int = 1,
-        verbose: Any = "auto",
-        callbacks: Any = None,
+        verbose: int | str = "auto",
+        callbacks: loop.Callbacks = None,
         validation_split: float = 0.0,
-        validation_data: Any = None,
+        validation_data: object = None,
         shuffle: bool = True,
-        class_weight: Mapping[Any, float] | None = None,
-        sample_weight: Any = None,
+        class_weight: Mapping[int | str, float] | None = None,
+        sample_weight: ArrayLike | None = None,
         initial_epoch: int = 0,
         steps_per_epoch: int | None = None,
         validation_steps: int | None = None,
         validation_batch_size: int | None = None,
-        validation_freq: Any = 1,
+        validation_freq: int | Collection[int] = 1,
         *,
-        ids: Any = None,
+        ids: ArrayLike | None = None,
     ) -> keras.callbacks.History:
         """Trains the encoder, then selects the stored examples. As in Keras, except as follows.
 
         Args:
-            x: An array, `tfboundary.data.Examples`, or a dataset of (inputs, labels[, weights]).
+            x: An array, a DataFrame, `tfboundary.data.Examples`, or a dataset of
+                (inputs, labels[, weights]).
             y: Integers, strings or one-hot rows.
             batch_size: By default between 64 and 200, by the size of the data.
             validation_split: A stratified random share, rather than the last rows.
@@ -146,122 +168,190 @@ class BoundaryModel(StepsModel):
             ids: Your own ids for the rows. By default, on a first fit, the row numbers. A dataset
                 gives them as `({"inputs": ..., "ids": ...}, labels)`.
         """
-        if not self.compiled:
-            raise BoundaryError("The model is not compiled. Call compile() before fit().")
+        self._require_compiled("fit")
         given = streams.Batch(x, y, sample_weight, ids)
-        data = self._read(given, batch_size, steps_per_epoch, "steps_per_epoch")
-        spec, validation = data.pool.examples.spec, None
+        feed = read(given, self._takes(), batch_size, steps_per_epoch, "steps_per_epoch")
+        validation = None
         if validation_data is not None:
-            given = streams.unpack(validation_data)
-            validation = read_data(given, spec, batch_size, validation_steps, "validation_steps")
+            given, spec = streams.unpack(validation_data), feed.pool.examples.spec
+            validation = read(given, spec, batch_size, validation_steps, "validation_steps")
         elif validation_split:
-            if not isinstance(data, ArrayData):
+            if not isinstance(feed, ArrayFeed):
                 raise BoundaryError("A dataset cannot be split. Pass validation_data instead.")
-            validation = data.hold_out(validation_split, self._options.seed)
-        self._cache_features(data, validation)
-        builder = self._builder(data)
-        run = Run(
-            data,
-            builder.classes,
-            functools.partial(
-                Objective.adapted, self._options, self.encoder, self.optimizer, data.pool
-            ),
-            self._options,
-            functools.partial(self._count_stored, builder),
+            feed, validation = feed.hold_out(validation_split, self._trainer.options.seed)
+            if validation is None:
+                _LOG.warning("There are too few rows to hold any out for validation.")
+        return self._trainer.fit(
+            feed,
+            validation,
+            range(initial_epoch, min(epochs, keras.config.max_epochs() or epochs)),
             batch_size=batch_size,
+            steps_per_epoch=steps_per_epoch,
             shuffle=shuffle,
             class_weight=class_weight,
-            steps_per_epoch=steps_per_epoch,
+            validation_batch_size=validation_batch_size,
+            validation_freq=validation_freq,
+            callbacks=keras.tree.flatten(getattr(callbacks, "callbacks", callbacks or [])),
+            verbose=verbose,
         )
-        callbacks = keras.tree.flatten(getattr(callbacks, "callbacks", callbacks or []))
-        if self._decays(callbacks):
-            with self.distribute_strategy.scope():
-                run.decay = CosineDecay(self.optimizer, max(1, epochs * run.steps))
-        if validation is not None:
-            size = validation_batch_size or chunk_rows(spec.shape)
-            run.validation = test_batches(validation, builder.classes, size)
-        own_steps = None if isinstance(data, ArrayData) else steps_per_epoch
-        self._engine.reselect = functools.partial(self._select, builder, validation, quick=True)
-        self._engine.reselected = False
-        try:
-            with self._running(run, data.one_hot, epochs, callbacks, own_steps):
-                span = range(initial_epoch, epochs)
-                history = self._loop(run, callbacks, span, own_steps, validation_freq, verbose)
-        except tf.errors.InvalidArgumentError as error:
-            if STRAY_LABEL in error.message:
-                raise DataError(STRAY_LABEL) from None
-            raise
-        except KeyboardInterrupt:
-            # Stopping a notebook's cell should leave a model that answers.
-            with contextlib.suppress(BoundaryError):
-                self._select(builder, validation, quick=True)
-            raise
-        finally:
-            self._engine.reselect = None
-        self._select(builder, validation, quick=False)
-        return history
 
-    def select_examples(self, x: Any, y: Any = None, *, ids: Any = None) -> None:
-        """Does the last part of `fit` alone: selects the stored examples, with no training."""
-        data = self._read(streams.Batch(x, y, None, ids), None, None, "a finite dataset")
-        self._select(self._builder(data), None, quick=False)
+    def select_examples(
+        self, x: object, y: ArrayLike | None = None, *, ids: ArrayLike | None = None
+    ) -> None:
+        """Does the last part of `fit` alone: selects the stored examples, with no training.
+
+        >>> model.select_examples(x[:500], y[:500])
+        """
+        given = streams.Batch(x, y, None, ids)
+        self._trainer.select(read(given, self._takes(), steps_name="a finite dataset"))
 
     def evaluate(
         self,
-        x: Any = None,
-        y: Any = None,
+        x: object = None,
+        y: ArrayLike | None = None,
         batch_size: int | None = None,
-        verbose: Any = "auto",
-        sample_weight: Any = None,
+        verbose: int | str = "auto",
+        sample_weight: ArrayLike | None = None,
         steps: int | None = None,
-        callbacks: Any = None,
+        callbacks: loop.Callbacks = None,
         return_dict: bool = False,
-        **kwargs: Any,
+        **kwargs: object,
     ) -> Any:
         """Returns the cross-entropy and the metrics of the stored examples' answers."""
+        if kwargs:
+            raise BoundaryError(f"evaluate has no argument {min(kwargs)}.")
         with self._engine.using_store() as store:
-            if self._run is None or x is not self._run.validation:
-                given = streams.Batch(x, y, sample_weight, None)
-                data = read_data(given, store.spec, batch_size, steps)
-                self._note_label_form(data.one_hot)
-                x = test_batches(data, store.classes, batch_size or self._engine.batch_limit(store))
-                steps = steps if isinstance(data, ArrayData) else None
-            if replicas.spans_workers(self.distribute_strategy):
-                scores = worker_loop.evaluate(self, x, steps)
-                values = list(scores.values())
-                return scores if return_dict else values if len(values) > 1 else values[0]
-            return super().evaluate(
-                x,
-                verbose=verbose,
-                steps=steps,
-                callbacks=callbacks,
-                return_dict=return_dict,
-                **kwargs,
-            )
+            self._require_compiled("evaluate")
+            feed = read(streams.Batch(x, y, sample_weight, None), store.spec, batch_size, steps)
+            size = batch_size or self._engine.batch_limit()
+            # A dataset's steps are its own batches, and have been counted off already.
+            steps = _batch_count(feed.count, size, steps) if isinstance(feed, ArrayFeed) else None
+            logs = self._trainer.evaluate(feed, size, steps, callbacks, verbose)
+        return logs if return_dict else list(logs.values()) if len(logs) > 1 else logs["loss"]
+
+    def predict(
+        self,
+        x: object,
+        batch_size: int | None = None,
+        verbose: int | str = "auto",
+        steps: int | None = None,
+        callbacks: loop.Callbacks = None,
+    ) -> np.ndarray:
+        """Returns [n, classes] probabilities, in the order of `classes`.
+
+        `x` is anything that `explain` takes, or a generator of batches.
+
+        >>> model.classes[model.predict(x[:3], verbose=0).argmax(axis=1)].tolist()
+        [0, 2, 4]
+        """
+        with self._engine.using_store() as store:
+            size, parts = batch_size or self._engine.batch_limit(), []
+            if streams.is_stream(x):
+                streamed = (batch.inputs for batch in streams.batches(x, steps, "steps"))
+                sets: Iterable[Rows] = (data.prepare(each, store.spec).inputs for each in streamed)
+                steps = None
+            else:
+                sets = [rows := data.prepare(x, store.spec).inputs]
+                steps = _batch_count(len(rows), size, steps)
+            batches = (rows[at : at + size] for rows in sets for at in range(0, len(rows), size))
+            hooks, self.stop_predicting = loop.hooks_for(self, callbacks, verbose, steps), False
+            hooks.on_predict_begin()
+            if callbacks:
+                self._engine.fresh()  # One of them may have swapped the weights.
+            for number, batch in enumerate(itertools.islice(batches, steps)):
+                hooks.on_predict_batch_begin(number)
+                parts.append(self._predict(batch).numpy())
+                hooks.on_predict_batch_end(number, {"outputs": parts[-1]})
+                if self.stop_predicting:
+                    break
+            hooks.on_predict_end()
+        if not parts:
+            raise DataError("The dataset is empty.")
+        check_finite(probabilities := np.concatenate(parts))
+        return probabilities
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        """Returns [n, classes] probabilities."""
+        if tf.executing_eagerly() or self._engine.store is None:
+            with self._engine.using_store():
+                pass
+        return self._engine.vote_tensor(inputs).probabilities
+
+    def train_step(self, data: Batch) -> loop.Logs:
+        """Takes one step on a batch of (inputs, integer labels[, weights])."""
+        return self._trainer.train_step(data)
+
+    def test_step(self, data: Batch) -> loop.Logs:
+        """Scores a batch of (inputs, class indices[, weights]) by the stored examples."""
+        return self._trainer.test_step(data)
+
+    def predict_on_batch(self, x: object) -> np.ndarray:
+        return self.predict(x, verbose=0)
 
     def test_on_batch(
-        self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
+        self,
+        x: Sized,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        return_dict: bool = False,
     ) -> Any:
         return self.evaluate(x, y, len(x), 0, sample_weight, return_dict=return_dict)
 
-    def get_config(self) -> dict[str, Any]:
+    def summary(
+        self, *args: object, print_fn: Callable[..., object] | None = None, **kwargs: object
+    ) -> None:
+        """Prints Keras's table of layers, then the stored examples by class."""
+        with self._engine.using_store() as store:
+            super().summary(*args, print_fn=print_fn, **kwargs)
+            (print_fn or print)(describe(store))
+
+    def save(self, filepath: PathLike, overwrite: bool = True, **kwargs: object) -> None:
+        """Writes the model with its stored examples to a `.keras` file, atomically."""
+        if not str(filepath).endswith(".keras") and kwargs.get("zipped") is not False:
+            raise BoundaryError(
+                f"Cannot save to {filepath}: the name must end in .keras. For weights alone call "
+                "save_weights, and for a .tflite file call tfboundary.export_tflite."
+            )
+        self._write(super().save, filepath, overwrite, kwargs)
+
+    def save_weights(self, filepath: PathLike, overwrite: bool = True, **kwargs: object) -> None:
+        """Writes the weights and the stored examples to a `.weights.h5` file, atomically."""
+        self._write(super().save_weights, filepath, overwrite, kwargs)
+
+    def _write(
+        self, write: Callable[..., None], path: PathLike, overwrite: bool, options: Config
+    ) -> None:
+        with self._engine.lock:
+            self._engine.fresh()
+            # Shards, folders and remote files cannot be swapped into place.
+            is_one_file = not options.get("max_shard_size") and options.get("zipped") is not False
+            if is_one_file and overwrite and "://" not in str(path):
+                with atomic_path(path) as scratch:
+                    write(scratch, **options)
+            else:
+                write(path, overwrite, **options)
+
+    def save_own_variables(self, store: Config) -> None:
+        if (examples := self._engine.fresh()) is not None:
+            for name, content in zip(_STORE_PARTS, store_format.encode(examples), strict=True):
+                store[name] = np.frombuffer(content, np.uint8)
+
+    def load_own_variables(self, store: Config) -> None:
+        if _STORE_PARTS[0] in list(store.keys()):
+            parts = (np.asarray(store[name]).tobytes() for name in _STORE_PARTS)
+            self._engine.install(store_format.decode(*parts))
+
+    def get_config(self) -> Config:
         return {
             **keras.Layer.get_config(self),
             "encoder": keras.saving.serialize_keras_object(self.encoder),
-            **dataclasses.asdict(self._options),
+            **dataclasses.asdict(self._trainer.options),
         }
 
     @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "BoundaryModel":
-        known = {
-            "encoder",
-            "name",
-            "trainable",
-            "dtype",
-            "activity_regularizer",
-            *Options.__annotations__,
-        }
-        if cls is BoundaryModel and (unknown := set(config) - known):
+    def from_config(cls, config: Config, custom_objects: Config | None = None) -> "BoundaryModel":
+        known = {"encoder", "name", "trainable", "dtype", "activity_regularizer"}
+        if cls is BoundaryModel and (unknown := set(config) - {*known, *declared.names(Options)}):
             raise FileFormatError(
                 f"The model has the option {min(unknown)}, which this release lacks. Upgrade "
                 "tfboundary."
@@ -269,64 +359,49 @@ class BoundaryModel(StepsModel):
         encoder = keras.saving.deserialize_keras_object(config["encoder"], custom_objects)
         return cls(**{**config, "encoder": encoder})
 
-    def _read(
-        self, given: streams.Batch, batch_size: int | None, steps: int | None, steps_name: str
-    ) -> Data:
-        infer = functools.partial(feeds.spec_for, encoder=self.encoder)
-        data = read_data(
-            given,
-            self._engine.store.spec if self._engine.store else infer,
-            batch_size,
-            steps,
-            steps_name,
+    def get_compile_config(self) -> Config:
+        if not self.compiled:
+            return {}
+        config, names = (
+            super().get_compile_config(),
+            ("optimizer", "metrics", "weighted_metrics", "run_eagerly"),
         )
-        self._try_encoder(data.pool.examples.inputs[:1])
-        return data
+        return {name: config[name] for name in names} | self._trainer.compiled._asdict()
 
-    def _try_encoder(self, inputs: np.ndarray) -> None:
-        """Builds the encoder, and finds out now whether it suits the inputs."""
-        try:
-            with self.distribute_strategy.scope():
-                self.build((None, *inputs.shape[1:]))
-            self._engine.embed_batch(inputs)
-        except BoundaryError:
-            raise
-        except ValueError as error:
-            raise BoundaryError(
-                f"The encoder does not take inputs of shape {inputs.shape[1:]}. {error}"
-            ) from error
+    def compile_from_config(self, config: Config) -> None:
+        arguments = keras.saving.deserialize_keras_object(config)
+        named = arguments.pop("named_optimizer")
+        self.compile(**arguments)
+        self._trainer.compiled = self._trainer.compiled._replace(named_optimizer=named)
+        if self.built:
+            self.optimizer.build(self.trainable_variables)
 
-    def _cache_features(self, *sources: Data | None) -> None:
-        if stages.stem_length(self.encoder):
-            stem = Traced(functools.partial(stages.run_stem, self.encoder))
-            for source in sources:
-                if isinstance(source, ArrayData):
-                    source.cache_features(lambda inputs: stem(inputs).numpy())
+    def get_build_config(self) -> Config | None:
+        store = self._engine.store
+        return {"input_shape": [None, *store.spec.shape]} if store else super().get_build_config()
 
-    def _builder(self, data: Data) -> StoreBuilder:
-        empty = Store(data.pool.examples.spec, np.zeros(0, np.int64), (), fingerprint="")
-        return StoreBuilder(self._engine.store or empty, data, self._options)
+    def build_from_config(self, config: Config) -> None:
+        self.build(tuple(config["input_shape"]))
 
-    def _count_stored(self, builder: StoreBuilder) -> int:
-        if self._options.selection == "budget":
-            return builder.planned_size
-        return len(self.examples)
+    def build(self, input_shape: tuple[int | None, ...]) -> None:
+        if not self.encoder.built:
+            self.encoder(keras.Input(input_shape[1:]))
 
-    def _select(self, builder: StoreBuilder, validation: Data | None, quick: bool) -> None:
-        def embed(part: Part) -> np.ndarray:
-            embeddings = np.concatenate([self._engine.embed_batch(x) for x in part.fed_chunks()])
-            check_finite(embeddings)
-            return embeddings
+    def _maybe_symbolic_build(self, *args: object, **kwargs: object) -> None:
+        """Under a strategy, `train_on_batch` would build a compiled loss, and there is none."""
 
-        with self._engine.lock:
-            store = builder.build(embed, stages.fingerprint(self.encoder), quick)
-            self._engine.install(store)
-            if validation is not None:
-                held_out = validation.pool
-                votes = Votes.concatenate(
-                    [self._engine.vote_batch(x) for x in held_out.fed_chunks()]
-                )
-                truth = class_indices(held_out.labels, store.classes)
-                self._engine.install(calibration.calibrated(store, votes, truth, warn=not quick))
-            elif builder.had_threshold and not quick:
-                _LOG.warning("With no validation rows the unknown threshold is unset. Calibrate.")
+    def _takes(self) -> data.InputSpec | keras.Layer:
+        return self._engine.store.spec if self._engine.store else self.encoder
+
+    def _require_compiled(self, method: str) -> None:
+        if not self.compiled:
+            raise BoundaryError(f"The model is not compiled. Call compile() before {method}().")
+
+
+def trainer_of(model: BoundaryModel) -> Trainer:
+    """For our own packages: as an attribute, it would be a promise to users."""
+    return model._trainer
+
+
+def _batch_count(rows: int, size: int, limit: int | None) -> int:
+    return min(limit or rows, -(-rows // size))

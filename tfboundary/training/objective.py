@@ -1,121 +1,83 @@
-"""The loss of one training batch, and the rate at which it is applied."""
-
-import contextlib
-import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+"""The loss of one training batch, and the step that lowers it."""
 
 import keras
-import numpy as np
 import tensorflow as tf
 
-from tfboundary.data.examples import chunks
+from tfboundary import lazy
 from tfboundary.layers import DifferentiableBoundarySet, DifferentiableBoundaryTree
-from tfboundary.layers.batch_vote import BatchVote
-from tfboundary.layers.nca import nca_losses
-from tfboundary.layers.relevance import relevance_losses
-from tfboundary.training import stages
-from tfboundary.training.decoys import Decoys, decoy_pictures
-from tfboundary.training.feeding.parts import Part
-from tfboundary.training.likeness import Likeness, sample_rows
+from tfboundary.training import losses, stages
 from tfboundary.training.options import Options
+from tfboundary.training.per_example import step_for_each_query
 from tfboundary.training.replicas import whole_batch
+from tfboundary.training.terms import Embedded, Setup
 
-DEFAULT_BOUNDARY_SIZE = 100
+
+def boundary_size(options: Options, batch_size: int) -> int:
+    return options.boundary_size or max(1, batch_size // 2)
 
 
-class Judged(NamedTuple):
-    """A global batch's loss and vote, with its labels and any sample weights."""
-
-    loss: tf.Tensor
-    vote: BatchVote
-    labels: tf.Tensor
-    weights: tf.Tensor | None
+def penalties(encoder: keras.Layer) -> tf.Tensor | float:
+    """What the encoder's regularisers and `add_loss` calls add."""
+    return sum(tf.reduce_sum(tf.cast(loss, tf.float32)) for loss in encoder.losses)
 
 
 class Objective:
-    """The DBS or DBT loss, plus the NCA, relevance and decoy terms."""
+    """The DBS or DBT loss, plus each term in `losses/` that the options switch on."""
 
-    def __init__(self, options: Options, batch_size: int | None = None) -> None:
-        half = DEFAULT_BOUNDARY_SIZE if batch_size is None else max(1, batch_size // 2)
-        shared = options.boundary_size or half, options.sigma, options.squared, options.query_all
-        self.layer: Any = (
+    def __init__(self, setup: Setup) -> None:
+        options, self._encoder, self._optimizer = setup[:3]
+        size = boundary_size(options, setup.batch_size)
+        shared = size, options.sigma, options.squared, options.query_all
+        self._layer: keras.Layer = (
             DifferentiableBoundarySet(*shared)
             if options.method == "dbs"
             else DifferentiableBoundaryTree(*shared, node_gradients=options.method == "dbt_v2")
         )
-        self._options = options
-        self.likeness = Likeness()
-        self.decoys: Decoys | None = None
-
-    @classmethod
-    def adapted(
-        cls, options: Options, encoder: keras.Layer, optimizer: Any, pool: Part, batch_size: int
-    ) -> "Objective":
-        """With the added terms fitted to the training data."""
-        objective = cls(options, batch_size)
-        has_stem, pictures = stages.stem_length(encoder) > 0, pool.examples.spec.kind == "image"
-        # A stem's vectors are short and made for comparing, so they are used whole.
-        if options.relevance and not has_stem:
-            objective.likeness = Likeness(
-                pool.fed[sample_rows(len(pool), pool.fed.shape[1:])], pictures
-            )
-        if options.decoys and pictures:
-            bank = decoy_pictures(pool.examples, options.seed)
-            if pool.features is not None:
-                bank = np.concatenate([stages.run_stem(encoder, part) for part in chunks(bank)])
-            objective.decoys = Decoys(bank, batch_size, lambda: optimizer.iterations)
-        return objective
+        self._per_example = options.per_example
+        modules = (lazy.module_named(losses, name) for name in lazy.module_names(losses))
+        self._terms = [term for module in modules if (term := module.term(setup))]
 
     def __call__(
-        self, encoder: keras.Layer, x: Any, labels: tf.Tensor, looks: Any, weights: Any, **tree: Any
-    ) -> Judged:
+        self, x: stages.Inputs, labels: tf.Tensor, weights: tf.Tensor | None, **tree: tf.Tensor
+    ) -> tuple[tf.Tensor, Embedded]:
         """Takes one replica's share of a batch. A DBT may be given the `parents` of a tree."""
-        real = slice(None)
-        if self.decoys is not None:
-            x = keras.tree.map_structure(self.decoys.appended_to, x)
-            real = slice(-self.decoys.count)
-        embeddings, features = stages.encode(encoder, x, training=True)
-        if self._options.relevance and looks is None:
-            looks = self.likeness(features)[real]
+        features = stages.features(self._encoder, x)
+        added = [tf.cast(t.extra_rows(), features.dtype) for t in self._terms if t.extra_rows]
+        together = stages.Features(tf.concat([features, *added], axis=0))
+        own, extras = stages.encode(self._encoder, together, training=True), list[tf.Tensor]()
+        for rows in reversed(added):
+            own, extras = own[: -rows.shape[0]], [own[-rows.shape[0] :], *extras]
         # Replicas share one boundary set, so each computes the loss of the global batch.
-        rows, labels, looks, weights = whole_batch(embeddings[real], labels, looks, weights)
-        vote = self.layer.vote(rows, labels, **tree)
-        losses = vote.losses
-        if share := self._options.nca:
-            losses = (1 - share) * losses + share * nca_losses(vote)
-        if self._options.relevance:
-            # Forming clusters takes a deep encoder, not a small head on frozen features.
-            heavy_tail = not stages.stem_length(encoder)
-            losses += self._options.relevance * relevance_losses(vote, looks, heavy_tail)
-        loss = vote.mean(losses, weights)
-        if self.decoys is not None:
-            loss += self.decoys.loss(embeddings[real.stop :], rows, vote)
-        return Judged(loss, vote, labels, weights)
+        own, labels, weights = whole_batch(own, labels, weights)
+        batch = Embedded(own, labels, weights, self._layer.vote(own, labels, **tree), features)
+        loss = batch.mean(batch.vote.losses) + penalties(self._encoder)
+        for term in self._terms:
+            loss += term.loss(batch._replace(extra=extras.pop(0) if term.extra_rows else None))
+        return loss, batch
 
+    def step(
+        self,
+        variables: list[keras.Variable],
+        x: stages.Inputs,
+        labels: tf.Tensor,
+        weights: tf.Tensor | None,
+    ) -> tuple[tf.Tensor, Embedded]:
+        """Updates the variables, and returns the loss and the batch from before that."""
 
-class CosineDecay:
-    """Takes the learning rate to zero over one fit.
+        def descend(*batch: tf.Tensor, **tree: tf.Tensor) -> tuple[tf.Tensor, Embedded]:
+            replicas = tf.distribute.get_strategy().num_replicas_in_sync
+            with tf.GradientTape() as tape:
+                loss, embedded = self(*batch, **tree)
+                scaled = self._optimizer.scale_loss(loss / replicas)
+            if variables:
+                gradients = tape.gradient(scaled, variables)
+                self._optimizer.apply_gradients(zip(gradients, variables, strict=True))
+            return loss, embedded
 
-    The rate is scaled only during an update, so that a saved optimiser has its full rate and can
-    train on, which one with a Keras schedule cannot.
-    """
-
-    def __init__(self, optimizer: Any, total_steps: int) -> None:
-        self._optimizer, self._total_steps = optimizer, total_steps
-        self._step = tf.Variable(
-            0, trainable=False, aggregation=tf.VariableAggregation.ONLY_FIRST_REPLICA
-        )
-
-    def resume_at(self, step: int) -> None:
-        self._step.assign(step)
-
-    @contextlib.contextmanager
-    def applied(self) -> Iterator[None]:
-        rate = self._optimizer.learning_rate
-        full = tf.identity(keras.ops.convert_to_tensor(rate))
-        progress = tf.minimum(tf.cast(self._step, full.dtype) / self._total_steps, 1.0)
-        rate.assign(full * (1 + tf.cos(math.pi * progress)) / 2)
-        yield
-        rate.assign(full)
-        self._step.assign_add(1)
+        if not self._per_example:
+            return descend(x, labels, weights)
+        embeddings = stages.encode(self._encoder, x, training=True)
+        parents = self._layer.grow(embeddings, labels)
+        vote = self._layer.vote(embeddings, labels, parents)
+        step_for_each_query(parents, (x, labels, weights), descend)
+        return vote.mean(vote.losses, weights), Embedded(embeddings, labels, weights, vote, x)

@@ -1,14 +1,23 @@
-"""A `BoundaryModel`'s settings, checked once."""
+"""A `BoundaryModel`'s options. Each is also a keyword of `train`, a flag, and saved with it."""
 
 import dataclasses
-import math
-import numbers
+import random
 
+from tfboundary.declared import (
+    COUNT,
+    POSITIVE,
+    SHARE,
+    SWITCH,
+    WEIGHT,
+    Declared,
+    at_least,
+    one_of,
+    option,
+)
 from tfboundary.errors import BoundaryError
 from tfboundary.store.store import INDEXES, Index
 
 METHODS = ("dbs", "dbt_v1", "dbt_v2")
-SELECTIONS = ("budget", "online")
 # The settings of the paper's authors.
 PUBLISHED = {
     "selection": "online",
@@ -23,38 +32,65 @@ PUBLISHED = {
 }
 
 
-@dataclasses.dataclass(frozen=True)
-class Options:
-    """See `BoundaryModel` for their meaning."""
-
-    max_examples: int | None
-    method: str
-    per_example: bool
-    selection: str
-    index: Index
-    trees: int
-    neighbors: int
-    boundary_size: int | None
-    sigma: float
-    squared: bool
-    query_all: bool
-    nca: float
-    relevance: float
-    decoys: bool
-    seed: int
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options(Declared):
+    max_examples: int | None = option(
+        None, COUNT, "How many examples to store. By default three a class, and at least 30."
+    )
+    method: str = option(
+        "dbs",
+        one_of(*METHODS),
+        "The loss: dbs is the boundary set's. dbt_v1 and dbt_v2 are the boundary tree's, with "
+        "gradients through the queries alone or through the nodes too.",
+    )
+    per_example: bool = option(
+        False, SWITCH, "For a tree's loss, one optimiser step a query, as published. Far slower."
+    )
+    selection: str = option(
+        "budget",
+        one_of("budget", "online"),
+        "budget picks the examples that best cover and classify the data. online is the paper's "
+        "rule, which keeps every row that those before it get wrong.",
+    )
+    index: Index = option(
+        "set", one_of(*INDEXES), "Whether a query scans the examples, or descends trees of them."
+    )
+    trees: int = option(10, COUNT, "The size of a forest.")
+    neighbors: int = option(5, COUNT, "How many of the nearest classes vote, in a set or a tree.")
+    boundary_size: int | None = option(
+        None,
+        COUNT,
+        "N_b, the rows of a batch that its boundary set is built from. By default half.",
+    )
+    sigma: float = option(1.0, POSITIVE, "The temperature of the training softmax.")
+    squared: bool = option(False, SWITCH, "Whether training uses squared distances.")
+    query_all: bool = option(True, SWITCH, "Whether the boundary rows are queries too.")
+    nca: float = option(
+        0.0,
+        SHARE,
+        "The share of the loss in which all the boundary rows vote, not only those kept. It speeds "
+        "up a dense encoder, but can make new classes harder to flag and to enroll.",
+    )
+    relevance: float = option(
+        0.3,
+        WEIGHT,
+        "The weight of the loss that keeps look-alikes near each other, so that the examples shown "
+        "resemble the query.",
+    )
+    decoys: bool = option(
+        True, SWITCH, "Whether to teach that blank and noisy inputs, such as pictures, are unknown."
+    )
+    seed: int = option(
+        None,
+        at_least(0),
+        "Fixes the batches and the validation split. By default it is drawn from the state that "
+        "keras.utils.set_random_seed sets.",
+    )
 
     def __post_init__(self) -> None:
-        for name, allowed in (("method", METHODS), ("selection", SELECTIONS), ("index", INDEXES)):
-            self._require(getattr(self, name) in allowed, name, f"one of {', '.join(allowed)}")
-        for name in ("max_examples", "boundary_size", "trees", "neighbors", "seed"):
-            value, least = getattr(self, name), 0 if name == "seed" else 1
-            if value is not None or name in ("trees", "neighbors"):
-                is_count = isinstance(value, numbers.Integral) and int(value) >= least
-                self._require(is_count, name, f"an integer of at least {least}")
-                object.__setattr__(self, name, int(value))
-        self._require(0 < self.sigma < math.inf, "sigma", "a positive number")
-        self._require(0 <= self.nca <= 1, "nca", "a share from 0 to 1")
-        self._require(0 <= self.relevance < math.inf, "relevance", "zero or a positive number")
+        super().__post_init__()
+        if self.seed is None:
+            object.__setattr__(self, "seed", random.getrandbits(31))
         if self.per_example and self.method == "dbs":
             raise BoundaryError(
                 "per_example is for dbt_v1 and dbt_v2. For one query a step with dbs, make the "
@@ -65,11 +101,3 @@ class Options:
                 "The online rule keeps every row that it gets wrong, so it cannot keep to "
                 "max_examples. Drop that, or set selection to budget."
             )
-
-    @property
-    def tree_count(self) -> int:
-        return self.trees if self.index == "forest" else 1
-
-    def _require(self, holds: bool, name: str, expected: str) -> None:
-        if not holds:
-            raise BoundaryError(f"{name} must be {expected}, found {getattr(self, name)!r}.")

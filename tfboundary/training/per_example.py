@@ -1,7 +1,6 @@
 """The published DBT update: grow a tree, hold it fixed, and take one step for each query."""
 
 from collections.abc import Callable
-from typing import Any
 
 import keras
 import tensorflow as tf
@@ -9,7 +8,7 @@ import tensorflow as tf
 from tfboundary.layers.boundary_parents import LEFT_OUT, ROOT
 
 
-def step_for_each_query(parents: tf.Tensor, batch: Any, step: Callable[..., object]) -> None:
+def step_for_each_query(parents: tf.Tensor, batch: object, step: Callable[..., object]) -> None:
     """Calls `step(*rows, parents=...)` with the tree's nodes and one query, for each later row.
 
     Args:

@@ -1,19 +1,32 @@
 """Training on several devices or machines, through `tf.distribute`."""
 
+import contextlib
 import hashlib
 import json
+from collections.abc import Iterator
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from tfboundary.errors import BoundaryError
 
 
-def whole_batch(*shard: Any) -> tuple[Any, ...]:
+def own_share(batch: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, ...]:
+    """This replica's rows of a batch that every replica is given whole. There may be none."""
+    context = tf.distribute.get_replica_context()
+    if context.num_replicas_in_sync == 1:
+        return batch
+    size = -(-tf.shape(batch[1])[0] // context.num_replicas_in_sync)
+    start = size * tf.cast(context.replica_id_in_sync_group, tf.int32)
+    return keras.tree.map_structure(lambda rows: rows[start : start + size], batch)
+
+
+def whole_batch(*shard: tf.Tensor | None) -> tuple[tf.Tensor, ...]:
     """Joins every replica's rows of some vectors and matrices, in order, passing over None.
 
-    They travel as one matrix, so that a step has one exchange.
+    They travel as one matrix, so that a call is one exchange.
     """
     context = tf.distribute.get_replica_context()
     if context is None or context.num_replicas_in_sync == 1:
@@ -36,7 +49,7 @@ def _gathered(context: tf.distribute.ReplicaContext, own: tf.Tensor) -> tf.Tenso
         return context.all_gather(own, axis=0)
 
     # `all_gather` fails for a process's second MirroredStrategy, if its shapes differ.
-    def join(strategy: tf.distribute.Strategy, each: Any) -> tuple[tf.Tensor, tf.Tensor]:
+    def join(strategy: tf.distribute.Strategy, each: object) -> tuple[tf.Tensor, tf.Tensor]:
         shards = strategy.experimental_local_results(each)
         return tf.concat(shards, axis=0), tf.stack([tf.shape(shard)[0] for shard in shards])
 
@@ -58,7 +71,7 @@ def is_chief(strategy: tf.distribute.Strategy) -> bool:
     return not spans_workers(strategy) or strategy.extended.should_checkpoint
 
 
-def check_workers_agree(strategy: tf.distribute.Strategy, facts: Any) -> None:
+def check_workers_agree(strategy: tf.distribute.Strategy, facts: object) -> None:
     """Workers with different `facts`, which are JSON values, would wait on each other for ever."""
     if not spans_workers(strategy):
         return
@@ -69,3 +82,13 @@ def check_workers_agree(strategy: tf.distribute.Strategy, facts: Any) -> None:
             "The workers differ in their data, their settings or their checkpoint. Give each the "
             "same command, with an output folder that all of them can read."
         )
+
+
+@contextlib.contextmanager
+def naming_lost_workers(strategy: tf.distribute.Strategy) -> Iterator[None]:
+    try:
+        yield
+    except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
+        if not spans_workers(strategy):
+            raise
+        raise BoundaryError("Another worker has stopped. Start them all again.") from error

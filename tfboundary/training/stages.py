@@ -1,8 +1,9 @@
 """An encoder seen as a frozen stem, whose output can be computed once, and a trained rest."""
 
 import hashlib
-from collections.abc import Iterator
-from typing import Any
+import itertools
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
 import keras
 import numpy as np
@@ -11,9 +12,6 @@ from keras import ops
 
 from tfboundary.errors import BoundaryError
 from tfboundary.layers.dropout import HashedDropout
-
-# The step gets {FEATURES: tensor} in place of the inputs when the stem has been applied already.
-FEATURES = "stem_features"
 
 _QUICK_UNDER_XLA = (
     keras.Model,
@@ -31,37 +29,47 @@ _QUICK_UNDER_XLA = (
 )
 
 
-def stem_length(encoder: keras.Layer) -> int:
-    """How many leading layers of a Sequential encoder have `trainable=False`."""
-    if not isinstance(encoder, keras.Sequential):
-        return 0
-    length = next((n for n, layer in enumerate(encoder.layers) if layer.trainable), 0)
+class Features(NamedTuple):
+    """Stands in for a batch of inputs to which the stem has been applied already."""
+
+    values: tf.Tensor | np.ndarray
+
+
+Inputs: TypeAlias = tf.Tensor | np.ndarray | Features
+
+
+def stem(encoder: keras.Layer) -> list[keras.Layer]:
+    """The leading layers of a Sequential encoder that have `trainable=False`."""
+    layers = encoder.layers if isinstance(encoder, keras.Sequential) else []
+    frozen = list(itertools.takewhile(lambda layer: not layer.trainable, layers))
     # Features computed beforehand would lose the mask that the later layers expect.
     masks = any(
         getattr(layer, "mask_zero", False) or isinstance(layer, keras.layers.Masking)
-        for root in encoder.layers[:length]
-        for layer in descendants(root)
+        for layer in descendants(*frozen)
     )
-    return 0 if masks else length
+    return [] if masks or len(frozen) == len(layers) else frozen
 
 
-def run_stem(encoder: keras.Layer, inputs: tf.Tensor) -> tf.Tensor:
+def rest(encoder: keras.Layer) -> list[keras.Layer]:
+    return encoder.layers[len(frozen) :] if (frozen := stem(encoder)) else [encoder]
+
+
+def run(layers: Sequence[keras.Layer], x: tf.Tensor, training: bool = False) -> tf.Tensor:
+    for layer in layers:
+        x = layer(x, training=training)
+    return x
+
+
+def features(encoder: keras.Layer, x: Inputs) -> tf.Tensor:
     """The stem's output, always in inference mode. Without a stem, the inputs themselves."""
-    features = ops.cast(inputs, input_dtype(encoder))
-    for layer in encoder.layers[: stem_length(encoder)] if stem_length(encoder) else ():
-        features = layer(features, training=False)
-    return features
+    if isinstance(x, Features):
+        return x.values
+    return run(stem(encoder), ops.cast(x, input_dtype(encoder)))
 
 
-def encode(encoder: keras.Layer, x: Any, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns float32 embeddings, and the features by which rows are judged to look alike."""
-    features = x[FEATURES] if isinstance(x, dict) else run_stem(encoder, x)
-    if stem := stem_length(encoder):
-        embeddings = features
-        for layer in encoder.layers[stem:]:
-            embeddings = layer(embeddings, training=training)
-    else:
-        embeddings = encoder(features, training=training)
+def encode(encoder: keras.Layer, x: Inputs, training: bool = False) -> tf.Tensor:
+    """[n, width] float32 embeddings."""
+    embeddings = run(rest(encoder), features(encoder, x), training)
     shape = getattr(embeddings, "shape", None)
     if shape is None or len(shape) != 2:
         found = type(embeddings).__name__ if shape is None else f"shape {tuple(shape)}"
@@ -69,7 +77,7 @@ def encode(encoder: keras.Layer, x: Any, training: bool) -> tuple[tf.Tensor, tf.
             f"The encoder must give one vector an input, [batch, width], but gives {found}. End it "
             "with Flatten or a global pooling, and a Dense layer."
         )
-    return ops.cast(embeddings, "float32"), features
+    return ops.cast(embeddings, "float32")
 
 
 def input_tensor(encoder: keras.Layer) -> keras.KerasTensor | None:
@@ -87,24 +95,26 @@ def input_dtype(encoder: keras.Layer) -> str:
 
 def trains_only_dense_layers(encoder: keras.Layer) -> bool:
     """On a CPU, XLA speeds these up, but makes convolutions and Keras's dropout far slower."""
-    stem = stem_length(encoder)
-    trained = encoder.layers[stem:] if stem else [encoder]
-    return all(
-        isinstance(layer, _QUICK_UNDER_XLA) for root in trained for layer in descendants(root)
-    )
+    return all(isinstance(layer, _QUICK_UNDER_XLA) for layer in descendants(*rest(encoder)))
 
 
-def fingerprint(encoder: keras.Layer) -> str:
-    """Changes with any of the encoder's weights."""
+def fingerprint(*layers: keras.Layer) -> str:
+    """Changes with any of the layers' weights."""
     digest = hashlib.sha256()
-    for weight in encoder.weights:
+    for weight in (weight for layer in layers for weight in layer.weights):
         # Inside a mixed-precision call, every public way to read a weight rounds it.
         value = getattr(weight, "_value", weight)
         digest.update(np.ascontiguousarray(value.numpy()).reshape(-1).view(np.uint8).data)
     return digest.hexdigest()[:32]
 
 
-def descendants(layer: keras.Layer) -> Iterator[keras.Layer]:
-    yield layer
-    for child in getattr(layer, "layers", ()):
-        yield from descendants(child)
+def form(encoder: keras.Layer) -> Hashable:
+    """What a trace of the encoder has baked in, which quantising it or adding LoRA changes."""
+    policies = [layer.dtype_policy.name for layer in descendants(encoder)]
+    return len(stem(encoder)), *policies, *map(id, encoder.weights)
+
+
+def descendants(*roots: keras.Layer) -> Iterator[keras.Layer]:
+    for layer in roots:
+        yield layer
+        yield from descendants(*getattr(layer, "layers", ()))

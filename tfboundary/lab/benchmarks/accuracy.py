@@ -42,7 +42,7 @@ def against_softmax(inputs: Inputs) -> Iterator[Row]:
             "Epochs": trained.settings.epochs or 0,
             "Stored": len(evaluation.store),
             "Error %": 100 * evaluation.error,
-            "Softmax error %": 100 * softmax_twin(trained).figures(inputs.test)["error"],
+            "Softmax error %": 100 * figures_of(softmax_twin(trained), inputs.test)["error"],
             "ECE %": 100 * evaluation.calibration_error,
             "TFLite agreement %": 100 * exported.agreement,
             "Peak memory MB": peak,

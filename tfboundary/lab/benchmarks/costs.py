@@ -12,12 +12,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfboundary.encoders import built_in
+from tfboundary.encoders import registry
 from tfboundary.export import export_tflite
 from tfboundary.lab.benchmarks.inputs import Inputs, Row
 from tfboundary.lab.benchmarks.speed import Stopwatch
 from tfboundary.training.model import BoundaryModel
-from tfboundary.training.objective import DEFAULT_BOUNDARY_SIZE
 
 _EPOCHS, _TURNS, _WIDTH, _MATMUL_SIDE = 8, 5, 20, 2048
 _LARGE_BATCH, _IDEAL = 1_000, "Its FLOPs at the matmul rate"
@@ -52,8 +51,8 @@ def costs(inputs: Inputs) -> Iterator[Row]:
 def _epoch(inputs: Inputs, batch_size: int | None) -> tuple[BoundaryModel, float, float]:
     """A trained model, the seconds of its epochs, and those of their FLOPs."""
     train, rates = inputs.train, list[float]()
-    watch = Stopwatch(lambda **_: rates.append(_matmul_rate()))
-    model = BoundaryModel(built_in.mlp(train, _WIDTH), boundary_size=DEFAULT_BOUNDARY_SIZE)
+    watch = Stopwatch(lambda: rates.append(_matmul_rate()))
+    model = BoundaryModel(registry.find("mlp", train).build(_WIDTH), boundary_size=100)
     model.compile("adam", metrics=["accuracy"], jit_compile=True)
     epochs = inputs.settings.epochs or _EPOCHS
     model.fit(train, batch_size=batch_size, epochs=epochs, callbacks=[watch], verbose=0)
@@ -76,7 +75,7 @@ def _matmul_rate() -> float:
 
 def _classify_script() -> str:
     """`tools` is inside the package once installed, and beside it in a checkout."""
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parents[2]
     scripts = (folder / "tools" / "classify.py" for folder in (package, package.parent))
     return str(next(filter(Path.exists, scripts)))
 

@@ -8,11 +8,13 @@ import numpy as np
 from tfboundary import data
 from tfboundary.data import Examples
 from tfboundary.data.examples import chunks
+from tfboundary.encoders import invented_classes
+from tfboundary.encoders.augmentation import SHAPES, vary_pictures
 from tfboundary.errors import DataError
 from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of, softmax_twin
-from tfboundary.recipes import few_shot, recipe
-from tfboundary.training.feeding.augmentation import SHAPES, Augmented
-from tfboundary.training.feeding.parts import Prepared
+from tfboundary.recipes import recipe
+from tfboundary.training.feeding.arrays import ArrayFeed
+from tfboundary.training.softmax import SoftmaxNetwork
 
 _WAYS, _EPISODES = 20, 500
 
@@ -30,7 +32,7 @@ def one_shot(inputs: Inputs) -> Iterator[Row]:
     if not unseen.any():
         raise DataError("Every class of the test data, or its family, is in the training data.")
     trained = inputs.trained()
-    baseline = softmax_twin(_with_turns_as_classes(trained)).encoder
+    baseline = _softmax_over_turns(trained).encoder
     x = data.prepare(inputs.test, trained.model.spec).inputs
     ours = trained.model.embed(inputs.test)
     theirs = np.concatenate([baseline.predict_on_batch(chunk) for chunk in chunks(x)])
@@ -62,22 +64,23 @@ def _error(embeddings: np.ndarray, labels: np.ndarray) -> float:
     return 100 * float(np.mean(wrong))
 
 
-def _with_turns_as_classes(trained: recipe.Trained) -> recipe.Trained:
+def _softmax_over_turns(trained: recipe.Trained) -> SoftmaxNetwork:
     """The same rows, variations and number of steps, in the form that a softmax can use.
 
     A softmax needs a fixed list of classes, so each turn is one and is bent once, not each batch.
     """
     examples, settings = trained.training, trained.settings
-    if not few_shot.is_drawing(examples.spec):
-        return trained
-    turns = few_shot.turn_count(examples.spec.shape)
+    if not invented_classes.is_drawing(examples.spec):
+        return softmax_twin(trained)
+    turns = invented_classes.turn_count(examples.spec.shape)
     classes = np.unique(labels_of(examples), return_inverse=True)[1]
-    pictures = np.concatenate([few_shot.turned(examples.inputs[:], turn) for turn in range(turns)])
-    classes = np.concatenate([classes * turns + turn for turn in range(turns)])
-    pictures = few_shot.bent(pictures, classes, np.random.default_rng(settings.seed))
-    every = Examples(pictures, classes, examples.spec)
-    return dataclasses.replace(
-        trained,
-        training=Prepared.of(every, None, Augmented(every, settings.seed, SHAPES)),
-        settings=dataclasses.replace(settings, epochs=-(-(settings.epochs or 1) // turns)),
+    pictures = np.concatenate(
+        [invented_classes.turned(examples.inputs[:], turn) for turn in range(turns)]
     )
+    classes = np.concatenate([classes * turns + turn for turn in range(turns)])
+    pictures = invented_classes.bent(pictures, classes, np.random.default_rng(settings.seed))
+    every = ArrayFeed.of(Examples(pictures, classes, examples.spec))
+    every = dataclasses.replace(every, variation=vary_pictures(examples.spec, SHAPES))
+    epochs = -(-(settings.epochs or 1) // turns)
+    settings = settings.but(method="vnet", validation_split=0.0, epochs=epochs)
+    return recipe.train(every, settings).model

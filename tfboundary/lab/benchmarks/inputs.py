@@ -4,7 +4,6 @@ import dataclasses
 import re
 import sys
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from tfboundary.data import Examples
 from tfboundary.errors import BoundaryError
 from tfboundary.recipes import recipe
 from tfboundary.recipes.settings import VNET, Settings
-from tfboundary.recipes.softmax import SoftmaxNetwork
+from tfboundary.training.softmax import SoftmaxNetwork
 
 Row = dict[str, str | int | float]
 
@@ -27,8 +26,8 @@ class Inputs:
     settings: Settings
     seeds: int
 
-    def trained(self, **changes: Any) -> recipe.Trained:
-        return recipe.train(self.train, dataclasses.replace(self.settings, **changes))
+    def trained(self, **changes: object) -> recipe.Trained:
+        return recipe.train(self.train, self.settings.but(**changes))
 
     def with_labels(self, train: np.ndarray, test: np.ndarray) -> "Inputs":
         return dataclasses.replace(
@@ -57,5 +56,5 @@ def peak_megabytes() -> int:
 
 def softmax_twin(trained: recipe.Trained) -> SoftmaxNetwork:
     """A softmax network given the same rows, encoder, variations, steps and learning rate."""
-    settings = dataclasses.replace(trained.settings, method=VNET, validation_split=0.0)
+    settings = trained.settings.but(method=VNET, validation_split=0.0)
     return recipe.train(trained.training, settings).model

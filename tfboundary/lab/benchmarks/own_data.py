@@ -1,6 +1,5 @@
 """Photos and tables as users bring them, trained as `tfboundary train` does, beside baselines."""
 
-import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,14 +15,15 @@ from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler, normalize
 
-from tfboundary.classifier.evaluation import Evaluation
+from tfboundary import lazy
+from tfboundary.classifier.evaluation import Evaluation, figures_of
 from tfboundary.data import Examples
 from tfboundary.data.examples import chunks
-from tfboundary.encoders import pretrained, pretrained_head
+from tfboundary.encoders import built_in, pretrained, pretrained_head
 from tfboundary.encoders.pretrained_graph import part_widths
 from tfboundary.errors import BoundaryError
 from tfboundary.lab.benchmarks.inputs import Row, labels_of, softmax_twin
-from tfboundary.recipes import choices, recipe
+from tfboundary.recipes import recipe
 from tfboundary.recipes.settings import Settings
 from tfboundary.training import stages
 from tfboundary.training.traced import Traced
@@ -40,7 +40,7 @@ def frozen_backbone(train: Examples, test: Examples, settings: Settings) -> list
     """
     trained = recipe.train(train, _with_backbone(settings, fine_tune=False))
     encoder, y_train = trained.model.encoder, labels_of(trained.training)
-    stem = Traced(lambda inputs: stages.run_stem(encoder, inputs))
+    stem = Traced(lambda inputs: encoder.layers[1](stages.features(encoder, inputs)))
     x_train, x_test = (
         np.concatenate([stem(chunk) for chunk in chunks(split.inputs)])
         for split in (trained.training, test)
@@ -60,7 +60,7 @@ def frozen_backbone(train: Examples, test: Examples, settings: Settings) -> list
 def fine_tuned(train: Examples, test: Examples, settings: Settings) -> list[Row]:
     """Test accuracy after fine-tuning, beside a softmax with the same start, rows and schedule."""
     trained = recipe.train(train, _with_backbone(settings, fine_tune=True))
-    error = softmax_twin(trained).figures(test)["error"]
+    error = figures_of(softmax_twin(trained), test)["error"]
     return [_our_row(trained, test), _row("Softmax head", error, 0)]
 
 
@@ -127,10 +127,10 @@ class _Discriminants(TransformerMixin, BaseEstimator):
 
 def _with_backbone(settings: Settings, fine_tune: bool) -> Settings:
     """Names the encoder, so that there is no falling back to the small CNN."""
-    if settings.encoder in choices.BUILT_IN:
+    if settings.encoder in lazy.module_names(built_in):
         raise BoundaryError(f"This needs a pretrained encoder, not {settings.encoder}.")
     encoder = settings.encoder or pretrained.DEFAULT
-    return dataclasses.replace(settings, encoder=encoder, fine_tune=fine_tune)
+    return settings.but(encoder=encoder, fine_tune=fine_tune)
 
 
 def _our_row(trained: recipe.Trained, test: Examples) -> Row:

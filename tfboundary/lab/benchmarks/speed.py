@@ -17,9 +17,11 @@ from tfboundary.export import convert, export_tflite
 from tfboundary.lab.benchmarks.accuracy import PLAIN_DBS
 from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of
 from tfboundary.litert.flatbuffer import ModelBuilder
-from tfboundary.recipes import choices
-from tfboundary.recipes.softmax import SoftmaxNetwork
+from tfboundary.recipes import recipe
 from tfboundary.runtime import Classifier
+from tfboundary.training import loop
+from tfboundary.training.feeding.arrays import ArrayFeed
+from tfboundary.training.feeding.feed import Sampling
 from tfboundary.training.model import BoundaryModel
 
 _TIMED_EPOCHS = 12
@@ -30,18 +32,18 @@ _TURNS, _CALLS = 40, 50
 class Stopwatch(keras.callbacks.Callback):
     """Times each epoch, and gives some other fits a turn after it."""
 
-    def __init__(self, *fits_between_epochs: Callable[..., object]) -> None:
+    def __init__(self, *fits_between_epochs: Callable[[], object]) -> None:
         super().__init__()
         self.seconds: list[float] = []
         self._fits = fits_between_epochs
 
-    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+    def on_epoch_begin(self, epoch: int, logs: object = None) -> None:
         self._started = time.perf_counter()
 
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+    def on_epoch_end(self, epoch: int, logs: object = None) -> None:
         self.seconds.append(time.perf_counter() - self._started)
         for fit in self._fits:
-            fit(verbose=0)
+            fit()
 
 
 def training_epoch(inputs: Inputs) -> Iterator[Row]:
@@ -49,23 +51,19 @@ def training_epoch(inputs: Inputs) -> Iterator[Row]:
 
     That network has our input pipeline, optimiser, steps per execution and XLA.
     """
-    classes = np.unique(labels_of(inputs.train))
-    epochs = inputs.settings.epochs or _TIMED_EPOCHS
+    settings = inputs.settings.or_else(epochs=_TIMED_EPOCHS, validation_split=0.0)
+    epochs = (settings.epochs or 0) + 1
     for name, changes in (("Default", {}), ("Plain DBS", PLAIN_DBS)):
-        encoder, settings = choices.choose(inputs.train, inputs.settings)
-        rival, theirs = SoftmaxNetwork(encoder, classes, inputs.train.spec), Stopwatch()
-        batches = rival.prepare(inputs.train, dataclasses.replace(settings, epochs=epochs))[0]
-        ours = Stopwatch(functools.partial(rival.fit, batches, shuffle=False, callbacks=[theirs]))
-        encoder = choices.choose(inputs.train, inputs.settings)[0]
-        model = BoundaryModel(encoder, **{**settings.model_options(), **changes})
-        model.compile(
-            keras.optimizers.Adam(weight_decay=settings.weight_decay or None),
-            metrics=["accuracy"],
-            cosine_decay=True,
-            jit_compile=rival.jit_compile,
-        )
-        size = settings.batch_rows
-        model.fit(inputs.train, batch_size=size, epochs=epochs + 1, callbacks=[ours], verbose=0)
+        rival = inputs.trained(method="vnet", epochs=1, validation_split=0.0)
+        network, size = rival.model, rival.settings.batch_rows
+        batches = ArrayFeed.of(inputs.train).batches(network.classes, size, None, Sampling(0))
+        theirs = Stopwatch()
+        hooks = loop.hooks_for(network, [theirs], 0, batches.steps, epochs)
+        at_once = loop.steps_at_once(network, hooks)
+        steps = loop.Steps(network, network.train_step, at_once, network.jit_compile, True)
+        ours = Stopwatch(functools.partial(loop.fit, network, steps, batches, hooks, range(1)))
+        timed = settings.but(epochs=epochs, xla=network.jit_compile, **changes)
+        recipe.train(inputs.train, timed, callbacks=[ours])
         # The first epoch of each includes tracing and compilation.
         seconds = np.array(ours.seconds[1:])
         yield {
@@ -80,9 +78,7 @@ def many_classes(inputs: Inputs) -> Iterator[Row]:
     classes, indices = np.unique(labels_of(inputs.train), return_inverse=True)
     parts = -(-_MANY_CLASSES // len(classes))
     split = indices * parts + np.random.default_rng(0).integers(parts, size=len(indices))
-    settings = dataclasses.replace(
-        inputs.settings, boundary_size=_LARGE_BOUNDARY, max_examples=parts * len(classes)
-    )
+    settings = inputs.settings.but(boundary_size=_LARGE_BOUNDARY, max_examples=parts * len(classes))
     train = dataclasses.replace(inputs.train, labels=split)
     return training_epoch(dataclasses.replace(inputs, train=train, settings=settings))
 

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfboundary.data import Examples
-from tfboundary.encoders import built_in
+from tfboundary.encoders import registry
 from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of, peak_megabytes
 from tfboundary.report import write_report
 from tfboundary.training.model import BoundaryModel
@@ -32,7 +32,7 @@ def tenfold(inputs: Inputs) -> Iterator[Row]:
 def _measure(examples: Examples, copies: int) -> Row:
     rows = tf.data.Dataset.from_tensor_slices((examples.inputs, examples.labels))
     dataset = rows.repeat(copies).batch(_BATCH)
-    model = BoundaryModel(built_in.mlp(examples, _WIDTH))
+    model = BoundaryModel(registry.find("mlp", examples).build(_WIDTH))
     model.compile("adam", metrics=["accuracy"])
     row: Row = {"Rows": copies * len(examples)}
     with tempfile.TemporaryDirectory() as folder:

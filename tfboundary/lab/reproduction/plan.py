@@ -40,7 +40,7 @@ class Experiment:
         if self.is_plane:
             epochs = min(epochs or _PLANE_EPOCHS, _PLANE_EPOCHS)
         width = 2 if self.is_plane else None
-        return Settings("paper", method=self.method, width=width, epochs=epochs, seed=seed)
+        return Settings(preset="paper", method=self.method, width=width, epochs=epochs, seed=seed)
 
 
 # DBS comes first, since its time is the trees' budget. The paper's table has one row for DBT.

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from tfboundary.classifier.digest import digest_of
-from tfboundary.commands import files, printing
-from tfboundary.commands.console import start_tensorflow
+from tfboundary.commands import printing
 from tfboundary.data import Examples
 from tfboundary.errors import BoundaryError, FileFormatError
 from tfboundary.lab.reproduction import table
 from tfboundary.lab.reproduction.plan import EXPERIMENTS
-from tfboundary.paths import PathLike, write_atomically
+from tfboundary.paths import PathLike, check_output, write_atomically
+from tfboundary.recipes import sources
+from tfboundary.recipes.devices import start_tensorflow
 
 _LOG = logging.getLogger("tfboundary")
 _QUICK_ROWS = 1_000
@@ -33,7 +34,7 @@ def run_missing(
     quick: bool,
 ) -> None:
     """Writes `runs/NAME.json` in `out` for each experiment that has none yet."""
-    files.check_output(Path(out, "results.json"), ".json")
+    check_output(Path(out, "results.json"), ".json")
     wanted = [e for e in EXPERIMENTS if sources[e.data] and (not only or e.name in only)]
     splits = {name: _read(sources[name], quick) for name in dict.fromkeys(e.data for e in wanted)}
     for experiment in wanted:
@@ -101,10 +102,10 @@ def finished_runs(out: PathLike) -> dict[str, dict[str, Any]]:
 
 
 def _read(source: str, quick: bool) -> tuple[Examples, Examples]:
-    if files.split_to_use(source, files.TEST) is None:
+    if sources.split_to_use(source, sources.TEST) is None:
         raise BoundaryError(f"{source} needs a training split and a test split.")
-    train = files.read(source, files.TRAIN, None)
-    test = files.read(source, files.TEST, train.spec)
+    train = sources.read(source, sources.TRAIN, None)
+    test = sources.read(source, sources.TEST, train.spec)
     if quick:
         train, test = (
             part.take(np.random.default_rng(0).permutation(len(part))[:_QUICK_ROWS])

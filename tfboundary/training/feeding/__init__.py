@@ -1,1 +1,1 @@
-"""From arrays and datasets to checked, sampled and varied batches."""
+"""From what a caller passes to checked rows, and from those to batches."""

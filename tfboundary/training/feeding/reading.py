@@ -1,16 +1,49 @@
-"""Describes and checks the arrays that a caller passes for training."""
+"""Turns what a caller passes to `fit` or `evaluate` into a feed."""
 
 from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
-from tfboundary.data import Column, Examples, InputSpec
+from tfboundary.data import Column, Examples, InputSpec, streams
+from tfboundary.data.inputs import with_labels
 from tfboundary.errors import DataError
 from tfboundary.training import stages
+from tfboundary.training.feeding.arrays import ArrayFeed
+from tfboundary.training.feeding.feed import Feed
+from tfboundary.training.feeding.streams import StreamFeed, batched
 
 
-def spec_for(inputs: Any, encoder: keras.Layer) -> InputSpec:
+def read(
+    given: streams.Batch,
+    model_input: InputSpec | keras.Layer,
+    batch_size: int | None = None,
+    steps: int | None = None,
+    steps_name: str = "steps",
+) -> Feed:
+    """`model_input` is what the model takes or, before that is known, its encoder."""
+    x, y, weights, ids = given
+
+    def spec(inputs: object) -> InputSpec:
+        return model_input if isinstance(model_input, InputSpec) else _spec_for(inputs, model_input)
+
+    if not streams.is_stream(x):
+        return ArrayFeed.of(with_labels(x, y, spec(x))[0], weights, ids)
+    streams.refuse_beside(y, weights, ids)
+    dataset = batched(x, batch_size)
+    if (first := next(streams.batches(dataset, 1, steps_name), None)) is None:
+        raise DataError("The dataset is empty.")
+    if steps and steps_name == "steps_per_epoch":
+        # Later epochs go on to the rows that the first leaves out, so they too must be seen.
+        size = (
+            dataset.cardinality() if isinstance(dataset, tf.data.Dataset) else dataset.num_batches
+        )
+        steps = None if size and size > 0 else steps + 1
+    return StreamFeed(dataset, spec(first.inputs), steps, steps_name)
+
+
+def _spec_for(inputs: Any, encoder: keras.Layer) -> InputSpec:
     """Describes the inputs of a first `fit`, trusting the encoder where it declares a shape."""
     if isinstance(inputs, Examples):
         spec = inputs.spec
@@ -36,18 +69,7 @@ def spec_for(inputs: Any, encoder: keras.Layer) -> InputSpec:
     return InputSpec.of(declared.shape[1:], spec.dtype)
 
 
-def as_weights(weights: Any, count: int) -> np.ndarray | None:
-    if weights is None:
-        return None
-    weights = np.asarray(weights, np.float32).reshape(-1)
-    if len(weights) != count:
-        raise DataError(f"There are {count} inputs but {len(weights)} sample weights.")
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise DataError("Sample and class weights must be finite and not negative.")
-    return weights
-
-
-def _column_names(inputs: Any) -> list[str]:
+def _column_names(inputs: object) -> list[str]:
     """Those of a complete numeric data frame, so that later frames are matched by name."""
     names = list(getattr(inputs, "columns", ()))
     if not names or not all(isinstance(name, str) for name in names):
@@ -57,7 +79,7 @@ def _column_names(inputs: Any) -> list[str]:
     return names if usable and len({name.strip().lower() for name in names}) == len(names) else []
 
 
-def _as_array(inputs: Any) -> np.ndarray:
+def _as_array(inputs: object) -> np.ndarray:
     try:
         return np.asarray(inputs)
     except ValueError:

@@ -1,23 +1,25 @@
-"""Builds a model's store from its training data, as often as the encoder changes."""
+"""Selects and calibrates the stored examples, as often as the encoder changes."""
 
 import dataclasses
 import logging
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tfboundary import neighbors
+from tfboundary.classifier import calibration
 from tfboundary.classifier.base import stored_examples
-from tfboundary.data.examples import Examples, chunks
-from tfboundary.errors import DataError
+from tfboundary.classifier.engine import check_finite
+from tfboundary.classifier.votes import Votes
+from tfboundary.data.examples import chunks
+from tfboundary.errors import DataError, StoreError
 from tfboundary.neighbors.selection import choose_budget, sample_by_class, select_examples
 from tfboundary.store.labels import as_labels, class_indices, extend_classes
 from tfboundary.store.links import Links
 from tfboundary.store.store import Store, StoredExample, input_digest
-from tfboundary.training.feeding.array_data import ArrayData
-from tfboundary.training.feeding.parts import Part
-from tfboundary.training.feeding.stream_data import StreamData
+from tfboundary.training import stages
+from tfboundary.training.feeding.feed import Feed, Part
+from tfboundary.training.live_store import LiveStore
 from tfboundary.training.options import Options
 
 _LOG = logging.getLogger("tfboundary")
@@ -25,20 +27,25 @@ _LOG = logging.getLogger("tfboundary")
 _JUDGES, _QUICK_JUDGES = 16_000, 3_000
 
 
-class StoreBuilder:
+class Selector:
     """Settles classes, ids and budget before training, so that nothing fails after it.
 
     Args:
-        previous: The model's store, which may be empty. Its enrolled examples are kept, and so
-            are its examples of classes that the data lacks.
-        data: The training data.
+        live: Gets the examples. It keeps those that were enrolled, and those of classes that the
+            data lacks.
         options: The model's options.
+        feed: The training data.
+        validation: Rows to calibrate on.
     """
 
-    def __init__(self, previous: Store, data: ArrayData | StreamData, options: Options) -> None:
-        self._data, self._options = data, options
-        self.had_threshold = previous.rule.threshold is not None
-        trained = np.unique(data.pool.labels)
+    def __init__(
+        self, live: LiveStore, options: Options, feed: Feed, validation: Feed | None = None
+    ) -> None:
+        self._live, self._options, self._feed, self._validation = live, options, feed, validation
+        previous = live.store or Store(feed.pool.examples.spec, np.zeros(0, np.int64), (), "")
+        self._had_threshold = previous.rule.threshold is not None
+        self._stem = stages.fingerprint(*stages.stem(live.encoder))
+        trained = np.unique(feed.pool.labels)
         absent = class_indices(previous.classes, trained) < 0
         self._kept = tuple(
             example
@@ -49,50 +56,75 @@ class StoreBuilder:
             "Keeping enrolled examples, and classes that the data lacks,"
         )
         stays = ~absent | (class_indices(previous.classes, _labels_of(self._kept)) >= 0)
-        self.classes = extend_classes(previous.classes[stays], data.labels)
+        self.classes = extend_classes(previous.classes[stays], feed.labels)
         if self._kept:
             _LOG.info(
                 "Keeping %d examples that were enrolled or of other classes.", len(self._kept)
             )
-        self.budget = choose_budget(options.max_examples, len(trained))
+        self._budget = choose_budget(options.max_examples, len(trained))
         self._blank = previous.replace(classes=self.classes, examples=(), links=None).with_rule(
             index=options.index, neighbors=options.neighbors, threshold=None, temperature=1.0
         )
         self._number_rows(previous)
-        self._pool = self._eligible(data.pool)
+        self._pool = self._eligible(feed.pool)
         if not len(self._pool):
             raise DataError("No row can be stored: each has zero weight or has been forgotten.")
 
     @property
     def planned_size(self) -> int:
         """The size of a budgeted store, which always spends its budget."""
-        return min(self.budget, len(self._pool)) + len(self._kept)
+        return min(self._budget, len(self._pool)) + len(self._kept)
 
-    def build(self, embed: Callable[[Part], np.ndarray], fingerprint: str, quick: bool) -> Store:
-        store = self._blank.replace(fingerprint=fingerprint)
-        kept = self._reembedded(embed)
+    def select(self, quick: bool = False) -> None:
+        """Installs a store for the encoder as it is now. A quick one is a look along the way."""
+        live = self._live
+        with live.lock:
+            is_cached = self._feed.pool.features is not None
+            if is_cached and stages.fingerprint(*stages.stem(live.encoder)) != self._stem:
+                raise StoreError(
+                    "The encoder's frozen first layers changed during fit, after their output had "
+                    "been computed. Change them between two calls of fit."
+                )
+            store = self._build(self._blank.replace(fingerprint=live.fingerprint()), quick)
+            live.install(store)
+            if self._validation is not None:
+                held_out = self._validation.pool
+                votes = Votes.concatenate([live.vote_batch(x) for x in held_out.chunks()])
+                truth = class_indices(held_out.labels, store.classes)
+                live.install(calibration.calibrated(store, votes, truth, warn=not quick))
+            elif self._had_threshold and not quick:
+                _LOG.warning("With no validation rows the unknown threshold is unset. Calibrate.")
+
+    def _embed(self, part: Part) -> np.ndarray:
+        embeddings = np.concatenate([self._live.embed_batch(x) for x in part.chunks()])
+        check_finite(embeddings)
+        return embeddings
+
+    def _build(self, store: Store, quick: bool) -> Store:
+        kept = self._reembedded()
         if self._options.selection == "online":
-            store = self._online(store, embed)
+            store = self._online(store)
             return store.added(kept) if kept else store
         judges = _QUICK_JUDGES if quick else _JUDGES
         classes = class_indices(self._pool.labels, self.classes)
-        rows = sample_by_class(classes, max(judges, 4 * self.budget), np.random.default_rng(0))
+        rows = sample_by_class(classes, max(judges, 4 * self._budget), np.random.default_rng(0))
         sample = self._pool.take(rows)
-        embeddings = embed(sample)
-        chosen = select_examples(embeddings, classes[rows], self.budget, judges)
+        embeddings = self._embed(sample)
+        chosen = select_examples(embeddings, classes[rows], self._budget, judges)
         store = store.added([*self._copied(sample, chosen, embeddings), *kept])
-        return store.linked(self._options.tree_count, embeddings)
+        trees = self._options.trees if self._options.index == "forest" else 1
+        return store.linked(trees, embeddings)
 
     def _number_rows(self, previous: Store) -> None:
         """A row keeps its id when the same data comes again; other data gets unused ids."""
-        pool, self._first_id = self._data.pool, 0
+        pool, self._first_id = self._feed.pool, 0
         if pool.ids is None:
             numbered = dict(previous.numbered_data)
-            self._first_id = numbered.setdefault(self._data.digest(), previous.next_id)
+            self._first_id = numbered.setdefault(self._feed.digest(), previous.next_id)
             self._blank = self._blank.replace(numbered_data=numbered)
         elif clashes := set(pool.ids.tolist()) & {e.id for e in self._kept}:
             raise DataError(f"Id {min(clashes)} belongs to a stored example that is being kept.")
-        last = self._first_id + self._data.count - 1 if pool.ids is None else self._data.last_id
+        last = self._first_id + self._feed.count - 1 if pool.ids is None else self._feed.last_id
         self._blank = self._blank.replace(next_id=max(previous.next_id, last + 1))
 
     def _ids(self, part: Part) -> np.ndarray:
@@ -113,30 +145,27 @@ class StoreBuilder:
         copies = stored_examples(
             part.examples, rows, part.labels, self._ids(part), embeddings[rows], enrolled=False
         )
-        if isinstance(self._data, StreamData):
-            return copies  # A dataset may shuffle, so a place in it names no row.
         return [
-            dataclasses.replace(copy, source=copy.source or f"row {row}")
+            dataclasses.replace(copy, source=copy.source or self._feed.source_of(row, copy.input))
             for copy, row in zip(copies, part.rows[rows], strict=True)
         ]
 
-    def _reembedded(self, embed: Callable[[Part], np.ndarray]) -> list[StoredExample]:
+    def _reembedded(self) -> list[StoredExample]:
         if not self._kept:
             return []
-        examples = Examples(self._kept_inputs, None, self._blank.spec)
-        embeddings = embed(Part(examples, _labels_of(self._kept), None, np.arange(len(examples))))
+        embeddings = self._live.embed_rows(self._kept_inputs)
         return [
             dataclasses.replace(example, embedding=embedding)
             for example, embedding in zip(self._kept, embeddings, strict=True)
         ]
 
-    def _online(self, store: Store, embed: Callable[[Part], np.ndarray]) -> Store:
+    def _online(self, store: Store) -> Store:
         """The paper's rule, over every row in order."""
         index = _online_index(self._options)
         examples: list[StoredExample] = []
         seen = 0
-        for part in filter(len, map(self._eligible, self._data.parts())):
-            embeddings = embed(part)
+        for part in filter(len, map(self._eligible, self._feed.parts())):
+            embeddings = self._embed(part)
             index.partial_fit(embeddings, class_indices(part.labels, self.classes))
             if len(rows := index.ids_[len(examples) :] - seen):
                 examples += self._copied(part, rows, embeddings)

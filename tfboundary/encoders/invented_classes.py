@@ -1,7 +1,6 @@
-"""What the `few_shot` preset adds, for an encoder that will meet classes it has never seen."""
+"""Makes new classes out of drawings, for an encoder that will meet classes it has never seen."""
 
 import dataclasses
-from typing import Any, Self
 
 import numpy as np
 from keras import ops
@@ -9,8 +8,9 @@ from scipy import ndimage
 
 from tfboundary import data
 from tfboundary.data import Examples, InputSpec
-from tfboundary.data.examples import Rows
-from tfboundary.training.feeding.augmentation import Varied, is_photo
+from tfboundary.data.photos.kind import Pictures
+from tfboundary.encoders.augmentation import SHAPES, is_photo, vary_pictures
+from tfboundary.training.feeding.arrays import Variation
 
 _DRAWING_SIDE = 40
 # A bend moves the points of a coarse grid, by about these shares of a side.
@@ -18,7 +18,7 @@ _BEND_GRID, _CLASS_BEND, _OWN_BEND = 4, 0.075, 0.0175
 
 
 def is_drawing(spec: InputSpec) -> bool:
-    return spec.kind == "image" and spec.shape[2:] != (3,) and not is_photo(spec)
+    return Pictures.describes(spec) and spec.shape[2:] != (3,) and not is_photo(spec)
 
 
 def shrunk(examples: Examples) -> Examples:
@@ -30,7 +30,7 @@ def shrunk(examples: Examples) -> Examples:
         return examples
     shape = (round(spec.shape[0] * zoom), round(spec.shape[1] * zoom), spec.shape[2])
     small = data.prepare(examples, dataclasses.replace(spec, shape=shape))
-    return dataclasses.replace(small, inputs=small.inputs[:], labels=examples.labels)
+    return dataclasses.replace(examples, inputs=small.inputs[:], spec=small.spec)
 
 
 def turn_count(shape: tuple[int, ...]) -> int:
@@ -60,29 +60,17 @@ def bent(pictures: np.ndarray, groups: np.ndarray, random: np.random.Generator) 
     return np.reshape(result, pictures.shape)
 
 
-class InventedClasses(Varied):
-    """`Rows` of drawings in which each batch shows classes that no other batch does.
+def invent_classes(spec: InputSpec) -> Variation:
+    """Each batch shows classes that no other batch does.
 
     A batch is mirrored and turned as a whole, so that look-alikes still meet, and each of its
     classes is bent in a way of its own. That is sound as the loss compares only within a batch.
     """
+    reshape = vary_pictures(spec, SHAPES)
 
-    def __init__(self, rows: Rows, labels: np.ndarray, batch_size: int, seed: int) -> None:
-        super().__init__(rows, seed)
-        self._rows, self._classes = rows, np.unique(labels, return_inverse=True)[1]
-        self._batch_size = batch_size
+    def vary(pictures: np.ndarray, labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        turn = int(random.integers(turn_count(spec.shape)))
+        groups = np.unique(labels, return_inverse=True)[1]
+        return bent(turned(reshape(pictures, labels, random), turn), groups, random)
 
-    def for_epoch(self, epoch: int) -> Self:
-        fresh = super().for_epoch(epoch)
-        if isinstance(self._rows, Varied):
-            fresh._rows = self._rows.for_epoch(epoch)
-        return fresh
-
-    def __getitem__(self, rows: Any, /) -> np.ndarray:
-        pictures, classes, batches = self._rows[rows], self._classes[rows], []
-        for start in range(0, len(pictures), self._batch_size):
-            batch = slice(start, start + self._batch_size)
-            turn = int(self._random.integers(turn_count(self.shape[1:])))
-            groups = np.unique(classes[batch], return_inverse=True)[1]
-            batches.append(bent(turned(pictures[batch], turn), groups, self._random))
-        return np.concatenate(batches)
+    return vary

@@ -4,6 +4,14 @@ from keras import ops
 
 from tfboundary.layers.batch_vote import BatchVote
 from tfboundary.layers.distances import Tensor, masked_softmax
+from tfboundary.training.terms import Setup, Term
+
+
+def term(setup: Setup) -> Term | None:
+    """Takes the place of a share of the boundary loss."""
+    if not (share := setup.options.nca):
+        return None
+    return Term(lambda batch: share * batch.mean(nca_losses(batch.vote) - batch.vote.losses))
 
 
 def nca_losses(vote: BatchVote) -> Tensor:

@@ -1,0 +1,21 @@
+"""Two convolutions at each size. It starts at full size, so it is for small pictures."""
+
+import keras
+from keras import layers
+
+from tfboundary.encoders import parts
+from tfboundary.encoders.entry import Entry, Schedule
+
+
+class Encoder(Entry):
+    def build(self, width: int) -> keras.Model:
+        spec = parts.picture_spec(self)
+        stack = [*parts.scaled_input(self.examples), layers.Reshape((*spec.shape[:2], -1))]
+        stack += parts.pyramid(min(spec.shape[:2]), convolutions=2)
+        return keras.Sequential([*stack, layers.Flatten(), layers.Dense(width)], name=self.name)
+
+    def schedule(self) -> Schedule:
+        return Schedule(12_000, 3e-3, largest_batch=128)
+
+    def defaults(self) -> dict[str, object]:
+        return {"weight_decay": 0.1, **parts.DENSER_LOSS}

@@ -1,0 +1,69 @@
+"""What `train` needs to know of an encoder."""
+
+import abc
+import dataclasses
+from typing import ClassVar, NamedTuple
+
+import keras
+import numpy as np
+
+from tfboundary.data import Examples
+from tfboundary.data.kinds import kind_of
+from tfboundary.data.photos.kind import Pictures
+from tfboundary.encoders.augmentation import vary_pictures
+from tfboundary.errors import BoundaryError
+from tfboundary.training.feeding.arrays import ArrayFeed, Variation
+
+
+class Schedule(NamedTuple):
+    """About `steps` steps, within the bounds on the epochs."""
+
+    steps: int
+    learning_rate: float
+    fewest_epochs: int = 5
+    most_epochs: int = 200
+    largest_batch: int = 200
+
+
+@dataclasses.dataclass
+class Entry(abc.ABC):
+    """An encoder, as it would be made for these training examples."""
+
+    name: str
+    examples: Examples
+
+    takes: ClassVar[tuple[str, ...]] = ()
+    """Settings that are this encoder's own. `build` gets them, and other encoders refuse them."""
+
+    @abc.abstractmethod
+    def build(self, width: int) -> keras.Model:
+        """From raw inputs to embeddings."""
+
+    @abc.abstractmethod
+    def schedule(self) -> Schedule: ...
+
+    def claim(self) -> int:
+        """The encoder with the highest claim is the default. Zero is none."""
+        return 0
+
+    def width(self) -> int:
+        return int(np.clip(2 * self.class_count, 20, 128))
+
+    def defaults(self) -> dict[str, object]:
+        """Values for any settings that the user and the preset leave open."""
+        return {}
+
+    def variation(self) -> Variation:
+        """What the setting `augment` does."""
+        spec = self.examples.spec
+        if not Pictures.describes(spec):
+            raise BoundaryError(f"augment varies pictures, not {kind_of(spec).noun}. Drop it.")
+        return vary_pictures(spec)
+
+    def start(self, network: keras.Model, feed: ArrayFeed, seed: int) -> bool:
+        """Fits the network without gradients, before training. Returns whether it did."""
+        return False
+
+    @property
+    def class_count(self) -> int:
+        return len(np.unique(np.asarray(self.examples.labels)))

@@ -1,0 +1,61 @@
+"""Layers that several built-in encoders are made of."""
+
+import keras
+import numpy as np
+from keras import layers
+
+from tfboundary.data import Examples, InputSpec
+from tfboundary.data.kinds import kind_of
+from tfboundary.data.photos.kind import Pictures
+from tfboundary.encoders.entry import Entry
+from tfboundary.errors import BoundaryError
+from tfboundary.layers.table_features import TableFeatures
+
+FIRST_FILTERS, _MOST_FILTERS = 32, 128
+# Speeds up the encoders that use it, but makes new classes harder to flag and to enroll.
+DENSER_LOSS = {"nca": 0.75, "relevance": 0.25}
+_SCALING_VALUES = 1 << 24
+_SMALLEST_MAP = 4
+
+
+def picture_spec(entry: Entry) -> InputSpec:
+    if not Pictures.describes(spec := entry.examples.spec):
+        found = kind_of(spec).noun
+        raise BoundaryError(f"The {entry.name} encoder takes pictures, not {found}. Use mlp.")
+    return spec
+
+
+def pyramid(side: int, convolutions: int) -> list[keras.Layer]:
+    """Halves a map until it is a few cells wide, with that many convolutions at each size."""
+    stack: list[keras.Layer] = []
+    filters = FIRST_FILTERS
+    while not stack or side > _SMALLEST_MAP:
+        for number in range(1, convolutions + 1):
+            stack += block(filters, pool=number == convolutions and side >= 2)
+        side, filters = side // 2, min(2 * filters, _MOST_FILTERS)
+    return stack
+
+
+def block(filters: int, pool: bool = True) -> list[keras.Layer]:
+    # Pooling first leaves a quarter of the work to normalise.
+    return [
+        layers.Conv2D(filters, 3, padding="same", use_bias=False),
+        *([layers.MaxPooling2D()] if pool else []),
+        layers.BatchNormalization(momentum=0.9),
+        layers.ReLU(),
+    ]
+
+
+def scaled_input(examples: Examples) -> list[keras.Layer]:
+    """The input, and a layer that brings it to about unit size as judged from a sample."""
+    spec, sample = examples.spec, sample_of(examples)
+    start = keras.Input(spec.shape)
+    if len(spec.shape) > 1 or spec.dtype == "uint8":
+        return [start, layers.Rescaling(1 / (float(np.abs(sample.inputs[:]).max()) or 1))]
+    return [start, TableFeatures.learned_from(sample)]
+
+
+def sample_of(examples: Examples) -> Examples:
+    count = max(1, _SCALING_VALUES // int(np.prod(examples.spec.shape)))
+    rows = np.sort(np.random.default_rng(0).permutation(len(examples))[:count])
+    return Examples(examples.inputs[rows], None, examples.spec)

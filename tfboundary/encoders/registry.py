@@ -1,0 +1,39 @@
+"""Finds an encoder by its name, or the one that suits the examples best."""
+
+import logging
+
+from tfboundary import lazy
+from tfboundary.data import Examples
+from tfboundary.data.photos.kind import Pictures
+from tfboundary.encoders import built_in, pretrained
+from tfboundary.encoders.augmentation import is_photo
+from tfboundary.encoders.entry import Entry
+from tfboundary.encoders.pretrained_head import entry_for
+from tfboundary.errors import BoundaryError
+
+_LOG = logging.getLogger("tfboundary")
+
+
+def built_in_entries(examples: Examples) -> dict[str, Entry]:
+    names = lazy.module_names(built_in)
+    return {name: lazy.module_named(built_in, name).Encoder(name, examples) for name in names}
+
+
+def find(name: str | None, examples: Examples, fine_tune: bool = False) -> Entry:
+    spec, entries = examples.spec, built_in_entries(examples)
+    if not name and Pictures.describes(spec) and (fine_tune or is_photo(spec)):
+        try:
+            return find(pretrained.DEFAULT, examples, fine_tune)
+        except BoundaryError as error:
+            if fine_tune:
+                raise
+            _LOG.warning("%s\nCarrying on with a small CNN, which does far worse on photos.", error)
+    name = name or max(entries.values(), key=lambda entry: entry.claim()).name
+    if name not in entries:
+        return entry_for(name, examples, pretrained.find(name, spec), fine_tune)
+    if fine_tune:
+        raise BoundaryError(
+            f"fine_tune is for a pretrained encoder, and all of {name} trains anyway. Drop it, or "
+            "name a pretrained encoder."
+        )
+    return entries[name]

@@ -1,0 +1,44 @@
+"""Named bundles of settings. Any setting that the user gives overrides a preset's."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tfboundary.training.options import PUBLISHED
+
+
+class Preset(NamedTuple):
+    """A value among the `settings` may be a function of the settings so far.
+
+    Attributes:
+        settings: Values for those that the user leaves open.
+        published_schedule: Whether Adam follows the paper's authors, rather than a cosine.
+        invents_classes: Whether drawings are shrunk, and turned and bent into new classes.
+    """
+
+    settings: Mapping[str, object]
+    published_schedule: bool = False
+    invents_classes: bool = False
+
+
+PRESETS = {
+    "default": Preset({}),
+    # What sets a class's varieties apart would only add noise to a class of one example.
+    "few_shot": Preset({"width": 256, "nca": 0.0, "relevance": 0.0}, invents_classes=True),
+    "paper": Preset(
+        {
+            **PUBLISHED,
+            "encoder": "mlp",
+            "width": 20,
+            "center": False,
+            "dropout": 0.0,
+            "epochs": 600,
+            "weight_decay": 0.0,
+            "validation_split": 0.0,
+            "per_example": lambda s: s.method.startswith("dbt"),
+            "learning_rate": lambda s: (
+                (1e-4 if s.per_example else 1e-3) if s.encoder == "mlp" else None
+            ),
+        },
+        published_schedule=True,
+    ),
+}

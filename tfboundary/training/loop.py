@@ -1,0 +1,197 @@
+"""The loops of `fit`, `evaluate` and `predict`, with Keras's callbacks and any strategy.
+
+Keras's own fail across workers, and on small data spend most of an epoch making iterators.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeAlias, TypeVar
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras.callbacks import Callback, CallbackList
+
+from tfboundary.errors import BoundaryError
+from tfboundary.training import replicas, stages
+from tfboundary.training.feeding.feed import Batch, Batches
+from tfboundary.training.traced import Traced
+
+_MOST_STEPS_AT_ONCE, _MOST_BYTES_AT_ONCE = 64, 16 << 20
+_BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
+
+Logs = dict[str, float]
+Callbacks: TypeAlias = Sequence[Callback] | CallbackList | None
+Item = TypeVar("Item")
+
+
+class DivergedError(BoundaryError):
+    """Training has produced a NaN or an infinity."""
+
+
+class ShowsProgress(Callback):
+    """A callback that is content to hear of only some batches."""
+
+
+class Steps:
+    """A model's step as a graph function, which takes one or more batches a call.
+
+    Args:
+        model: Gives the strategy, and says whether to run eagerly.
+        step: From one replica's share of a batch to its logs.
+        at_once: The most batches in a call.
+        xla: Whether XLA compiles the step.
+        fixed_size: Whether every batch has as many rows.
+        assumes: As for `Traced`.
+    """
+
+    def __init__(
+        self,
+        model: keras.Model,
+        step: Callable[[Batch], Logs],
+        at_once: int = 1,
+        xla: bool = False,
+        fixed_size: bool = False,
+        assumes: Callable[[], Hashable] = lambda: None,
+    ) -> None:
+        strategy, self._at_once = model.distribute_strategy, at_once
+
+        def on_replicas(batch: Batch) -> Logs:
+            logs = strategy.run(lambda whole: step(replicas.own_share(whole)), (batch,))
+            return strategy.experimental_local_results(logs)[0]
+
+        def on_stack(stack: Batch) -> Logs:
+            one = on_replicas
+            if not model.run_eagerly:
+                one = tf.function(on_replicas, jit_compile=xla, autograph=False)
+
+            def nth(n: tf.Tensor, _: Logs | None = None) -> tuple[tf.Tensor, Logs]:
+                return n + 1, one(keras.tree.map_structure(lambda rows: rows[n], stack))
+
+            first, count = nth(tf.constant(0)), tf.shape(stack[1])[0]
+            if at_once == 1:
+                return first[1]
+            return tf.while_loop(lambda n, _: n < count, nth, first, parallel_iterations=1)[1]
+
+        self._model = model
+        self._call = on_stack if model.run_eagerly else Traced(on_stack, 2 - fixed_size, assumes)
+
+    def run(
+        self,
+        batches: Iterable[Batch],
+        before: Callable[[int], object],
+        after: Callable[[int, Logs], object],
+        should_stop: Callable[[], bool],
+    ) -> Logs:
+        """Calls the hooks around each call, and returns the metrics over all the batches."""
+        done, logs = 0, Logs()
+        self._model.reset_metrics()
+        with replicas.naming_lost_workers(self._model.distribute_strategy):
+            for stack in _one_ahead(self._stacked(batches)):
+                before(done)
+                logs, done = self._call(stack), done + len(stack[1])
+                after(done - 1, logs)
+                if should_stop():
+                    break
+            metrics = self._model.get_metrics_result()
+        logs = metrics | logs | metrics
+        return {name: np.asarray(value).tolist() for name, value in logs.items()}
+
+    def _stacked(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for _, alike in itertools.groupby(batches, lambda batch: len(batch[1])):
+            for first in alike:
+                room = _MOST_BYTES_AT_ONCE // keras.tree.flatten(first)[0].nbytes
+                more = itertools.islice(alike, min(self._at_once - 1, room))  # noqa: B031
+                stack = keras.tree.map_structure(lambda *rows: np.stack(rows), first, *more)
+                yield keras.tree.map_structure(tf.convert_to_tensor, stack)
+
+
+def fit(
+    model: keras.Model,
+    steps: Steps,
+    batches: Batches,
+    hooks: CallbackList,
+    epochs: range,
+    add_figures: Callable[[int, Logs], None] = lambda epoch, logs: None,
+) -> keras.callbacks.History:
+    """`add_figures` adds to each epoch's logs before the callbacks see them."""
+    model.stop_training, logs = False, Logs()
+    hooks.on_train_begin()
+    # This is where BackupAndRestore leaves its epoch.
+    for epoch in range(getattr(model, "_initial_epoch", None) or epochs.start, epochs.stop):
+        hooks.on_epoch_begin(epoch)
+        # Counting from the optimiser, a loop of short fits does not repeat its batches.
+        number = max(epoch, int(model.optimizer.iterations.numpy()) // batches.steps)
+        logs = steps.run(
+            batches.of_epoch(number),
+            hooks.on_train_batch_begin,
+            hooks.on_train_batch_end,
+            lambda: model.stop_training,
+        )
+        _check_converging(model, epoch, logs.get("loss", 0))
+        add_figures(epoch, logs)
+        hooks.on_epoch_end(epoch, logs)
+        if model.stop_training:
+            break
+    if epochs:
+        model.optimizer.finalize_variable_values(model.trainable_weights)
+    hooks.on_train_end(logs)
+    return model.history
+
+
+def hooks_for(
+    model: keras.Model,
+    callbacks: Callbacks,
+    verbose: int | str,
+    steps: int | None,
+    epochs: int | None = None,
+) -> CallbackList:
+    """The callbacks with Keras's progress bar and, if there are epochs, its history."""
+    if isinstance(callbacks, CallbackList):
+        return callbacks
+    params = {"verbose": verbose, "epochs": epochs or 1, "steps": steps}
+    return CallbackList(callbacks, epochs is not None, verbose != 0, model, **params)
+
+
+def takes_short_steps(model: keras.Model) -> bool:
+    """Whether to run many steps a call, which cannot be done across devices, and to use XLA."""
+    on_one_device = model.distribute_strategy.num_replicas_in_sync == 1
+    return (
+        on_one_device and stages.trains_only_dense_layers(model.encoder) and not model.run_eagerly
+    )
+
+
+def steps_at_once(model: keras.Model, hooks: CallbackList) -> int:
+    """Many, where steps are short and no callback needs each."""
+    is_free = takes_short_steps(model) and not any(map(_wants_each_batch, hooks.callbacks))
+    return _MOST_STEPS_AT_ONCE if is_free else 1
+
+
+def _wants_each_batch(callback: Callback) -> bool:
+    if isinstance(callback, keras.callbacks.ModelCheckpoint | keras.callbacks.BackupAndRestore):
+        return callback.save_freq != "epoch"
+    return not isinstance(callback, keras.callbacks.ProgbarLogger | ShowsProgress) and any(
+        getattr(getattr(callback, hook), "__func__", None) is not getattr(Callback, hook)
+        for hook in _BATCH_HOOKS
+    )
+
+
+def _one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Makes each item in another thread while the last is in use."""
+    with ThreadPoolExecutor(1) as worker:
+        coming = worker.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = worker.submit(next, items, None)
+            yield item
+
+
+def _check_converging(model: keras.Model, epoch: int, loss: float) -> None:
+    """The weights are checked too, since an epoch's loss comes from before its last step."""
+    weights = (weight.numpy() for weight in model.trainable_weights)
+    if not (math.isfinite(loss) and all(np.isfinite(values).all() for values in weights)):
+        raise DivergedError(
+            f"Training diverged in epoch {epoch + 1}: the loss or a weight is no longer finite. "
+            "Start from a new encoder, with a lower learning rate or scaled inputs."
+        )

@@ -1,0 +1,62 @@
+"""Blank and noisy pictures, which training keeps far from every class.
+
+Left alone, a network maps a blank picture to the middle of its embedding, and that is often as near
+to a stored example as real inputs are. The unknown threshold could then never flag it.
+"""
+
+import numpy as np
+import tensorflow as tf
+
+from tfboundary.data import Examples
+from tfboundary.data.examples import chunks
+from tfboundary.data.photos.kind import Pictures
+from tfboundary.layers.distances import bounded, safe_sqrt, squared_distances
+from tfboundary.training import stages
+from tfboundary.training.terms import Embedded, Setup, Term
+
+_BANK_ROWS, _BANK_BYTES = 512, 8 << 20
+_ROWS_A_DECOY = 50
+# A decoy is pushed to this multiple of the mean distance between classmates.
+_MARGIN = 2.0
+_WEIGHT = 0.1
+
+
+def term(setup: Setup) -> Term | None:
+    """Hands each step a few rows from a bank."""
+    examples = setup.examples
+    if not (setup.options.decoys and examples and Pictures.describes(examples.spec)):
+        return None
+    bank = decoy_pictures(examples, setup.options.seed)
+    if stages.stem(setup.encoder):
+        bank = np.concatenate([stages.features(setup.encoder, part) for part in chunks(bank)])
+    rows, count = tf.constant(bank), max(1, setup.batch_size // _ROWS_A_DECOY)
+
+    def next_rows() -> tf.Tensor:
+        first = tf.cast(setup.optimizer.iterations, tf.int64) * count
+        return tf.gather(rows, (first + tf.constant(np.arange(count))) % len(bank))
+
+    return Term(_hinge, next_rows)
+
+
+def decoy_pictures(examples: Examples, seed: int) -> np.ndarray:
+    """Flat greys and uniform noise over the range of the examples' pixels, extremes included."""
+    spec, random = examples.spec, np.random.default_rng(seed)
+    sample = examples.inputs[np.arange(0, len(examples), max(1, len(examples) // 64))]
+    count = int(np.clip(_BANK_BYTES // sample[0].nbytes, 32, _BANK_ROWS))
+    ends = np.clip(random.uniform(-0.25, 1.25, (2, count, *[1] * len(spec.shape))), 0, 1)
+    ends[1, ::2] = ends[0, ::2]
+    pictures = ends[0] + (ends[1] - ends[0]) * random.random((count, *spec.shape), np.float32)
+    low, high = float(sample.min()), float(sample.max())
+    return (low + (high - low) * pictures).astype(spec.dtype)
+
+
+def _hinge(batch: Embedded) -> tf.Tensor:
+    """On each decoy's distance to the nearest candidate."""
+    vote, embeddings = batch.vote, bounded(tf.concat([batch.embeddings, batch.extra], axis=0))
+    candidates = tf.stop_gradient(embeddings[: tf.shape(vote.distances)[1]])
+    squares = squared_distances(embeddings[tf.shape(batch.embeddings)[0] :], candidates)
+    nearest = safe_sqrt(tf.reduce_min(squares, axis=1))
+    mates = tf.cast(vote.classmates, tf.float32)
+    spread = tf.math.divide_no_nan(tf.reduce_sum(vote.distances * mates), tf.reduce_sum(mates))
+    shortfall = 1 - tf.math.divide_no_nan(nearest, tf.stop_gradient(_MARGIN * spread))
+    return _WEIGHT * tf.reduce_mean(tf.nn.relu(shortfall))
