@@ -15,7 +15,7 @@ LEVELS = [
     {"encoders"},
     {"training", "runtime"},
     {"litert"},
-    {"classifier"},
+    {"classifier", "auditing"},
     {"store"},
     {"layers", "neighbors", "data"},
     {"paths", "declared", "lazy", "moved"},

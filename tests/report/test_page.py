@@ -119,6 +119,17 @@ def test_a_stored_wrong_label_is_exposed(digits):
     assert any("stored as #3 Labelled 6 row 3 Looks like 3" in case for case in cases[:3])
 
 
+def test_copies_are_shown_side_by_side_and_are_not_typical(tmp_path):
+    x, y = np.r_[np.arange(20), 100 + np.arange(20), 3, 104], ["a"] * 20 + ["b"] * 22
+    training, test = on_a_line(x, y), on_a_line([7, 50], ["a", "a"])
+    page = report(tmp_path, FakeClassifier(training, [0, 20]), test, train_data=training)
+    conflict, leak, *duplicates = (case.text for case in page.section("copies").all("article"))
+    assert "train a row 3 train b row 40" in conflict and "train a row 7 test a row 0" in leak
+    assert len(duplicates) == 2
+    suspect = page.section("mislabelled").all("article")[0]
+    assert re.search(r"Labelled b row 40 Looks like a row 3 Typical b row [23]\d", suspect.text)
+
+
 def test_the_map_marks_every_stored_example_and_keeps_classes_together(digits):
     page, _, test, *_ = digits
     assert len(page.section("map").all("title")) == 30
@@ -148,13 +159,14 @@ def test_names_stay_text_and_nothing_is_fetched(tmp_path, kind):
             assert node.attributes.get(link, "#").startswith(("#", "data:"))
     assert "url(" not in page.all("style")[0].text
     assert any("default-src 'none'" in m.attributes.get("content", "") for m in page.all("meta"))
-    for section in ("stored", "confusion", "recall", "mistakes", "mislabelled", "map"):
+    for section in ("stored", "confusion", "recall", "mistakes", "copies", "map"):
         assert all(name in page.section(section).text for name in names[:3])
 
 
 def test_missing_parts_say_what_to_pass(tmp_path):
     examples = on_a_line([0], ["only"])
     page = report(tmp_path, FakeClassifier(examples), examples)
+    assert "No input occurs twice" in page.section("copies").text
     assert "--train_data" in page.section("mislabelled").text
     assert "--history" in page.section("training").text
     assert "no mistakes" in page.section("mistakes").text

@@ -2,6 +2,7 @@
 
 import abc
 import contextlib
+from collections.abc import Callable
 
 import numpy as np
 
@@ -28,6 +29,10 @@ class Engine(abc.ABC):
 
     @abc.abstractmethod
     def vote_batch(self, inputs: np.ndarray) -> Votes: ...
+
+    def front(self) -> Callable[[np.ndarray], np.ndarray] | None:
+        """The start of the encoder that training has not touched, if that can be run alone."""
+        return None
 
     def facts(self) -> dict[str, object]:
         """What there is to say of the model beyond its store."""

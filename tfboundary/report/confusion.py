@@ -20,7 +20,7 @@ class Confusion:
         totals: [labels] all rows of each true class, including answers outside the matrix.
         classes: How many classes the model and the rows have between them.
         pairs: The commonest mistakes: true class, answer, rows, and their share of the class.
-        recalls: Class, rows and recall, lowest first.
+        recalls: Class, rows, recall and precision, lowest recall first.
         tested_classes: How many classes the rows have.
     """
 
@@ -29,7 +29,7 @@ class Confusion:
     totals: list[int]
     classes: int
     pairs: list[tuple[Label, Label, int, float]]
-    recalls: list[tuple[str, int, float]]
+    recalls: list[tuple[str, int, float, float | None]]
     tested_classes: int
 
 
@@ -45,22 +45,17 @@ def confusion(evaluation: Evaluation) -> Confusion:
     ranked = dict.fromkeys([*pairs[commonest].ravel().tolist(), *range(len(names))])
     shown = list(ranked)[:_MAX_MATRIX] if len(names) > _MAX_MATRIX else list(range(len(names)))
     count_of = dict(zip(map(tuple, pairs.tolist()), counts.tolist(), strict=True))
-    rows_of = dict(zip(map(str, names), totals.tolist(), strict=True))
-    recalls = sorted(evaluation.recall().items(), key=lambda item: item[1])
+    recalls = sorted(evaluation.by_label().items(), key=lambda item: item[1][1])
+    worst = commonest[:_MAX_PAIRS]
     return Confusion(
         labels=[names[at] for at in shown],
         counts=[[count_of.get((true, answer), 0) for answer in shown] for true in shown],
         totals=totals[shown].tolist(),
         classes=len(names),
         pairs=[
-            (
-                names[true],
-                names[answer],
-                count_of[true, answer],
-                count_of[true, answer] / totals[true],
-            )
-            for true, answer in pairs[commonest[:_MAX_PAIRS]].tolist()
+            (names[true], names[answer], rows, rows / totals[true])
+            for (true, answer), rows in zip(pairs[worst], counts[worst].tolist(), strict=True)
         ],
-        recalls=[(name, rows_of[name], recall) for name, recall in recalls[:_MAX_RECALLS]],
+        recalls=[(name, *figures) for name, figures in recalls[:_MAX_RECALLS]],
         tested_classes=len(recalls),
     )

@@ -69,11 +69,9 @@ def embedding_map(
 
 
 def _flattened(embeddings: np.ndarray) -> tuple[str, np.ndarray]:
-    if embeddings.shape[1] <= 2:
-        return "exact", np.pad(embeddings, ((0, 0), (0, 2 - embeddings.shape[1]))) * [1, -1]
     left, sizes, _ = np.linalg.svd(embeddings - embeddings.mean(axis=0), full_matrices=False)
     components = np.pad((left * sizes)[:, :50], ((0, 0), (0, 1)))
-    if len(np.unique(embeddings, axis=0)) < _FEWEST_FOR_TSNE:
+    if len(sizes) <= 2 or len(np.unique(embeddings, axis=0)) < _FEWEST_FOR_TSNE:
         return "PCA", components[:, :2]
     from sklearn.manifold import TSNE
     from threadpoolctl import threadpool_limits

@@ -1,22 +1,21 @@
 """Gathers the report's sections and writes the page."""
 
-import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import jinja2
 
+from tfboundary.auditing.repeats import Repeats
 from tfboundary.classifier import explanation_text as words
-from tfboundary.classifier.base import ExampleClassifier, engine_of
+from tfboundary.classifier.base import ExampleClassifier
 from tfboundary.classifier.evaluation import Evaluation
+from tfboundary.classifier.scores import beats_baseline
 from tfboundary.paths import PathLike, check_ending, write_atomically
-from tfboundary.report import embedding_map, plots
+from tfboundary.report import audit, embedding_map, plots
 from tfboundary.report.cards import Illustrator
 from tfboundary.report.confusion import confusion
 from tfboundary.report.mistakes import confident_mistakes
 from tfboundary.report.rows import labelled
 from tfboundary.report.stored import gallery
-from tfboundary.report.suspects import suspect_cases
 
 # How many classes a section lists before it folds the rest away.
 _FIRST_CLASSES = 12
@@ -24,10 +23,10 @@ _FIRST_CLASSES = 12
 
 def write_report(
     model: ExampleClassifier,
-    data: Any,
+    data: object,
     path: PathLike,
     *,
-    train_data: Any = None,
+    train_data: object = None,
     history: Mapping[str, Sequence[float]] | None = None,
 ) -> None:
     """Writes one self-contained HTML page about a model. It holds samples of the data.
@@ -37,7 +36,7 @@ def write_report(
         data: Labelled rows that it was not trained on: `Examples`, a tuple `(x, y)`, or a batched
             `tf.data` dataset of such tuples.
         path: The page, whose name ends in .html.
-        train_data: Labelled rows to search for wrong labels.
+        train_data: The training rows, to search for wrong labels, copies and leaks.
         history: Each figure's value by epoch, as in `model.fit(...).history`.
 
     Raises:
@@ -45,22 +44,18 @@ def write_report(
     """
     check_ending(path, ".html", ".htm")
     curves = plots.training_plots({} if history is None else history)
-    with engine_of(model).using_store() as store:
-        spec = store.spec
-    examples = labelled(data, spec, "data")
+    examples = labelled(data, model.spec, "data")
+    splits = {"test": examples}
     if train_data is not None:
-        train_data = labelled(train_data, spec, "train_data")
+        splits = {"train": labelled(train_data, model.spec, "train_data"), **splits}
     evaluation = Evaluation.of(model, examples)
     store, figures = evaluation.store, evaluation.to_json()
-    illustrator = Illustrator(store)
-    suspects = None
-    if train_data is not None:
-        suspects = suspect_cases(model, train_data, store, illustrator)
+    illustrator, repeats = Illustrator(store), Repeats.among(splits)
     page = _template().render(
         store=store,
         figures=figures,
         mistake_count=int((~evaluation.right).sum()),
-        interval=_wilson_interval(1 - evaluation.error, len(examples)),
+        beats_baseline=beats_baseline(figures),
         is_table=bool(illustrator.columns),
         column_count=len(illustrator.columns),
         gallery=gallery(evaluation, illustrator, _FIRST_CLASSES),
@@ -68,19 +63,12 @@ def write_report(
         calibration=plots.calibration_plot(evaluation),
         coverage=plots.coverage_plot(figures),
         mistakes=confident_mistakes(model, examples, evaluation, illustrator),
-        suspects=suspects,
+        suspects=None if train_data is None else audit.suspects(model, repeats, illustrator),
+        repeated=audit.repeated(repeats, illustrator),
         map=embedding_map.embedding_map(model, examples, evaluation),
         curves=curves,
     )
     write_atomically(path, page.encode())
-
-
-def _wilson_interval(share: float, count: int) -> tuple[float, float]:
-    """The 95% confidence interval of a share."""
-    prior = 1.96**2 / count
-    reach = math.sqrt(prior * share * (1 - share) + prior**2 / 4)
-    low, high = (round((share + prior / 2 + r) / (1 + prior), 9) for r in (-reach, reach))
-    return abs(low), high
 
 
 def _template() -> jinja2.Template:

@@ -46,11 +46,9 @@ class Plot:
 class _Axis:
     ticks: np.ndarray
     spell: Callable[[float], str]
-    logarithmic: bool = False
 
     def place(self, values: np.ndarray, start: float, end: float) -> np.ndarray:
-        scale = np.log if self.logarithmic else np.asarray
-        return np.interp(scale(values), scale(self.ticks[[0, -1]]), [start, end]).round(1)
+        return np.interp(values, self.ticks[[0, -1]], [start, end]).round(1)
 
     def marks(self, start: float, end: float) -> list[tuple[float, str]]:
         places = self.place(self.ticks, start, end).tolist()
@@ -83,7 +81,7 @@ def coverage_plot(figures: Mapping[str, Any]) -> Plot:
     return _plot("Accuracy against coverage", "share of rows accepted", *axes, lines)
 
 
-def training_plots(history: Mapping[str, Any]) -> list[Plot]:
+def training_plots(history: Mapping[str, Sequence[float]]) -> list[Plot]:
     plots = []
     for title, keys in _CURVES.items():
         series = [(name, _epochs(history, key)) for name, key in keys.items()]
@@ -97,13 +95,12 @@ def training_plots(history: Mapping[str, Any]) -> list[Plot]:
         epochs, values = np.concatenate([line.points for line in lines]).T
         x_axis = _Axis(_ticks(0, epochs.max(), smallest_step=1), _spell)
         is_share = title == "Accuracy" and values.min() >= 0 and values.max() <= 1
-        y_axis = _share_axis(values) if is_share else _amount_axis(values, title == "Loss")
-        title += " (log scale)" * y_axis.logarithmic
+        y_axis = _share_axis(values) if is_share else _amount_axis(values)
         plots.append(_plot(title, "epoch", x_axis, y_axis, lines))
     return plots
 
 
-def _epochs(history: Mapping[str, Any], key: str) -> np.ndarray:
+def _epochs(history: Mapping[str, Sequence[float]], key: str) -> np.ndarray:
     """[n, 2] each epoch that has a finite value, and that value."""
     values, partner = _values(history, key), _values(history, key.removeprefix("val_"))
     # With validation_freq, Keras logs validation figures at every nth epoch only.
@@ -112,7 +109,7 @@ def _epochs(history: Mapping[str, Any], key: str) -> np.ndarray:
     return points[np.abs(values) < 1e100]
 
 
-def _values(history: Mapping[str, Any], key: str) -> np.ndarray:
+def _values(history: Mapping[str, Sequence[float]], key: str) -> np.ndarray:
     try:
         return np.array(history.get(key, ()), float).reshape(-1)
     except (TypeError, ValueError, AttributeError):
@@ -139,13 +136,9 @@ def _share_axis(values: np.ndarray) -> _Axis:
     return _Axis(_ticks(low, max(values.max(), 0.01)), lambda share: f"{100 * share:g}%")
 
 
-def _amount_axis(values: np.ndarray, may_be_logarithmic: bool) -> _Axis:
-    low, high = values.min(), values.max()
-    if may_be_logarithmic and low > 0 and high > 100 * low:
-        first, last = math.floor(math.log10(low)), math.ceil(math.log10(high))
-        step = math.ceil((last - first) / 5)
-        return _Axis(10.0 ** np.arange(first, last + step, step), _spell, logarithmic=True)
-    return _Axis(_ticks(min(low, 0), high if high > min(low, 0) else low + 1), _spell)
+def _amount_axis(values: np.ndarray) -> _Axis:
+    low, high = min(values.min(), 0), values.max()
+    return _Axis(_ticks(low, high if high > low else low + 1), _spell)
 
 
 def _ticks(low: float, high: float, smallest_step: float = 0) -> np.ndarray:

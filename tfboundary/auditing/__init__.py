@@ -1,0 +1,1 @@
+"""Finds wrong labels, copies and leaks, given each row's features. It needs no TensorFlow."""

@@ -1,0 +1,66 @@
+"""What an audit reports."""
+
+from typing import TypedDict
+
+import numpy as np
+
+from tfboundary.auditing.doubts import SUSPECT, Doubts, doubts_of
+from tfboundary.auditing.repeats import Repeats
+from tfboundary.store.labels import Label, as_labels
+
+
+class Suspect(TypedDict):
+    source: str
+    label: Label
+    suggested: Label
+    score: float
+    looks_like: str
+
+
+class Findings(TypedDict):
+    examples: int
+    suspects: list[Suspect]
+    held_out_suspects: list[Suspect]
+    duplicates: list[list[str]]
+    leaks: list[list[str]]
+    conflicts: list[list[str]]
+
+
+def findings(repeats: Repeats, features: np.ndarray) -> Findings:
+    """Judges the training rows by one another, as `train` does, and the others by all the rows."""
+    sources, trained = repeats.sources(), np.sum(repeats.places == 0)
+    labels = [
+        label for part in repeats.splits.values() for label in as_labels(part.labels).tolist()
+    ]
+
+    def listed(doubts: Doubts, first_row: int = 0) -> list[Suspect]:
+        return [
+            Suspect(
+                source=sources[row],
+                label=labels[row],
+                suggested=labels[doubts.lookalikes[row]],
+                score=float(doubts.scores[row]),
+                looks_like=sources[doubts.lookalikes[row]],
+            )
+            for row in ranked(doubts)
+            if row >= first_row
+        ]
+
+    own = doubts_of(features[:trained], repeats.labels[:trained], repeats.training_groups())
+    held_out = []
+    if trained < len(labels):
+        held_out = listed(doubts_of(features, repeats.labels, repeats.originals), trained)
+    return Findings(
+        examples=len(labels),
+        suspects=listed(own),
+        held_out_suspects=held_out,
+        duplicates=[sources[rows].tolist() for rows in repeats.duplicates()],
+        leaks=[sources[rows].tolist() for rows in repeats.leaks()],
+        conflicts=[sources[rows].tolist() for rows in repeats.conflicts()],
+    )
+
+
+def ranked(doubts: Doubts) -> list[int]:
+    """The suspects' rows, most suspect first."""
+    order = np.argsort(-doubts.scores, kind="stable")
+    return order[doubts.scores[order] >= SUSPECT].tolist()
