@@ -3,6 +3,7 @@ import io
 import os
 import shutil
 import struct
+import sys
 import tarfile
 import tracemalloc
 import zipfile
@@ -239,3 +240,38 @@ def test_fuzzed_archives_give_examples_or_our_error(tmp_path, kind):
         path.write_bytes(mutant.tobytes())
         with contextlib.suppress(DataError):
             assert len(load(path)) <= 2
+
+
+@pytest.mark.parametrize("ending", ["ppm", "avif", "jp2", "tga", "pcx", "heic"])
+def test_whatever_pillow_decodes(tmp_path, ending):
+    (tmp_path / "a").mkdir()
+    image, path = Image.new("RGB", (16, 16), (200, 100, 50)), tmp_path / f"a/1.{ending}"
+    if ending == "heic":
+        pytest.importorskip("pillow_heif").from_pillow(image).save(path)
+    else:
+        image.save(path)
+    np.testing.assert_allclose(load(tmp_path).inputs[0], np.asarray(image), atol=4)
+
+
+def test_heic_without_its_extra_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(DataError, match="pip install pillow-heif"):
+        load(write(tmp_path, ["a/1.heic"], b"\0\0\0\x18ftypheic" + bytes(20)))
+
+
+def test_a_bad_exif_tag_costs_neither_the_photo_nor_its_turn(tmp_path):
+    turn, resolution = (0x112, 3, 1, b"\x08"), (0x11A, 2, 3, b"72")
+    tags = b"".join(struct.pack("<HHI4s", *tag) for tag in (turn, resolution))
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+    upright = np.arange(24, dtype=np.uint8).reshape(6, 4)
+    write(tmp_path, ["a/1.png"], encoded(Image.fromarray(np.rot90(upright, -1)), exif=exif))
+    np.testing.assert_array_equal(load(tmp_path).inputs[0], upright[..., None])
+
+
+@pytest.mark.parametrize(
+    ("top", "is_faded"), [(255, True), (4095, True), (65535, False), (2**24, True)]
+)
+def test_deep_pictures_that_lose_their_contrast_are_named(tmp_path, caplog, top, is_faded):
+    ramp = np.linspace(0, top, 64).astype(np.int32).reshape(8, 8)
+    load(write(tmp_path, ["a/1.tif"], encoded(Image.fromarray(ramp), "TIFF")))
+    assert ("16-bit" in caplog.text and "a/1.tif" in caplog.text) == is_faded

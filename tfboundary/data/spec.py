@@ -42,7 +42,7 @@ class InputSpec:
         dtype: The NumPy name of the type that the model takes.
         columns: A table's feature columns, in the order fed.
         label_column: The table column that held the labels in training.
-        label_form: How training wrote labels: "x", "x." or, for nested folders, "x/x" and so on.
+        label_form: How training wrote labels: "x", "x.", nested as "x/x", or in a file's "name".
     """
 
     kind: Literal["image", "table", "array"]

@@ -4,23 +4,14 @@ import collections
 import dataclasses
 import functools
 import logging
-import os
-from collections.abc import Sequence
+import re
+from typing import NoReturn
 
 from tfboundary.data.examples import Examples
 from tfboundary.data.layouts import names
-from tfboundary.data.layouts.lists import FileList, Finder
+from tfboundary.data.layouts.lists import FileList
 from tfboundary.data.media import Medium
-from tfboundary.data.reading import (
-    File,
-    Parts,
-    ReadOptions,
-    Source,
-    Tree,
-    UnlabelledError,
-    listing,
-    shared_start,
-)
+from tfboundary.data.reading import File, Parts, ReadOptions, Source, Tree, UnlabelledError, listing
 
 _log = logging.getLogger("tfboundary")
 _FROM_NAMES = "name"
@@ -28,147 +19,130 @@ _Labels = dict[Parts, list[str]]
 """A list may name a file twice, or leave its label out."""
 
 
-@dataclasses.dataclass
 class FileCollection:
     """The files of a `tree` that are of one `medium`, and the `lists` that name them."""
 
-    name: str
-    tree: Tree
-    medium: Medium
-    lists: Sequence[FileList]
-    finder: Finder | None
-    is_archive: bool = False
-
-    def __post_init__(self) -> None:
-        self.paths = sorted(path for path in self.tree if self.medium.owns(path[-1]))
-        self.root = names.find_root({path[:-1] for path in self.paths}, self.is_archive)
-        top = len(self.root)
-        places = names.find_splits({path[top:-1] for path in self.paths}, self.name)
-        self.places = {path: places[path[top:-1]] for path in self.paths if path[top:-1] in places}
-        listed: dict[str | None, dict[Parts, None]] = collections.defaultdict(dict)
-        for each in self.lists:
+    def __init__(
+        self, name: str, tree: Tree, medium: Medium, lists: list[FileList], is_archive: bool
+    ) -> None:
+        self._name, self._tree, self._medium, self._lists = name, tree, medium, lists
+        self._paths = sorted(path for path in tree if medium.owns(path[-1]))
+        self._root = names.find_root({path[:-1] for path in self._paths}, is_archive)
+        folders = {path: path[len(self._root) : -1] for path in self._paths}
+        places = names.find_splits(set(folders.values()), name)
+        self._places = {path: places[f] for path, f in folders.items() if f in places}
+        # A list that states a split says all that is in it. Folders place the other files.
+        self._members: dict[str | None, dict[Parts, None]] = collections.defaultdict(dict)
+        for each in lists:
             for path, split in zip(each.paths, each.splits, strict=True):
                 if split:
-                    listed[split][path] = None
-        taken = {path for paths in listed.values() for path in paths}
-        self.members = {split: list(paths) for split, paths in listed.items()}
-        for path, (split, _) in self.places.items():
-            split = split or ("train" if taken else None)
-            is_leftover = taken and not self.places[path][0] and 2 * len(taken) > len(self.paths)
-            if not (split in listed or path in taken or is_leftover):
-                self.members.setdefault(split, []).append(path)
+                    self._members[split][path] = None
+        stated, taken = set(self._members), set().union(*self._members.values())
+        for path, (split, _) in self._places.items():
+            if taken and not split:
+                if 2 * len(taken) > len(self._paths):
+                    continue
+                split = "train"  # Beside a list of a few for testing.
+            if split not in stated and path not in taken:
+                self._members[split][path] = None
 
     def source(self) -> Source:
-        return {split: functools.partial(self._read, split) for split in self.members}
+        return {split: functools.partial(self._read, split) for split in self._members}
 
     def has_classes(self) -> bool:
-        folders = {folder for _, folder in self.places.values() if folder}
-        return len(folders) > 1 or any(map(names.name_pattern, self.members.values()))
+        folders = {folder for _, folder in self._places.values() if folder}
+        return len(folders) > 1 or any(map(names.name_pattern, self._members.values()))
 
     def _read(self, split: str | None, options: ReadOptions) -> Examples:
-        paths, noun = self.members[split], self.medium.noun
         labels, form = self._labels(split, options)
-        loose = [path for path in paths if path not in labels]
-        if options.require_labels and len(loose) == len(paths):
-            raise UnlabelledError(
-                f"The {f'{split} ' if split else ''}{noun} in {self.name} have no labels: "
-                f"{listing(map(self._shown, loose), 3)}. Put them in a folder for each class, list "
-                "them in a CSV file of path and label, or set --label_pattern to a regular "
-                "expression whose first group takes the label from such a name."
-            )
-        placed = {path for paths in self.members.values() for path in paths}
-        folders = {path[:-1] for path in paths if path in labels and self.places.get(path, "  ")[1]}
-        others = [p for p in self.tree if p[:-1] in folders and not self.medium.owns(p[-1])]
-        self._ignore("as part of no split", [path for path in self.paths if path not in placed])
-        self._ignore(f"for not being named as {noun}", [] if self.lists else sorted(others))
-        self._ignore("for having no label", loose if options.require_labels else [])
+        loose = [path for path in self._members[split] if path not in labels]
         if not options.require_labels:
-            labels = {path: [""] for path in paths} | labels
-        far = len(shared_start(path[:-1] for path in labels if os.path.isabs(path[0])))
-        files = [
-            File(
-                "/".join(path[far:]) if os.path.isabs(path[0]) else self._shown(path),
-                self.tree[path]
-                if path in self.tree or not self.finder
-                else self.finder.opener(path),
-                label or None,
+            labels = {path: [""] for path in self._members[split]} | labels
+        elif not any(labels.values()):
+            raise UnlabelledError(
+                f"The {f'{split} ' if split else ''}{self._medium.noun} in {self._name} have no "
+                f"labels: {listing(map(self._shown, loose), 3)}. Put them in a folder for each "
+                "class, list them in a CSV file of path and label, or set --label_pattern to a "
+                "regular expression whose first group takes the label from such a name."
             )
+        used = {path[:-1] for path in labels if len(path) > len(self._root) + 1 and not self._lists}
+        others = [p for p in self._tree if p[:-1] in used and not self._medium.owns(p[-1])]
+        for reason, paths in {
+            "as part of no split": set(self._paths).difference(*self._members.values()),
+            f"for not being named as {self._medium.noun}": others,
+            "for having no label": set(loose) - set(labels),
+        }.items():
+            if shown := listing(sorted(map(self._shown, paths)), 6):
+                _log.warning("Ignored in %s, %s: %s", self._name, reason, shown)
+        files = [
+            File(self._shown(path), self._tree.get(path, _open_absent), label or None)
             for path in labels
             for label in labels[path]
         ]
-        examples = self.medium.read(files, options)
-        spec = options.spec or dataclasses.replace(examples.spec, label_form=form)
+        examples = self._medium.read(files, options)
+        spec = (
+            examples.spec if options.spec else dataclasses.replace(examples.spec, label_form=form)
+        )
         return dataclasses.replace(examples, spec=spec)
 
     def _labels(self, split: str | None, options: ReadOptions) -> tuple[_Labels, str]:
-        """By the first rule that gives any: the pattern, lists, folders or the files' names."""
-        paths, spec, pattern = self.members[split], options.spec, options.label_pattern
-        # A model that knows no form has the whole path in its labels.
-        levels = spec and (spec.label_form.count("/") + 1 if spec.label_form else 10**6)
-        label_of = names.folder_labels(set(self.places.values()), levels)
-        by_folder = {p: [label] for p in paths if (label := label_of.get(self.places.get(p)))}
+        """Labels and their `InputSpec.label_form`, from the pattern, lists, folders or names."""
+        paths, spec = self._members[split], options.spec
+        if options.label_pattern:
+            return self._matched(split, options.label_pattern), _FROM_NAMES
+        label_of = names.folder_labels(set(self._places.values()), spec)
+        places = {path: self._places[path] for path in paths if path in self._places}
+        by_folder = {path: [label_of[place]] for path, place in places.items() if label_of[place]}
         classes = {label for (label,) in by_folder.values()}
-        if not pattern and (listed := self._listed(split, by_folder, len(classes) > 1, options)):
+        if listed := self._listed(split, by_folder if len(classes) > 1 else {}, options):
             return listed, "x"
-        may_be_class = self.places.get(paths[0], " ")[0] or (
-            spec and spec.label_form != _FROM_NAMES
-        )
-        if not pattern and not (len(classes) > 1 or (classes and may_be_class)):
-            training = self.members.get("train", []) if split != "train" else []
+        # One folder is a class if a split holds it or it is to be enrolled. Else names come first.
+        if len(classes) < (1 if split or (spec and spec.label_form != _FROM_NAMES) else 2):
+            training = self._members.get("train", {}) if split != "train" else {}
             if pattern := names.name_pattern(paths, training):
-                message = "%s: taking the labels from the files' names. --label_pattern overrides."
-                _log.log(
-                    logging.WARNING if options.require_labels else logging.INFO, message, self.name
-                )
-        if pattern:
-            below = {p: (*self.places.get(p, (None, p[:-1]))[1], p[-1]) for p in paths}
-            found = {p: [label] for p in paths if (label := names.matched_label(pattern, below[p]))}
-            return found, _FROM_NAMES
-        if not classes and not split and (spec or paths[0][:-1] == ("train",)):
-            # The one class that is to be enrolled may have any name.
-            return {p: [label] for p in paths if (label := "/".join(self.places[p][1]))}, "x"
-        if spec is None and options.require_labels:
-            names.refuse_uneven(classes, self.name)
-        levels = max((label.count("/") for label in classes), default=0)
-        return by_folder if len(classes) > 1 or not self.lists else {}, "x" + "/x" * levels
+                if options.require_labels:
+                    _log.warning("%s: taking the labels from the files' names.", self._name)
+                return self._matched(split, pattern), _FROM_NAMES
+        if len(classes) < 2 and self._lists:
+            return {}, "x"
+        if not (classes or split) and (spec or (None, ("train",)) in label_of):
+            return {path: ["/".join(folder)] for path, (_, folder) in places.items() if folder}, "x"
+        if not spec:
+            names.refuse_uneven(classes if options.require_labels else (), self._name)
+        return by_folder, "x" + "/x" * max((label.count("/") for label in classes), default=0)
 
-    def _listed(
-        self, split: str | None, by_folder: _Labels, has_classes: bool, options: ReadOptions
-    ) -> _Labels:
-        members, labels = set(self.members[split]), {}
-        widest = max((len(each.free) for each in self.lists), default=0)
-        for each in sorted(self.lists, key=lambda each: (not each.is_official, not each.named)):
+    def _matched(self, split: str | None, pattern: re.Pattern[str]) -> _Labels:
+        below = {path: (*folder, path[-1]) for path, (_, folder) in self._places.items()}
+        found = {p: names.matched_label(pattern, below.get(p, p)) for p in self._members[split]}
+        return {path: [label] for path, label in found.items() if label}
+
+    def _listed(self, split: str | None, by_folder: _Labels, options: ReadOptions) -> _Labels:
+        """The labels in the split's lists, other than in those that its folders outrank."""
+        members, labels = self._members[split], _Labels()
+        lists = [e for e in self._lists if {split, None} & {*e.splits} and members.keys() & e.paths]
+        for each in sorted(lists, key=lambda each: (not each.is_official, not each.named)):
             is_asked_for = each.table.find(options.label_column or "") is not None
-            is_lesser = len(each.free) < widest or (has_classes and not each.is_official)
-            is_elsewhere = members.isdisjoint(each.paths) or set(each.splits).isdisjoint(
-                [split, None]
-            )
-            if is_elsewhere or not each.free or (is_lesser and not (is_asked_for or each.named)):
+            # A test list is the training list less its labels, and any list may be mere notes.
+            is_lesser = any(o.is_official and len(o.free) > len(each.free) for o in self._lists)
+            is_doubtful = is_lesser or (by_folder and not each.is_official)
+            if not each.free or (is_doubtful and not (is_asked_for or each.named)):
                 continue
-            try:
-                column = each.labels(options)
-            except UnlabelledError:
-                if options.label_column and split in (None, "train") and not has_classes:
-                    raise
+            if (column := each.labels(options)) is None:
                 continue
             found: _Labels = collections.defaultdict(list)
-            for path, row_split, label in zip(
-                each.paths, each.splits, () if column is None else column.tolist(), strict=False
-            ):
-                if path in members or (path not in self.tree and row_split in (None, split)):
+            for path, stated, label in zip(each.paths, each.splits, column.tolist(), strict=True):
+                if stated in (None, split) and (path in members or path not in self._tree):
                     found[path] += [label] if label else []
-            if each.is_official or is_asked_for or not (has_classes and _agree(found, by_folder)):
-                labels = {**found, **labels}
+            if each.is_official or is_asked_for or not _agree(found, by_folder):
+                labels = found | labels
         return labels
 
     def _shown(self, path: Parts) -> str:
-        return "/".join(path[len(self.root) :] if path[: len(self.root)] == self.root else path)
+        return "/".join(path[len(self._root) :] if path[: len(self._root)] == self._root else path)
 
-    def _ignore(self, reason: str, paths: list[Parts]) -> None:
-        if paths:
-            _log.warning(
-                "Ignored in %s, %s: %s", self.name, reason, listing(map(self._shown, paths), 6)
-            )
+
+def _open_absent() -> NoReturn:
+    raise OSError("no file, or more than one, has this name")
 
 
 def _agree(listed: _Labels, by_folder: _Labels) -> bool:
@@ -177,4 +151,4 @@ def _agree(listed: _Labels, by_folder: _Labels) -> bool:
     for path in listed.keys() & by_folder.keys():
         tallies[by_folder[path][0]].update(listed[path])
     agreeing = sum(max(tally.values(), default=0) for tally in tallies.values())
-    return agreeing >= 0.75 * sum(tally.total() for tally in tallies.values())
+    return agreeing > 0.75 * sum(tally.total() for tally in tallies.values())

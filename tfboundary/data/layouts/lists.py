@@ -6,17 +6,15 @@ import functools
 import os
 import re
 from collections.abc import Iterable
-from pathlib import Path
-from typing import NoReturn
+from pathlib import PurePosixPath
 
 import numpy as np
 
-from tfboundary.data.media import medium_of
-from tfboundary.data.reading import Opener, Parts, ReadOptions, listing, on_disk, shared_start
+from tfboundary.data.media import Medium
+from tfboundary.data.reading import Parts, ReadOptions, shared_start
 from tfboundary.data.tables.cells import Cells, TextTable
 from tfboundary.data.tables.label_column import find_label, named_as_labels, read_labels
 from tfboundary.data.words import says_nothing, split_in, split_named
-from tfboundary.errors import DataError
 
 _SAMPLE_ROWS = 200
 _MOST_NAMESAKES = 8
@@ -27,81 +25,43 @@ _LABEL_HEADER = re.compile(r"(?i)label|class|categor|species|breed|diagnos")
 class Finder:
     """Finds the file that a cell means, even without its folders or its ending."""
 
-    def __init__(self, paths: Iterable[Parts], folder: Path | None) -> None:
-        self._folder = folder
+    def __init__(self, paths: Iterable[Parts]) -> None:
+        self.paths = set(paths)
         self._by_tail: dict[str, list[Parts]] = collections.defaultdict(list)
-        self._paths = set(paths)
-        for path in sorted(self._paths):
+        for path in self.paths:
             for tail in ("/".join(path[start:]) for start in range(len(path))):
                 self._by_tail[tail].append(path)
                 self._by_tail[os.path.splitext(tail)[0]].append(path)
 
-    def find(self, cell: str, near: Parts, split: str | None) -> list[Parts]:
-        """The files that suit equally well, for a list in the folder `near`."""
-        parts = parts_of(cell)
-        if (path := near + parts) in self._paths:
-            return [path]
-        if self._folder and os.path.isfile(self._folder.joinpath(*path)):
-            return [parts if os.path.isabs(cell) else path]
-        # A path from another machine ends with a whole path of ours.
-        whole = (parts[start:] for start in range(len(parts)) if parts[start:] in self._paths)
-        found = self._by_tail.get("/".join(parts)) or list(whole)[:1]
-        if not 1 < len(found) <= _MOST_NAMESAKES:
-            return found
+    def find(self, cell: str, near: Parts, split: str | None) -> Parts:
+        """The path for a list in the folder `near`: as written, unless just one file suits best."""
+        parts = PurePosixPath(cell.replace("\\", "/") or "An empty cell").parts
+        found = self._by_tail.get("/".join(parts), [])
+        # A path from another machine ends with one of ours.
+        for path in (near + parts[start:] for start in range(1 if found else len(parts))):
+            if path in self.paths:
+                return path
 
         def nearness(path: Parts) -> tuple[int, bool]:
             return len(shared_start([near, path])), (split or "train") in map(split_in, path[:-1])
 
-        return [path for path in found if nearness(path) == max(map(nearness, found))]
-
-    def opener(self, path: Parts) -> Opener:
-        """For a listed file that is not among the paths."""
-        if namesakes := self._by_tail.get("/".join(path)):
-            return functools.partial(_refuse, f"may be {listing(map('/'.join, namesakes[:3]))}")
-        if self._folder:
-            return on_disk(self._folder.joinpath(*path))
-        return functools.partial(_refuse, "is not in the archive")
-
-
-def parts_of(cell: str) -> Parts:
-    return Path(cell.replace("\\", "/")).parts or ("An empty cell",)
-
-
-def _refuse(fault: str) -> NoReturn:
-    raise DataError(fault)
+        if 1 < len(found) <= _MOST_NAMESAKES:
+            found = [path for path in found if nearness(path) == max(map(nearness, found))]
+        return found[0] if len(found) == 1 else near + parts
 
 
 @dataclasses.dataclass
 class FileList:
-    """A table with a file's path, and maybe a split, for each row. `free` columns are the rest."""
+    """A table with a file's path, and maybe a split, for each row. `free` columns are the rest.
+
+    A list `is_official` if its name says that it is the data set's own. It then outranks folders.
+    """
 
     table: TextTable
     paths: list[Parts]
     splits: list[str | None]
     free: list[int]
     is_official: bool
-    """Whether its name says that it is the data set's own, which outranks class folders."""
-
-    @classmethod
-    def of(
-        cls, table: TextTable, finder: Finder, at: Parts, split: str | None
-    ) -> "FileList | None":
-        """The list, if the table at this path is one."""
-        columns = range(len(table.names))
-        shares = [_share_of_files(table, column, finder, at[:-1]) for column in columns]
-        if not max(shares):
-            return None
-        column = shares.index(max(shares))
-        paths = []
-        for cell in table.cells(column).tolist():
-            found = finder.find(cell, at[:-1], split)
-            paths.append(found[0] if len(found) == 1 else parts_of(cell))
-        splits, free = [split] * len(table), [c for c in columns if c != column]
-        for other in (c for c in free if c not in table.plain and not split):
-            if len(values := table.cells(other).values) > 1 and all(map(split_named, values)):
-                splits = list(map(split_named, table.cells(other).tolist()))
-                free = [c for c in free if c != other]
-        return cls(table, paths, splits, free, bool(split) or at[-1] == "metadata.jsonl")
 
     @functools.cached_property
     def named(self) -> list[int]:
@@ -133,16 +93,34 @@ class FileList:
         return Cells([*names, ""], codes) if is_one.mean() > 0.75 else None
 
 
-def _share_of_files(table: TextTable, column: int, finder: Finder, near: Parts) -> float:
-    """How surely a column names files. Zero if it does not."""
-    header = table.headers[column]
-    # A column of numbers, such as epochs, may match the names of numbered files by chance.
-    if column in table.plain and not (_ID_HEADER.search(header) or says_nothing(header)):
-        return 0
-    values = table.cells(column).values
-    sample = values[:: max(1, len(values) // _SAMPLE_ROWS)]
-    share = sum(bool(finder.find(cell, near, None)) for cell in sample) / len(sample)
-    if (medium := medium_of(sample)) and 2 * sum(map(medium.owns, sample)) >= len(sample):
-        # With features beside them, the names of absent files merely identify the rows.
-        return 1 + share if share or len(table.names) <= 2 else 0
-    return share if share > 0.5 and 2 * len(values) > len(table) else 0
+def as_list(
+    table: TextTable, medium: Medium, finder: Finder, near: Parts, split: str | None
+) -> FileList | None:
+    """The table as a list in the folder `near`, if a column of it names the finder's files."""
+
+    def sureness(column: int) -> float:
+        header = table.headers[column]
+        # A column of numbers, such as epochs, may match the names of numbered files by chance.
+        if column in table.plain and not (_ID_HEADER.search(header) or says_nothing(header)):
+            return 0
+        values = table.cells(column).values
+        sample = values[:: max(1, len(values) // _SAMPLE_ROWS)]
+        share = sum(finder.find(cell, near, split) in finder.paths for cell in sample) / len(sample)
+        if 2 * sum(map(medium.owns, sample)) >= len(sample):
+            # With features beside them, the names of absent files merely identify the rows.
+            return 1 + share if share or len(table.names) <= 2 else 0
+        return share if share > 0.5 and 2 * len(values) > len(table) else 0
+
+    free = list(range(len(table.names)))
+    if not sureness(column := max(free, key=sureness)):
+        return None
+    free.remove(column)
+    paths = [finder.find(cell, near, split) for cell in table.cells(column).tolist()]
+    splits = [split] * len(table)
+    for other in [c for c in free if c not in table.plain and not split]:
+        if len(values := table.cells(other).values) > 1 and all(map(split_named, values)):
+            splits = list(map(split_named, table.cells(other).tolist()))
+            free.remove(other)
+    return FileList(
+        table, paths, splits, free, bool(split) or table.name.endswith("metadata.jsonl")
+    )

@@ -1,10 +1,12 @@
 """The splits and labels that folders' and files' names give."""
 
 import collections
+import os
 import re
 from collections.abc import Collection, Iterable
 
 from tfboundary.data.reading import Parts, listing, shared_start
+from tfboundary.data.spec import InputSpec
 from tfboundary.data.words import says_nothing, split_in, split_named
 from tfboundary.errors import DataError
 
@@ -45,12 +47,12 @@ def _split_tops(folders: Collection[Parts]) -> dict[str, str]:
     tops = {folder[0]: split_in(folder[0]) for folder in sorted(folders) if folder}
     nested = {folder[0] for folder in folders if len(folder) > 1}
     counts = collections.Counter(tops.values())
-    are_all_different = None not in counts and len(counts) == len(tops) > 1
+    prefix = os.path.commonprefix(list(tops)) if len(tops) > 1 else ""  # noqa: RUF071
     found = {
         top: split
         for top, split in tops.items()
         if split
-        and (top in nested or says_nothing(top) or are_all_different)
+        and (top in nested or says_nothing(top, beyond=prefix))
         # Of test and test2 the plain one counts, and dev1 beside dev2 is a class.
         and (counts[split] == 1 or not re.search(r"\d$", top))
     }
@@ -60,11 +62,11 @@ def _split_tops(folders: Collection[Parts]) -> dict[str, str]:
 
 
 def folder_labels(
-    places: Collection[tuple[str | None, Parts]], most_levels: int | None
+    places: Collection[tuple[str | None, Parts]], spec: InputSpec | None
 ) -> dict[tuple[str | None, Parts], str]:
     """The label of each (split, folder): its path without the levels that say nothing.
 
-    Leading levels that all labels share are dropped, down to `most_levels` if that is known.
+    Leading levels that all labels share are dropped, as far as they were for the model of `spec`.
     """
     children = collections.defaultdict(set)
     for split, path in places:
@@ -82,9 +84,11 @@ def folder_labels(
         for split, path in places
     }
     paths = set(filter(None, kept.values()))
-    shared = len(shared_start(path[:-1] for path in paths))
-    spare = max(map(len, paths), default=0) - (most_levels or 1)
-    dropped = max(0, min(shared, spare)) if most_levels or len(paths) > 1 else 0
+    dropped = len(shared_start(path[:-1] for path in paths)) if spec or len(paths) > 1 else 0
+    if spec:  # A model that knows no form has whole paths for labels.
+        deepest = max(map(len, paths), default=0)
+        levels = spec.label_form.count("/") + 1 if spec.label_form else deepest
+        dropped = min(dropped, max(0, deepest - levels))
     return {place: "/".join(path[dropped:]) for place, path in kept.items()}
 
 

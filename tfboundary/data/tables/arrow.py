@@ -4,13 +4,14 @@ import dataclasses
 import functools
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tfboundary.data import limits
-from tfboundary.data.reading import File, library
+from tfboundary.data.reading import File, ending, library
 from tfboundary.data.tables import numerals
 from tfboundary.data.tables.cells import Cells, TextTable, check_size
 from tfboundary.errors import DataError
@@ -30,13 +31,15 @@ def read_even_csv(file: File, encoding: str, start: TextTable) -> TextTable | No
     words = pa.dictionary(pa.int32(), pa.string())
 
     def parse(types: dict[str, "pa.DataType"]) -> "pa.Table":
-        utf8 = encoding.removesuffix("-sig").removesuffix("-SIG")
+        utf8 = encoding.lower().removesuffix("-sig")
         reading = csv.ReadOptions(skip_rows=top - 1, column_names=names, encoding=utf8)
         reading.use_threads, reading.block_size = False, max(2**20, 2000 * len(names))
         converting = csv.ConvertOptions(column_types=types, include_columns=list(types))
         converting.null_values = numerals.MISSING_SPELLINGS
         with file.open() as stream:
-            return csv.read_csv(stream, reading, csv.ParseOptions(start.delimiter), converting)
+            return csv.read_csv(
+                stream, reading, csv.ParseOptions(delimiter=start.delimiter), converting
+            )
 
     lines = np.arange(top, _count_lines(file) + 1)
     check_size(len(lines), len(names), file.name)
@@ -89,50 +92,45 @@ def _cells(column: "pa.ChunkedArray") -> Cells:
 
 def read_parquet(shards: Sequence[File]) -> TextTable:
     pa, name = library("pyarrow", "pyarrow", "Parquet"), shards[0].name
-    whole = pa.concat_tables(_parquet_parts(shards))
-    # Hugging Face describes its columns here, and pandas names those that hold its index.
+    whole = pa.concat_tables(map(_read_shard, shards))
+    check_size(*whole.shape, name)
+    # Hugging Face names its classes here, and pandas marks the columns that hold its index.
     notes = json.loads((whole.schema.metadata or {}).get(b"huggingface", "{}"))
     described = notes.get("info", {}).get("features", {})
     headers = ["" if n.startswith("__index_level_") else n for n in whole.column_names]
-    plain, categorical, embedded = {}, set(), []
+    plain, texts, categorical, embedded = {}, {}, set(), {}
     for index, column in enumerate(whole.columns):
         if pa.types.is_struct(column.type) and column.type.get_field_index("bytes") >= 0:
-            opener = functools.partial(_open_embedded, column)
-            embedded = [
-                File(f"{name}:{n}", functools.partial(opener, n)) for n in range(len(whole))
-            ]
-        elif pa.types.is_dictionary(column.type) or "names" in described.get(headers[index], ()):
-            categorical.add(index)
+            for row, file in enumerate(column.to_pylist()):
+                path = f"{Path(name).name}:{row}{ending(file.get('path') or '') or '.png'}"
+                embedded[(path,)] = functools.partial(io.BytesIO, file["bytes"] or b"")
+            texts[index] = Cells.of([path for (path,) in embedded])
+        elif pa.types.is_nested(column.type):
+            texts[index], plain[index] = Cells.of([""] * len(whole)), np.full(len(whole), np.nan)
+        elif "names" in described.get(headers[index], ()):
+            codes = column.fill_null(-1).to_numpy()
+            texts[index] = Cells.of(
+                np.array([*described[headers[index]]["names"], ""])[codes].tolist()
+            )
         elif pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
             plain[index] = _numbers(column)
+        elif pa.types.is_dictionary(column.type):
+            categorical.add(index)
 
     def typed(index: int) -> Cells:
-        if pa.types.is_nested((column := whole.column(index)).type):
-            return Cells([""], np.zeros(len(whole), int))
-        classes = dict(enumerate(described.get(headers[index], {}).get("names", ())))
-        words = {"-1": "", **{str(code): word for code, word in classes.items()}} if classes else {}
-        return Cells.of(_cells(column).mapped(lambda code: words.get(code, code)).tolist())
+        return texts.get(index) or Cells.of(_cells(whole.column(index)).tolist())
 
     lines = np.arange(len(whole))
-    return TextTable(name, headers, lines, typed, plain, "", (), categorical, None, embedded)
+    return TextTable(name, headers, lines, typed, plain, categorical=categorical, embedded=embedded)
 
 
-def _parquet_parts(shards: Sequence[File]) -> Iterator["pa.Table"]:
-    rows = size = 0
-    for shard in shards:
-        with shard.open() as stream:
-            part = library("pyarrow.parquet", "pyarrow", "Parquet").ParquetFile(stream)
-            rows += part.metadata.num_rows
-            size += sum(
-                part.metadata.row_group(n).total_byte_size for n in range(part.num_row_groups)
+def _read_shard(shard: File) -> "pa.Table":
+    with shard.open() as stream:
+        part = library("pyarrow.parquet", "pyarrow", "Parquet").ParquetFile(stream)
+        check_size(part.metadata.num_rows, part.metadata.num_columns, shard.name)
+        size = sum(part.metadata.row_group(n).total_byte_size for n in range(part.num_row_groups))
+        if size > limits.MAX_ARRAY_BYTES:
+            raise DataError(
+                f"{shard.name} is over the limit of {limits.MAX_ARRAY_BYTES >> 30} GiB."
             )
-            check_size(rows, part.metadata.num_columns, shard.name)
-            if size > limits.MAX_ARRAY_BYTES:
-                raise DataError(
-                    f"{shard.name} is over the limit of {limits.MAX_ARRAY_BYTES >> 30} GiB."
-                )
-            yield part.read()
-
-
-def _open_embedded(column: "pa.ChunkedArray", row: int) -> io.BytesIO:
-    return io.BytesIO((column[row].as_py() or {}).get("bytes") or b"")
+        return part.read()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 
 from tfboundary.data import limits
-from tfboundary.data.reading import File, listing
+from tfboundary.data.reading import Tree, listing
 from tfboundary.data.tables import numerals
 from tfboundary.data.tables.text import name_key, tidy
 from tfboundary.errors import DataError
@@ -59,7 +59,7 @@ class TextTable:
         marks: The decimal marks that cells in the first rows prove.
         categorical: The columns that the format declares to be categories, even if numbered.
         declared_label: The column that the format sets aside for labels.
-        embedded: A file for each row, where the table holds the files themselves.
+        embedded: The files that the table itself holds, whose names stand in their column.
     """
 
     name: str
@@ -71,7 +71,7 @@ class TextTable:
     marks: Collection[str] = ()
     categorical: Collection[int] = ()
     declared_label: int | None = None
-    embedded: Sequence[File] = ()
+    embedded: Tree = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not len(self):

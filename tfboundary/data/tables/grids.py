@@ -18,7 +18,6 @@ from tfboundary.errors import DataError
 _log = logging.getLogger("tfboundary")
 SAMPLE_ROWS = 200
 _CHUNK_CELLS = 2**16
-_FILE_NAME = re.compile(r".*[\d/\\].*\.[A-Za-z]\w{2,3}|.+\.(?i:jpe?g|png|wav)")
 _AS_NAN = dict.fromkeys(numerals.MISSING_SPELLINGS, "nan")
 
 Row = tuple[int, list[str]]
@@ -136,9 +135,11 @@ def _names_a_label(row: list[str], below: list[list[str]]) -> bool:
 
 
 def _is_header(row: list[str], below: list[list[str]], known: set[str]) -> bool:
-    if any(map(_FILE_NAME.fullmatch, row)) and not (known and known <= set(map(name_key, row))):
+    if known and known <= set(map(name_key, row)):
+        return True
+    if any(_is_file_name(cell, _column(below, index)) for index, cell in enumerate(row)):
         return False
-    if _names_a_label(row, below) or (known and known <= set(map(name_key, row))):
+    if _names_a_label(row, below):
         return True
     numbers = [cell for cell in row if numerals.is_number(cell)]
     if not numbers:
@@ -155,6 +156,12 @@ def _is_header(row: list[str], below: list[list[str]], known: set[str]) -> bool:
         return len(_column(below, row.index(""))) == len(below) > 1
     # Names such as years: some other cell must then be out of place in its column.
     return any(_is_out_of_place(cell, _column(below, index)) for index, cell in enumerate(row))
+
+
+def _is_file_name(cell: str, column: list[str]) -> bool:
+    sign = re.search(r"\.[A-Za-z]\w{2,3}$|/(?=\w*\d\w*$)", cell)
+    is_like_the_rest = sign and column and all(sign[0] in other for other in column)
+    return bool(is_like_the_rest) or cell.lower().endswith((".jpg", ".jpeg", ".png"))
 
 
 def _is_out_of_place(cell: str, column: list[str]) -> bool:

@@ -84,7 +84,7 @@ def text_of(value: object) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if not isinstance(value, float):
-        return str(value).replace("\0", "")
+        return str(value)
     # pandas turns a column of codes into floats as soon as one is missing.
     text = str(int(value) if value.is_integer() else value)
     return f"{text}0" if is_doubtful(text) else text

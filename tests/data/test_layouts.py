@@ -1,0 +1,315 @@
+"""Data sets as they are published. A file's one pixel value tells which class it is really of."""
+
+import dataclasses
+import io
+import json
+import shutil
+import zipfile
+
+import pyarrow as pa
+import pytest
+from PIL import Image
+from pyarrow import parquet
+
+from tfboundary.data import InputSpec, load, splits
+from tfboundary.data.reading import UnlabelledError
+from tfboundary.errors import DataError
+
+PETS = ("cat", "dog")
+
+
+def png(shade):
+    Image.new("L", (2, 2), shade).save(content := io.BytesIO(), "PNG")
+    return content.getvalue()
+
+
+def write(root, layout, classes=PETS):
+    """A key with {n} is six photos. A value is a header, and a pattern for the row of each."""
+    facts = [
+        {"n": n, "y": classes[n % 2], "k": n % 2, "j": 1 - n % 2, "half": n // 3, "root": root}
+        for n in range(6)
+    ]
+    for name, lines in layout.items():
+        for fact in facts:
+            (path := root / name.format(**fact)).parent.mkdir(parents=True, exist_ok=True)
+            rows = lines and [lines[0], *(lines[1].format(**fact) for fact in facts)]
+            path.write_bytes("\n".join(rows).strip().encode() if rows else png(fact["k"]))
+    return root
+
+
+def photos(*patterns):
+    return dict.fromkeys(patterns)
+
+
+def assert_labelled(examples, classes=PETS, count=6):
+    assert examples.labels.tolist() == [classes[k] for k in examples.inputs[:, 0, 0, 0]]
+    assert len(examples) == count
+
+
+# Each gives its splits, with "?" after one that has no labels.
+LAYOUTS = {
+    "wrapper": ("", photos("PetImages/{y}/{n}.jpg")),
+    "two wrappers": ("", photos("archive/pets/{y}/{n}.jpg")),
+    "class twice": ("", photos("{y}/{y}/{n}.jpg")),
+    "filler below": ("", photos("{y}/JPEGImages/{n}.jpg")),
+    "class and filler below": ("", photos("{y}/{y}_photos/{n}.jpg")),
+    "split twice": ("train test", photos("train/train/{y}/{n}.jpg", "test/test/{y}/{n}.jpg")),
+    "long split twice": (
+        "train test",
+        photos("a_train/a_train/{y}/{n}.jpg", "a_test/a_test/{y}/{n}.jpg", "a_pred/a_pred/{n}.jpg"),
+    ),
+    "filler above": ("train validation", photos("train/imgs/{y}/{n}.jpg", "val/{y}/{n}.jpg")),
+    "splits below": ("train test", photos("{y}/train/{n}.jpg", "{y}/test/{n}.jpg")),
+    "years": ("train validation", photos("train2019/{y}/{n}.jpg", "val2019/{y}/{n}.jpg")),
+    "joined words": ("train test", photos("TrainSet/{y}/{n}.jpg", "testset/{y}/{n}.jpg")),
+    "flat test": ("train test?", photos("imgs/train/{y}/img_{n}.jpg", "imgs/test/img_{n}.jpg")),
+    "wrapped test": ("train test?", photos("train/{y}/{n}.jpg", "test/unknown/{n}.jpg")),
+    "named test": ("train test", photos("train/{y}/{n}.jpg", "test/{y}_{n}.jpg")),
+    "dots": ("train test?", photos("train/{y}.{n}.jpg", "test1/{n}.jpg")),
+    "dots twice": ("train test?", photos("train/train/{y}.{n}.jpg", "test2/test2/{n}.jpg")),
+    "codes": ("train test", photos("training/{y}.x.4k{n}.jpg", "testing/{y}.9z{n}q.jpg")),
+    "underscores": ("", photos("images/{y}_{n}.jpg")),
+    "names in one folder": ("", photos("pets/{y} ({n}).jpg")),
+    "names in train alone": ("", photos("train/{y}{n}.jpg")),
+    "names beside a sample": (
+        "train test?",
+        photos("train/{y}-{n}.jpg", "test/t_{n}.jpg", "x/1.png"),
+    ),
+    "metadata": ("", {"{n}.png": None, "metadata.csv": ("file_name,label", "{n}.png,{y}")}),
+    "metadata over folders": (
+        "",
+        {
+            "f{k}/{n}.png": None,
+            "metadata.jsonl": ("", '{{"file_name":"f{k}/{n}.png","label":"{y}"}}'),
+        },
+    ),
+    "metadata in each split": (
+        "train test",
+        {
+            **photos("train/{n}.png", "test/{n}.png"),
+            "train/metadata.csv": ("file_name,text,label", "{n}.png,A {y},{y}"),
+            "test/metadata.csv": ("file_name,text,label", "{n}.png,A {y},{y}"),
+        },
+    ),
+    "numbers for ids": (
+        "train test?",
+        {
+            **photos("train/{n}.png", "test/{n}.png"),
+            "trainLabels.csv": ("id,label", "{n},{y}"),
+            "sampleSubmission.csv": ("id,label", "{n},cat"),
+        },
+    ),
+    "one list for train": (
+        "train test?",
+        {
+            **photos("train/a{n}f.jpg", "test/b{n}f.jpg"),
+            "labels.csv": ("id,breed", "a{n}f,{y}"),
+            "sample_submission.csv": ("id,cat,dog", "b{n}f,0.5,0.5"),
+        },
+    ),
+    "a test list with the other columns": (
+        "train test?",
+        {
+            **photos("train_images/a{n}.jpg", "test_images/b{n}.jpg"),
+            "train.csv": ("image_name,sex,age,target", "a{n},s{half},4{n},{y}"),
+            "test.csv": ("image_name,sex,age", "b{n},s{half},4{n}"),
+        },
+    ),
+    "one-hot": (
+        "train test?",
+        {
+            **photos("images/Train_{n}.jpg", "images/Test_{n}.jpg"),
+            "train.csv": ("image_id,cat,dog", "Train_{n},{j},{k}"),
+            "test.csv": ("image_id", "Test_{n}"),
+        },
+    ),
+    "batches": (
+        "",
+        {"part_{half}/I_{n}.jpg": None, "info.csv": ("lesion,image,class", "L{k},I_{n},{y}")},
+    ),
+    "annotations without a header": (
+        "train validation",
+        {
+            **photos("train/{y}/images/{y}_{n}.JPEG", "val/images/val_{n}.JPEG"),
+            "val/val_annotations.txt": ("", "val_{n}.JPEG\t{y}\t0\t{n}\t63\t63"),
+        },
+    ),
+    "lists of paths alone": (
+        "train test",
+        {
+            **photos("images/{y}/1{n}.jpg", "images/{y}/2{n}.jpg"),
+            "meta/train.txt": ("", "{y}/1{n}"),
+            "meta/test.txt": ("", "{y}/2{n}"),
+        },
+    ),
+    "spaces in a list": ("train", {"img/{n}.jpg": None, "train.txt": ("", "img/{n}.jpg {y}")}),
+    "paths of another machine": (
+        "train",
+        {"img/{n}.jpg": None, "train.csv": ("path,label", "C:\\me\\pets\\img\\{n}.jpg,{y}")},
+    ),
+    "a column of splits": (
+        "train test",
+        {
+            **photos("a{n}.jpg", "b{n}.jpg"),
+            "all.csv": ("file,kind,use", "a{n}.jpg,{y},train\nb{n}.jpg,{y},test"),
+        },
+    ),
+    "folders keep their names": (
+        "",
+        {"{y}/{n}.jpg": None, "labels.csv": ("path,label", "{y}/{n}.jpg,{k}")},
+    ),
+    "credits": ("", {"{y}/{n}.jpg": None, "credits.csv": ("file,author", "{n}.jpg,a{half}")}),
+    "a log": ("", {"{y}/{n}.jpg": None, "training.csv": ("epoch,loss", "{n},0.{n}")}),
+    "scores": ("", {"{y}/{n}.jpg": None, "test_scores.csv": ("class,recall", "{y},0.{n}")}),
+    "answers": ("", {"{y}/{n}.jpg": None, "test_predictions.csv": ("file,label", "{n}.jpg,cat")}),
+}
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_layout(tmp_path, name, is_packed):
+    expected, layout = LAYOUTS[name]
+    source = write(tmp_path / "set", layout)
+    if is_packed:
+        source = shutil.make_archive(source, "zip", tmp_path, "set")
+    assert splits(source) == tuple(expected.replace("?", "").split())
+    assert_labelled(train := load(source))
+    for split in expected.split()[1:]:
+        if split.endswith("?"):
+            examples = load(source, split[:-1], spec=train.spec, require_labels=False)
+            assert (len(examples), examples.labels) == (6, None)
+            with pytest.raises(UnlabelledError):
+                load(source, split[:-1], spec=train.spec)
+        else:
+            assert_labelled(load(source, split, spec=train.spec))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "classes"),
+    [
+        ("{y}/{n}.jpg", ("raw", "cooked")),
+        ("{y}/{n}.jpg", ("dev1", "dev2")),
+        ("{y}/{n}.jpg", ("freight_train", "test_tube")),
+        ("{y}/a.{n}.jpg", ("greek/alpha", "latin/beta")),
+        ("train/{y}/{n}.jpg", ("train", "car")),
+        ("train/{y}/{n}.jpg", ("images", "drawings")),
+        ("{y}_{n}.jpg", ("great_dane", "Shiba Inu")),
+        ("{y}.{n}.jpg", ("class1", "unknown")),
+    ],
+)
+def test_classes_with_misleading_names(tmp_path, pattern, classes):
+    assert_labelled(load(write(tmp_path, photos(pattern), classes)), classes)
+
+
+@pytest.mark.parametrize("name", ["numbers for ids", "one list for train", "spaces in a list"])
+def test_a_list_may_be_passed_itself(tmp_path, name):
+    layout = LAYOUTS[name][1]
+    assert_labelled(load(write(tmp_path, layout) / next(filter(layout.get, layout))))
+
+
+@pytest.mark.parametrize(
+    ("layout", "words", "options"),
+    [
+        (photos("{k}_IMG_{n}_{y}.jpg"), "0_IMG_0_cat.jpg.*--label_pattern", r"(\w{3})\.jpg"),
+        (photos("IMG_{y}{n}.jpg", "x{n}"), None, "_([a-z]+)"),
+        (
+            {"cat/2023/0.jpg": None, "{y}/{n}.jpg": None},
+            "cat/2023.*--label_pattern",
+            "^(.+?)/[0-9].j",
+        ),
+        (
+            {"{n}.jpg": None, "a.csv": ("file,pet,site", "{n}.jpg,{y},s{half}")},
+            "label_column to one of: 'file', 'pet', 'site'",
+            {"label_column": "pet"},
+        ),
+    ],
+)
+def test_an_ambiguous_layout_names_the_flag_that_settles_it(tmp_path, layout, words, options):
+    write(tmp_path, layout)
+    if words:
+        with pytest.raises(DataError, match=words):
+            load(tmp_path)
+    examples = load(
+        tmp_path, **({"label_pattern": options} if isinstance(options, str) else options)
+    )
+    assert set(examples.labels) >= set(PETS)
+
+
+@pytest.mark.parametrize("pattern", ["cat", "(cat"])
+def test_a_pattern_needs_a_group(tmp_path, pattern):
+    with pytest.raises(DataError, match="with a group"):
+        load(tmp_path, label_pattern=pattern)
+
+
+def test_labels_have_the_levels_that_they_had_in_training(tmp_path):
+    write(
+        tmp_path, photos("all/greek/{y}/{n}.jpg", "all/latin/{y}/{n}.jpg", "one/greek/{y}/{n}.jpg")
+    )
+    spec = load(tmp_path / "all").spec
+    released = dataclasses.replace(spec, label_form=None)
+    for each in InputSpec.from_json(spec.to_json()), released:
+        assert_labelled(load(tmp_path / "one", spec=each), ("greek/cat", "greek/dog"))
+    assert_labelled(load(tmp_path / "one", spec=load(tmp_path / "all/latin").spec))
+
+
+@pytest.mark.parametrize(("label", "name"), [("raw", "{n}"), ("zebra", "{y}_{n}")])
+def test_one_class_to_enrol_keeps_its_folders_name(tmp_path, label, name):
+    spec = load(write(tmp_path / "old", photos("{y}/{n}.jpg"))).spec
+    write(tmp_path / "new", photos(f"{label}/{name}.jpg"))
+    assert set(load(tmp_path / "new", spec=spec).labels) == {label}
+
+
+@pytest.mark.parametrize("member", ["{n}.jpg", "{y}/{n}.jpg"])
+def test_an_archive_for_each_class(tmp_path, member):
+    (tmp_path / "set").mkdir()
+    for n in range(6):
+        with zipfile.ZipFile(tmp_path / f"set/{PETS[n % 2]}-samples.zip", "a") as archive:
+            archive.writestr(member.format(n=n, y=PETS[n % 2]), png(n % 2))
+    assert_labelled(load(tmp_path / "set"))
+    assert_labelled(load(shutil.make_archive(tmp_path / "all", "gztar", tmp_path, "set")))
+
+
+def test_a_listed_file_that_is_absent_or_not_one_hot_is_named(tmp_path):
+    write(tmp_path, {"{n}.jpg": None, "_classes.csv": ("filename, cat, dog", "{n}.jpg, {j}, {k}")})
+    (tmp_path / "5.jpg").unlink()
+    with pytest.raises(DataError, match=r"5\.jpg cannot be opened"):
+        load(tmp_path)
+    listed = tmp_path / "_classes.csv"
+    listed.write_text(listed.read_text().replace("0.jpg, 1, 0", "0.jpg, 1, 1"))
+    with pytest.raises(DataError, match="line 2"):
+        load(tmp_path)
+    assert_labelled(load(tmp_path, skip_unreadable=True), count=4)
+
+
+def test_photos_inside_parquet_shards(tmp_path):
+    notes = {"info": {"features": {"label": {"names": PETS, "_type": "ClassLabel"}}}}
+    (tmp_path / "data").mkdir()
+    for name, codes in [("train-0-of-2", [0, 1, 1]), ("train-1-of-2", [1, 0, 0]), ("test", [-1])]:
+        rows = [{"image": {"bytes": png(abs(k)), "path": None}, "label": k} for k in codes]
+        table = pa.Table.from_pylist(rows, metadata={"huggingface": json.dumps(notes)})
+        parquet.write_table(table, tmp_path / f"data/{name}.parquet")
+    assert_labelled(load(tmp_path))
+    assert load(tmp_path, "test", require_labels=False).labels is None
+
+
+ROWS = ("a,label", "{n},{y}")
+
+
+@pytest.mark.parametrize(
+    ("expected", "layout"),
+    [
+        ((), {"fruit.csv": ROWS, "README.txt": ("About", "it")}),
+        ((), {"iris.data": ROWS, "iris.names": ("About", "it")}),
+        (("train", "test"), {"pay.data": ROWS, "pay.test": ROWS}),
+        (("train", "test"), {"train/rows.csv": ROWS, "test/rows.csv": ROWS}),
+        (("train", "test"), {"X_TRAIN.tsv": ROWS, "X_TEST.tsv": ROWS, "X_TRAIN.txt": ("", "x")}),
+        (("train",), {"train.csv": ROWS, "training_log.csv": ("epoch,loss", "{n},1")}),
+        (("train",), {"train.csv": ROWS, "about.png": None}),
+        (("train",), {"train.csv": ROWS, "plots/a/x.png": None, "plots/b/x.png": None}),
+    ],
+)
+def test_tables_in_a_folder_or_an_archive(tmp_path, expected, layout):
+    folder = write(tmp_path / "set", layout)
+    for source in folder, shutil.make_archive(folder, "zip", tmp_path, "set"):
+        assert splits(source) == expected
+        assert load(source).inputs.ravel().tolist() == list(range(6))
