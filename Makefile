@@ -2,18 +2,32 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint install-check lowest bazel
+.PHONY: demo test lint clients install-check lowest bazel
 
 demo: $(VENV)/installed
 	$(BIN)/tfboundary demo --out=out/demo
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -q -n auto --maxprocesses=4 --dist=loadfile
+	$(BIN)/pytest -q -rfEs -n auto --maxprocesses=4 --dist=loadfile
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Installs the real clients that some tests need: LiteRT.js, MediaPipe and an old LiteRT.
+clients: node_modules/.package-lock.json .venv-mediapipe/installed
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --no-audit --no-fund
+
+# MediaPipe's own list of dependencies brings JAX and a desktop OpenCV, which it does not need here.
+# Later releases of it send usage metrics.
+.venv-mediapipe/installed: tests/requirements-clients.txt
+	$(PYTHON) -m venv .venv-mediapipe
+	.venv-mediapipe/bin/pip install --quiet --requirement $<
+	.venv-mediapipe/bin/pip install --quiet --no-deps mediapipe==0.10.21
+	touch $@
 
 # Runs the main job from a built wheel, outside the checkout, and then on a device's short list.
 install-check: $(VENV)/installed

@@ -31,3 +31,9 @@ def mediapipe_python():
     """MediaPipe needs an older protobuf than TensorFlow, so it has a Python of its own."""
     path = shutil.which(ROOT / ".venv-mediapipe/bin/python")
     return _require(path, "No MediaPipe: run `make clients`")
+
+
+def old_runtime_python():
+    found = list(ROOT.glob(".venv-mediapipe/lib/*/site-packages/tflite_runtime"))
+    _require(found, "No LiteRT 2.14: run `make clients`, on Linux with Python 3.11")
+    return mediapipe_python()

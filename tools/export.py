@@ -8,7 +8,7 @@ from absl import flags
 import tfboundary
 from tfboundary.commands import common_flags, console, files
 from tfboundary.errors import BoundaryError
-from tfboundary.litert.metadata import QUANTIZATIONS, TARGETS
+from tfboundary.litert.layout import QUANTIZATIONS, TARGETS
 from tfboundary.paths import check_output
 from tfboundary.recipes import held_out, sources
 

@@ -19,4 +19,8 @@ jobs:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: setup.py
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+          cache: npm
       - run: .ci/run

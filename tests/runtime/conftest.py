@@ -8,12 +8,12 @@ from tfboundary.data.spec import InputSpec
 from tfboundary.litert import assembly
 from tfboundary.litert.flatbuffer import ModelBuilder, unpack
 from tfboundary.litert.graph import BATCH, Graph
-from tfboundary.litert.metadata import Layout
+from tfboundary.litert.layout import Layout
 from tfboundary.store.store import Rule, Store, StoredExample
 
 
 def doubling_encoder(width, batch):
-    model = ModelBuilder(schema.ModelT(buffers=[schema.BufferT()]), Layout(None, ""))
+    model = ModelBuilder(schema.ModelT(buffers=[schema.BufferT()]), Layout())
     graph = Graph(model, "main")
     inputs = graph.tensor((batch, width), "float32", "inputs")
     graph.close([inputs], [graph.each("MUL", inputs, np.float32(2))])
@@ -41,7 +41,7 @@ def make_store():
 def write(tmp_path):
     def write(store, name="model.tflite", **options):
         encoder = doubling_encoder(store.spec.shape[0], 1 if options.get("static") else BATCH)
-        layout = Layout(assembly.extent_of(encoder), store.fingerprint, **options)
+        layout = Layout(encoder_fingerprint=store.fingerprint, **options)
         (tmp_path / name).write_bytes(assembly.assemble(encoder, layout, store))
         return tmp_path / name
 

@@ -7,7 +7,6 @@ import re
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import keras
 import numpy as np
@@ -18,8 +17,9 @@ from tfboundary.data.kinds import kind_of
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import BoundaryError
 from tfboundary.export import precision, preprocessing, rewrite
-from tfboundary.litert import quiet
+from tfboundary.litert import metadata, quiet
 from tfboundary.litert.flatbuffer import unpack
+from tfboundary.litert.layout import Layout
 
 _LOG = logging.getLogger("tfboundary")
 _UNCONVERTED = re.compile(
@@ -29,41 +29,38 @@ _UNCONVERTED = re.compile(
 
 def convert(
     encoder: keras.Layer,
-    embed: Callable[[Any], Any],
+    embed: Callable[[tf.Tensor], tf.Tensor],
     spec: InputSpec,
-    quantize: str = "none",
+    layout: Layout,
     samples: np.ndarray | None = None,
-    static: bool = False,
-    one_row: bool = False,
-) -> schema.ModelT:
-    """Returns a LiteRT model of `embed`, in builtin operators.
+) -> tuple[schema.ModelT, str]:
+    """Returns a LiteRT model of `embed` in builtin operators, and the oldest runtime for it.
 
     Args:
         encoder: Owns the weights that `embed` uses.
         embed: From a batch of inputs to their embeddings.
         spec: What one input looks like.
-        quantize: "none", "float16", "dynamic" or "int8".
+        layout: The quantisation, and the kind of file that it is for.
         samples: For int8, the inputs that set each tensor's range.
-        static: Whether it is for microcontrollers.
-        one_row: Whether the batch is always one.
 
     Raises:
         BoundaryError: The encoder uses an operator that LiteRT lacks.
     """
-    inputs = tf.TensorSpec((1 if static or one_row else None, *spec.shape), spec.dtype, "inputs")
+    inputs = tf.TensorSpec((1 if layout.takes_one_row else None, *spec.shape), spec.dtype, "inputs")
     with _silence(), precision.in_float32(encoder), tempfile.TemporaryDirectory() as folder:
         try:
             archive = keras.export.ExportArchive()
             archive.track(encoder)
             archive.add_endpoint("serving_default", lambda inputs: embed(inputs), [inputs])
             archive.write_out(folder, verbose=False)
-            model = _quantized(folder, spec, quantize, samples)
+            model = _quantized(folder, spec, layout.quantization, samples)
         except MemoryError:
             raise
         except Exception as error:  # The converter's own error type is private.
             raise BoundaryError(_explain(error)) from error
-    rewrite.tidy(model, static)
-    return model
+    notes = {entry.name.decode(): model.buffers[entry.buffer].data for entry in model.metadata}
+    rewrite.tidy(model, layout.static)
+    return model, bytes(notes[metadata.RUNTIME]).rstrip(b"\0").decode() or "0"
 
 
 def _quantized(

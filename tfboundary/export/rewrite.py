@@ -4,7 +4,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from tfboundary.errors import BoundaryError
-from tfboundary.litert.flatbuffer import operator_name
+from tfboundary.litert.flatbuffer import drop_idle_operators, operator_name
 
 _UNUSABLE = {
     "CUSTOM": "it is not a builtin operator",
@@ -57,12 +57,7 @@ def _fix_reshapes(model: schema.ModelT) -> None:
 def _drop_unused(model: schema.ModelT) -> None:
     """Drops idle operators, their constants, and the converter's notes, which ignore the head."""
     main = model.subgraphs[0]
-    needed, kept = {*main.inputs, *main.outputs}, []
-    for operator in reversed(main.operators):
-        if needed.intersection(operator.outputs):
-            needed.update(operator.inputs, operator.outputs)
-            kept.append(operator)
-    main.operators = kept[::-1]
+    needed = drop_idle_operators(main)
     main.tensors = [t if at in needed else schema.TensorT() for at, t in enumerate(main.tensors)]
     read = {tensor.buffer for graph in model.subgraphs for tensor in graph.tensors}
     model.buffers = [b if at in read else schema.BufferT() for at, b in enumerate(model.buffers)]

@@ -16,11 +16,11 @@ from tfboundary.data import InputSpec
 from tfboundary.data.examples import Rows
 from tfboundary.data.inputs import with_labels
 from tfboundary.data.kinds import kind_of
-from tfboundary.errors import BoundaryError, StoreError
+from tfboundary.errors import BoundaryError
 from tfboundary.export import convert, verify
 from tfboundary.export.report import ExportReport
 from tfboundary.litert import assembly
-from tfboundary.litert.metadata import QUANTIZATIONS, TARGETS, Layout
+from tfboundary.litert.layout import Layout
 from tfboundary.litert.session import Session
 from tfboundary.paths import PathLike, check_ending, write_atomically
 from tfboundary.store.labels import as_labels, class_indices
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 _LOG = logging.getLogger("tfboundary")
 _RANGE_ROWS = 500
 _RANDOM_ROWS = 16
-_MAX_CAPACITY = 1 << 20
 
 
 def export_tflite(
@@ -65,6 +64,7 @@ def export_tflite(
             later enrolments.
         target: "litert" for LiteRT's own bindings. "web" for LiteRT.js, Flutter and React Native:
             the same signatures at a batch of one, with int32 in place of int64 and bool.
+            "mediapipe" for MediaPipe's `ImageClassifier`, which needs pictures and a set.
 
     Returns:
         The file's size, latency, agreement with the model, and threshold.
@@ -74,34 +74,33 @@ def export_tflite(
             float file does not answer as the model does.
     """
     quantize = "none" if quantize is None else quantize
+    layout = Layout(
+        quantization=quantize,
+        capacity=int(capacity) if isinstance(capacity, numbers.Integral) else capacity,
+        static=bool(static),
+        private=bool(private),
+        target=target,
+    )
     live = engine_of(model) if isinstance(model, ExampleClassifier) else None
     if not isinstance(live, LiveStore):
         raise BoundaryError(f"Only a BoundaryModel can be exported, not a {type(model).__name__}.")
     check_ending(path, ".tflite")
     with live.using_store() as store:
-        _check_options(store, quantize, capacity, static, target)
+        layout.check(store)
         raw = None if quantize == "none" else store.raw_inputs("Quantising")
         inputs, labels, compared_on = _rows_to_compare(store, data)
         expected = live.vote_rows(inputs)
         samples = raw
         if raw is not None and data is not None:
             samples = np.concatenate([_sample(raw), _sample(inputs)])
-        encoder = convert.convert(
-            model.encoder,
-            live.embed_tensor,
-            store.spec,
-            quantize,
-            samples,
-            static,
-            target != "litert",
+        encoder, runtime = convert.convert(
+            model.encoder, live.embed_tensor, store.spec, layout, samples
         )
-        extent, room = assembly.extent_of(encoder), capacity and int(capacity)
+        layout = dataclasses.replace(layout, encoder_runtime=runtime)
 
         def load(store: Store) -> Session:
-            layout = Layout(
-                extent, store.fingerprint, quantize, room, bool(static), bool(private), target
-            )
-            return Session(assembly.assemble(encoder, layout, store))
+            signed = dataclasses.replace(layout, encoder_fingerprint=store.fingerprint)
+            return Session(assembly.assemble(encoder, signed, store))
 
         with verify.interpreter_errors_explained():
             store = store.replace(examples=tuple(_slimmed(e, store.spec) for e in store.examples))
@@ -120,6 +119,8 @@ def export_tflite(
                     "Quantising moves the embeddings, so the file's unknown threshold is unset. "
                     "To set it, export with labelled held-out data."
                 )
+            if target == "mediapipe":
+                verify.check_mediapipe(session, inputs)
 
     latency = verify.latency_us(session, inputs[:1])
     write_atomically(path, session.content)
@@ -136,36 +137,6 @@ def export_tflite(
         threshold=threshold,
         threshold_state="unset" if threshold is None else "kept" if raw is None else "recalibrated",
     )
-
-
-def _check_options(
-    store: Store, quantize: str, capacity: int | None, static: bool, target: str
-) -> None:
-    if target not in TARGETS:
-        raise BoundaryError(f"target is one of {', '.join(TARGETS)}, found {target!r}.")
-    if static and target != "litert":
-        raise BoundaryError(f"static is for microcontrollers, so it cannot go with {target}.")
-    if quantize not in QUANTIZATIONS:
-        raise BoundaryError(f"quantize is one of {', '.join(QUANTIZATIONS)}, found {quantize!r}.")
-    if (static or capacity is not None) and store.rule.index != "set":
-        raise BoundaryError(
-            f"capacity and static are for the set index, and this model's is a {store.rule.index}."
-        )
-    if static and capacity is not None:
-        raise BoundaryError("A static file has one signature, so it cannot also have a capacity.")
-    if static and quantize in ("float16", "dynamic"):
-        raise BoundaryError(
-            f"Microcontrollers cannot run {quantize} weights. With static, use int8 or none."
-        )
-    if capacity is None:
-        return
-    if not isinstance(capacity, numbers.Integral) or not 0 < capacity <= _MAX_CAPACITY:
-        raise BoundaryError(f"capacity is a number from 1 to {_MAX_CAPACITY}, found {capacity!r}.")
-    if capacity < len(store):
-        raise StoreError(
-            f"The model stores {len(store)} examples, which a capacity of {capacity} cannot hold. "
-            "Give a larger one."
-        )
 
 
 def _rows_to_compare(store: Store, data: Any) -> tuple[Rows, np.ndarray | None, str]:

@@ -12,7 +12,7 @@ from tfboundary.classifier.votes import Votes
 from tfboundary.data.examples import Rows, chunks
 from tfboundary.errors import BoundaryError, FileFormatError
 from tfboundary.export.precision import mixed_layers
-from tfboundary.litert.session import Session
+from tfboundary.litert.session import Session, open_interpreter
 from tfboundary.store.store import Store
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _EMBEDDING_TOLERANCE = 1e-2
 _MIXED_PRECISION_TOLERANCE = 1e-1
 _TIMING_SECONDS = 0.1
+_MEDIAPIPE_ROWS = 4
 
 
 @contextlib.contextmanager
@@ -68,6 +69,16 @@ def check_float(
         differs[row] = not _has_near_tie(store, wanted[row], expected, row, slack[row])
     if differs.any():
         raise _mismatch("answers", differs)
+
+
+def check_mediapipe(session: Session, inputs: Rows) -> None:
+    """Runs the graph that MediaPipe will, which `session` itself does not."""
+    run = open_interpreter(session.content).get_signature_runner("classify")
+    rows = np.asarray(inputs[:_MEDIAPIPE_ROWS])
+    colour = np.broadcast_to(rows.reshape(*rows.shape[:3], -1), (*rows.shape[:3], 3))
+    found = np.concatenate([run(inputs=row[None].copy())["classes"] for row in colour])
+    if (wrong := np.abs(found - session.answer(rows)["probabilities"]).max(axis=1) > 1e-3).any():
+        raise _mismatch("scores for MediaPipe", wrong)
 
 
 def latency_us(session: Session, row: np.ndarray) -> float:

@@ -5,12 +5,15 @@ import dataclasses
 from ai_edge_litert import schema_py_generated as schema
 
 from tfboundary.errors import StoreError
-from tfboundary.litert import metadata, trees, voting
+from tfboundary.litert import label_files, mediapipe, metadata, trees, voting
 from tfboundary.litert.flatbuffer import ModelBuilder, unpack
-from tfboundary.litert.graph import BATCH, Graph
-from tfboundary.litert.metadata import Extent, Layout
+from tfboundary.litert.graph import Graph
+from tfboundary.litert.layout import Extent, Layout
 from tfboundary.litert.slots import Slots
 from tfboundary.store.store import Store
+
+# For an output, the name of each column.
+_Labels = dict[str, list[str]]
 
 
 def extent_of(encoder: schema.ModelT) -> Extent:
@@ -57,9 +60,10 @@ def assemble(encoder: schema.ModelT, layout: Layout, store: Store) -> bytes:
     """Returns the bytes of a whole file.
 
     Raises:
-        StoreError: The store does not fit, or was embedded by another encoder.
+        BoundaryError: The store does not suit the layout, or was embedded by another encoder.
     """
-    _check_room(layout, store)
+    layout = dataclasses.replace(layout, encoder=extent_of(encoder))
+    layout.check(store)
     if store.fingerprint != layout.encoder_fingerprint:
         raise StoreError("These examples were embedded by another encoder. Enroll their inputs.")
     # Digests of inputs serve only to train again, and would be a trace of what was forgotten.
@@ -67,42 +71,49 @@ def assemble(encoder: schema.ModelT, layout: Layout, store: Store) -> bytes:
     if layout.private or store.private:
         layout, store = dataclasses.replace(layout, private=True), store.stripped()
 
-    model, width = ModelBuilder(encoder, layout), store.embeddings.shape[1]
-    batch = 1 if layout.takes_one_row else BATCH
+    model = ModelBuilder(encoder, layout)
+    build = _add_heads if layout.target == "mediapipe" else _add_signatures
+    labels = build(model, encoder, store)
+    outputs = [output.name for output in model.signatures[0].outputs]
+    takes_rgb = layout.target == "mediapipe" or (
+        store.spec.kind == "image" and store.spec.shape[2:] == (3,)
+    )
+    entries = {
+        metadata.RUNTIME: layout.oldest_runtime.encode().ljust(16, b"\0"),
+        label_files.ENTRY: label_files.describe(outputs, labels, takes_rgb),
+        **metadata.entries(layout, store),
+    }
+    return metadata.seal(label_files.append(model.pack(entries), labels))
+
+
+def _add_signatures(model: ModelBuilder, encoder: schema.ModelT, store: Store) -> _Labels:
+    layout, width = model.layout, store.embeddings.shape[1]
     graph = Graph(model, "classify")
-    embeddings = graph.encode(encoder, width, batch)
+    embeddings = graph.encode(encoder, width)
     slots = None if layout.capacity is None else Slots(model, store, layout.capacity)
-    queries = graph.each("MUL", embeddings, voting.scale_of(store))
     if slots:
-        outputs = slots.head(graph, queries)
-    elif store.links is not None and store.rule.index == "tree":
-        outputs = trees.tree_head(graph, queries, store, store.links)
+        outputs = slots.head(graph, embeddings)
+    elif store.links is None:
+        outputs = voting.set_head(graph, voting.measure_all(graph, embeddings, store), store)
+    elif store.rule.index == "tree":
+        outputs = trees.tree_head(graph, embeddings, store, store.links)
     else:
-        stored = store.embeddings * voting.scale_of(store)
-        squares = voting.squared_distances(graph, queries, stored)
-        if store.links is None:
-            outputs = voting.set_head(graph, squares, store)
-        else:
-            outputs = trees.forest_head(graph, squares, store, store.links)
+        outputs = trees.forest_head(graph, embeddings, store, store.links)
 
     if layout.static:
         graph.sign({**outputs, "embeddings": embeddings})
     else:
         graph.sign(outputs)
         graph = Graph(model, "embed")
-        graph.sign({"embeddings": graph.encode(encoder, width, batch)})
+        graph.sign({"embeddings": graph.encode(encoder, width)})
     if slots:
         slots.add_signatures(encoder)
-    return metadata.seal(model.pack(metadata.entries(layout, store)))
+    spare = range(len(store.classes), outputs["probabilities"].shape[1])
+    return {"probabilities": [*map(str, store.classes.tolist()), *(f"#{n}" for n in spare)]}
 
 
-def _check_room(layout: Layout, store: Store) -> None:
-    capacity = layout.capacity
-    highest = store.next_id if capacity else store.ids.max()
-    if layout.takes_one_row and highest >= 2**31:
-        raise StoreError(f"This kind of file holds ids below 2**31, and this needs {highest}.")
-    if capacity is not None and len(store) > capacity:
-        raise StoreError(
-            f"The store is full: its capacity is {capacity}, and this needs {len(store)}. Nothing "
-            "was changed. Forget some examples, or export with a larger capacity."
-        )
+def _add_heads(model: ModelBuilder, encoder: schema.ModelT, store: Store) -> _Labels:
+    graph = Graph(model, "classify")
+    embeddings = graph.encode(encoder, store.embeddings.shape[1], mediapipe.feed_colour)
+    graph.sign(mediapipe.heads(graph, voting.measure_all(graph, embeddings, store), store))
+    return mediapipe.names(store)

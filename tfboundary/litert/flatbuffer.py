@@ -7,7 +7,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from tfboundary.errors import StoreError
-from tfboundary.litert.metadata import FILE_IDENTIFIER, Layout
+from tfboundary.litert.layout import Layout
+from tfboundary.litert.metadata import FILE_IDENTIFIER
 
 _SCHEMA_VERSION = 3
 _ALIGNMENT = 16
@@ -22,6 +23,17 @@ def unpack(content: bytes) -> schema.ModelT:
 def operator_name(model: schema.ModelT, operator: schema.OperatorT) -> str:
     code = model.operatorCodes[operator.opcodeIndex]
     return _OPERATOR_NAMES[max(code.builtinCode, code.deprecatedBuiltinCode)]
+
+
+def drop_idle_operators(graph: schema.SubGraphT) -> set[int]:
+    """Keeps those that lead to an output or have a side effect, and returns their tensors."""
+    needed, kept = {*graph.inputs, *graph.outputs}, []
+    for operator in reversed(graph.operators):
+        if not len(operator.outputs) or needed.intersection(operator.outputs):
+            needed.update(operator.inputs, operator.outputs)
+            kept.append(operator)
+    graph.operators = kept[::-1]
+    return needed
 
 
 class ModelBuilder:

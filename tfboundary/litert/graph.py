@@ -2,12 +2,12 @@
 
 import copy
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from tfboundary.litert.flatbuffer import ModelBuilder
+from tfboundary.litert.flatbuffer import ModelBuilder, drop_idle_operators
 
 BATCH = -1
 _TYPE_NAMES = {code: name.lower() for name, code in vars(schema.TensorType).items()}
@@ -43,8 +43,17 @@ class Graph:
         self._inputs: dict[str, Value] = {}
         model.subgraphs.append(self._graph)
 
-    def encode(self, encoder: schema.ModelT, width: int, batch: int) -> Value:
-        """Begins this graph with `inputs` and the encoder, and returns the embeddings."""
+    def encode(
+        self,
+        encoder: schema.ModelT,
+        width: int,
+        feed: Callable[["Graph", Value], Value] | None = None,
+    ) -> Value:
+        """Begins this graph with `inputs` and the encoder, and returns the embeddings.
+
+        `feed` may compute what the encoder takes from another input, which it returns.
+        """
+        batch = 1 if self.model.layout.takes_one_row else BATCH
         main, *callees = encoder.subgraphs
         # A loop body is sized for its caller's batch, so each signature needs its own.
         offset = len(self.model.subgraphs) - 1
@@ -54,7 +63,8 @@ class Graph:
         self._graph.tensors = list(main.tensors)
         tensor = main.tensors[main.inputs[0]]
         shape = (batch, *map(int, tensor.shape[1:]))
-        self._take("inputs", Value(int(main.inputs[0]), shape, _TYPE_NAMES[tensor.type]))
+        taken = Value(int(main.inputs[0]), shape, _TYPE_NAMES[tensor.type])
+        self._take("inputs", feed(self, taken) if feed else taken)
         self._graph.operators += [_calling(each, offset) for each in main.operators or ()]
         return Value(int(main.outputs[0]), (batch, width), "float32")
 
@@ -67,6 +77,7 @@ class Graph:
         edge_type = self.model.layout.edge_type
         outputs = {name: self.cast(x, edge_type(x.dtype)) for name, x in outputs.items()}
         self.close(list(self._inputs.values()), list(outputs.values()))
+        drop_idle_operators(self._graph)  # MediaPipe aborts at one.
         self.model.signatures.append(
             schema.SignatureDefT(
                 inputs=[schema.TensorMapT(name, x.index) for name, x in self._inputs.items()],

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import struct
 import zlib
 from typing import Any
@@ -10,65 +11,22 @@ from flatbuffers import number_types
 from flatbuffers.table import Table
 
 from tfboundary.errors import FileFormatError
+from tfboundary.litert.layout import Extent, Layout
 from tfboundary.store import store_format
 from tfboundary.store.store import Store
 
 FORMAT_VERSION = 2
 FILE_IDENTIFIER = b"TFL3"
-QUANTIZATIONS = ("none", "float16", "dynamic", "int8")
-TARGETS = ("litert", "web")
 LAYOUT = "tfboundary_layout"
 STORE = "tfboundary_store"
 ARRAYS = "tfboundary_arrays"
 CHECKSUM = "tfboundary_checksum"
+RUNTIME = "min_runtime_version"
 
 # Field numbers in LiteRT's schema, which never change.
 _MODEL_BUFFERS, _MODEL_METADATA = 4, 6
 _METADATA_NAME, _METADATA_BUFFER = 0, 1
 _BUFFER_DATA = 0
-
-
-@dataclasses.dataclass(frozen=True)
-class Extent:
-    """How many leading entries of each of the file's lists are the encoder's.
-
-    `tensors` and `operators` count within subgraph 0, where tensor `output` is the embedding.
-    """
-
-    subgraphs: int
-    buffers: int
-    operator_codes: int
-    tensors: int
-    operators: int
-    output: int
-
-
-@dataclasses.dataclass(frozen=True)
-class Layout:
-    """What it takes to build the head again around the same encoder."""
-
-    encoder: Extent
-    encoder_fingerprint: str
-    quantization: str = "none"
-    capacity: int | None = None
-    static: bool = False
-    private: bool = False
-    target: str = "litert"
-
-    @property
-    def is_portable(self) -> bool:
-        """Whether it takes and gives only uint8, int32 and float32, in shapes that are fixed."""
-        return self.target != "litert"
-
-    @property
-    def takes_one_row(self) -> bool:
-        return self.static or self.is_portable
-
-    def edge_type(self, dtype: str) -> str:
-        """The type in which a signature takes or gives values of `dtype`."""
-        if not self.is_portable or dtype == "uint8":
-            return dtype
-        return "float32" if dtype.startswith("float") else "int32"
 
 
 def entries(layout: Layout, store: Store) -> dict[str, bytes]:
@@ -114,6 +72,7 @@ def read(content: bytes) -> tuple[Layout, Store]:
             raise ValueError("its checksum is wrong")
         layout = _read_layout(fields)
         store = store_format.decode(content[places[STORE]], content[places[ARRAYS]])
+        layout.check(store)
     except FileFormatError:
         raise
     except (ValueError, LookupError, TypeError, RecursionError, struct.error) as error:
@@ -121,8 +80,6 @@ def read(content: bytes) -> tuple[Layout, Store]:
         raise damaged(cause) from None
     if store.fingerprint != layout.encoder_fingerprint:
         raise FileFormatError("Its examples were embedded by another encoder. Export it again.")
-    if (layout.static or layout.capacity) and store.rule.index != "set":
-        raise damaged("its layout does not suit its index")
     return layout, store
 
 
@@ -165,15 +122,15 @@ def _checksum(content: bytes | bytearray, place: slice) -> bytes:
 
 def _read_layout(fields: dict[str, Any]) -> Layout:
     if fields["format_version"] == 1:
-        fields = {"target": "litert", **fields}
+        # It does not say what its encoder needs, which for a dynamic dense layer is known.
+        runtime = "2.17.0" if fields["quantization"] == "dynamic" else "0"
+        fields = {"target": "litert", "encoder_runtime": runtime, **fields}
     values = {field.name: fields[field.name] for field in dataclasses.fields(Layout)}
     extent = {field.name: fields["encoder"][field.name] for field in dataclasses.fields(Extent)}
     layout = Layout(**{**values, "encoder": Extent(**extent)})
     is_valid = (
         all(type(count) is int and count >= 0 for count in extent.values())
-        and layout.quantization in QUANTIZATIONS
-        and layout.target in TARGETS
-        and (layout.capacity is None or (type(layout.capacity) is int and layout.capacity > 0))
+        and re.fullmatch(r"[0-9]{1,4}(\.[0-9]{1,4}){0,2}", layout.encoder_runtime)
         and type(layout.static) is type(layout.private) is bool
     )
     if not is_valid:

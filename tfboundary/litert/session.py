@@ -1,6 +1,7 @@
 """One version of a file, loaded in the interpreter."""
 
 import contextlib
+import dataclasses
 import os
 import re
 import threading
@@ -37,6 +38,13 @@ class Session:
     def __init__(self, content: bytes, threads: int | None = None) -> None:
         self.content = content
         self.layout, self.store = metadata.read(content)
+        if self.layout.target == "mediapipe":
+            # Its graph gives no ids or embeddings, so the same encoder answers under a full head.
+            from tfboundary.litert import assembly
+
+            encoder = assembly.encoder_of(content, self.layout.encoder)
+            layout = dataclasses.replace(self.layout, target="web")
+            content = assembly.assemble(encoder, layout, self.store)
         static = self.layout.static
         try:
             interpreter = open_interpreter(content, threads)

@@ -46,10 +46,11 @@ class Slots:
         self._initializer = self._add_initializer()
 
     def head(self, graph: Graph, embeddings: Value) -> dict[str, Value]:
-        """The outputs of `classify`, from scaled embeddings."""
+        """The outputs of `classify`."""
         state = self._read(graph)
         classes = state["labels"]
-        squares = voting.squared_distances(graph, embeddings, state["embeddings"])
+        queries = graph.each("MUL", embeddings, self._scale)
+        squares = voting.squared_distances(graph, queries, state["embeddings"])
         squares = graph.select(graph.each("LESS", classes, np.int32(0)), voting.INFINITY, squares)
         count = min(self._store.rule.neighbors, self._class_count)
         slots, classes, squares = voting.nearest_by_rounds(graph, squares, classes, count)
@@ -65,7 +66,7 @@ class Slots:
     def _add_enroll(self, encoder: schema.ModelT) -> None:
         graph = Graph(self._model, "enroll")
         # These shapes make a batch of several fail before anything is written.
-        embedding = graph.reshape(graph.encode(encoder, self._width, 1), 1, self._width)
+        embedding = graph.reshape(graph.encode(encoder, self._width), 1, self._width)
         embedding = graph.each("MUL", embedding, self._scale)
         label = graph.reshape(graph.input("label", (1,), "int32"), 1)
         state = self._read(graph)

@@ -16,14 +16,15 @@ _Measure = Callable[[Graph, Value, Value], Value]
 
 def tree_head(graph: Graph, embeddings: Value, store: Store, links: Links) -> dict[str, Value]:
     """The outputs of `classify` for a tree, which measures only the examples on its way."""
-    stored = store.embeddings * voting.scale_of(store)
+    scale = voting.scale_of(store)
+    stored = store.embeddings * scale
 
     def measure(graph: Graph, queries: Value, places: Value) -> Value:
         gaps = graph.each("SQUARED_DIFFERENCE", graph.gather(stored, places), queries)
         return graph.reduce("SUM", gaps, 3)
 
     batch, width = embeddings.shape
-    queries = graph.reshape(embeddings, batch, 1, 1, width)
+    queries = graph.reshape(graph.each("MUL", embeddings, scale), batch, 1, 1, width)
     stops = _descend(graph, links, embeddings, queries, measure)
     family = _families(graph, links, graph.gather(links.neighborhoods, stops))
     places = graph.gather(links.examples, family)
@@ -36,13 +37,14 @@ def tree_head(graph: Graph, embeddings: Value, store: Store, links: Links) -> di
     return {**answer, "stop": graph.reshape(stops, batch)}
 
 
-def forest_head(graph: Graph, squares: Value, store: Store, links: Links) -> dict[str, Value]:
+def forest_head(graph: Graph, embeddings: Value, store: Store, links: Links) -> dict[str, Value]:
     """The outputs of `classify` for a forest, which measures each example once for all trees."""
 
     def measure(graph: Graph, squares: Value, places: Value) -> Value:
         return graph.gather(squares, places, 1, 1)
 
-    places = graph.gather(links.examples, _descend(graph, links, squares, squares, measure))
+    squares = voting.measure_all(graph, embeddings, store)
+    places = graph.gather(links.examples, _descend(graph, links, embeddings, squares, measure))
     scores = voting.scores_of(graph, measure(graph, squares, places), store)
     scores, order = graph.top(scores, len(links.roots))
     places = graph.gather(places, order, 1, 1)
@@ -61,9 +63,11 @@ def forest_head(graph: Graph, squares: Value, store: Store, links: Links) -> dic
     return {**answer, "neighbor_weights": weights}
 
 
-def _descend(graph: Graph, links: Links, rows: Value, queries: Value, measure: _Measure) -> Value:
-    """[batch, trees] the nodes at which the descents stop. `rows` only tells the batch size."""
-    zeros = graph.first("ARG_MAX", graph.expand(graph.gather(rows, np.zeros(1, "i4"), 1), 2))
+def _descend(
+    graph: Graph, links: Links, embeddings: Value, queries: Value, measure: _Measure
+) -> Value:
+    """[batch, trees] the nodes at which the descents stop."""
+    zeros = graph.first("ARG_MAX", graph.expand(graph.gather(embeddings, np.zeros(1, "i4"), 1), 2))
     state = [graph.value(np.int32(1)), graph.each("ADD", zeros, links.roots), queries]
 
     def like_state(graph: Graph) -> list[Value]:

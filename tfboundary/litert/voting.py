@@ -44,6 +44,12 @@ def scores_of(graph: Graph, squares: Value, store: Store) -> Value:
     return graph.each("MUL", graph.each("SQRT", squares), -1 / scale_of(store))
 
 
+def measure_all(graph: Graph, embeddings: Value, store: Store) -> Value:
+    """[batch, n] scaled squared distances to every stored example."""
+    scale = scale_of(store)
+    return squared_distances(graph, graph.each("MUL", embeddings, scale), store.embeddings * scale)
+
+
 def squared_distances(graph: Graph, embeddings: Value, stored: Operand) -> Value:
     """[batch, n] from differences, not a matrix product, so that an exact match gives zero."""
     gaps = graph.each("SQUARED_DIFFERENCE", graph.expand(embeddings, 1), stored)
