@@ -118,6 +118,13 @@ def test_short_files_in_each_encoding(read, encoding, word):
         assert read(f"a,label\n1,{word}{end}".encode(encoding)).labels.tolist() == [word]
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16", "utf-16-le", "utf-16-be"])
+def test_a_long_file_whose_only_accent_comes_last(read, encoding):
+    examples = read(("a,label\n" + f"1,{'x' * 60}\n" * 3000 + "2,é\n").encode(encoding))
+    assert examples.labels[-1] == "é"
+    assert examples.sources.tolist() == [f"t.csv:{line}" for line in range(2, 3003)]
+
+
 @pytest.mark.parametrize(
     ("text", "first", "label"),
     [

@@ -115,7 +115,11 @@ def label_array(labels: Sequence[object]) -> np.ndarray:
 
 
 def row_sources(name: str, rows: np.ndarray) -> np.ndarray:
-    return np.char.add(f"{name}:", rows.astype(f"U{len(str(rows.max()))}"))
+    # Joining ready-made halves is several times faster than writing each number.
+    thousands, units = np.divmod(rows, 1000)
+    starts = np.array([f"{name}:{n or ''}" for n in range(thousands.max() + 1)])
+    ends = np.array([[f"{n}", f"{n:03}"] for n in range(units.max() + 1)])
+    return np.char.add(starts[thousands], ends[units, np.sign(thousands)])
 
 
 def listing(items: Iterable[object], most: int = 12, separator: str = ", ") -> str:

@@ -19,6 +19,8 @@ from tfboundary.errors import DataError
 if TYPE_CHECKING:
     import pyarrow as pa
 
+_FEW_CODES = 20
+
 
 def read_even_csv(file: File, encoding: str, start: TextTable) -> TextTable | None:
     """The table that `start` begins, if Arrow is installed and finds just a row on each line."""
@@ -31,9 +33,9 @@ def read_even_csv(file: File, encoding: str, start: TextTable) -> TextTable | No
     words = pa.dictionary(pa.int32(), pa.string())
 
     def parse(types: dict[str, "pa.DataType"]) -> "pa.Table":
-        utf8 = encoding.lower().removesuffix("-sig")
-        reading = csv.ReadOptions(skip_rows=top - 1, column_names=names, encoding=utf8)
-        reading.use_threads, reading.block_size = False, max(2**20, 2000 * len(names))
+        reading = csv.ReadOptions(skip_rows=top - 1, column_names=names)
+        reading.encoding = encoding.lower().removesuffix("-sig")
+        reading.block_size = max(2**20, 2000 * len(names))
         converting = csv.ConvertOptions(column_types=types, include_columns=list(types))
         converting.null_values = numerals.MISSING_SPELLINGS
         with file.open() as stream:
@@ -43,22 +45,25 @@ def read_even_csv(file: File, encoding: str, start: TextTable) -> TextTable | No
 
     lines = np.arange(top, _count_lines(file) + 1)
     check_size(len(lines), len(names), file.name)
+    # A few codes may well be labels, which are wanted as typed.
+    numeric = {c for c, values in start.plain.items() if len(set(values)) > _FEW_CODES}
     try:
-        whole = parse({n: pa.float64() if int(n) in start.plain else words for n in names})
+        columns = parse({n: pa.float64() if int(n) in numeric else words for n in names}).columns
     except pa.ArrowException:
         return None
-    if len(whole) != len(lines):
+    if len(columns[0]) != len(lines):
         return None
     plain, texts, is_bare = {}, {}, np.ones(len(lines), bool)
-    columns, whole = whole.columns, None
     for index, header in enumerate(start.headers):
-        if index in start.plain:
+        if index in numeric:
             plain[index] = _numbers(columns.pop(0))
             is_empty = np.isnan(plain[index])
         else:
             texts[index] = cells = _cells(columns.pop(0))
             if any(v == header != "" or "\0" in v or v.startswith(' "') for v in cells.values):
                 return None
+            if (values := numerals.plain_numbers(cells.values)) is not None:
+                plain[index] = values[cells.codes]
             is_empty = np.array([not value.strip() for value in cells.values])[cells.codes]
         is_bare &= is_empty | (index == 0)
         pa.default_memory_pool().release_unused()
@@ -74,20 +79,26 @@ def read_even_csv(file: File, encoding: str, start: TextTable) -> TextTable | No
 def _count_lines(file: File) -> int:
     count, last = 1, b""
     with file.open() as stream:
-        while block := stream.read(2**20):
-            count, last = count + block.count(b"\n"), block
+        while block := stream.read(2**18):
+            count, last = count + np.count_nonzero(np.frombuffer(block, "u1") == ord("\n")), block
     return count - last[len(last.rstrip()) :].count(b"\n")
 
 
+# Arrow's to_numpy would import pandas, which takes as long as a million rows do.
+
+
 def _numbers(column: "pa.ChunkedArray") -> np.ndarray:
-    return np.array(column.cast("float64", safe=False).to_numpy())
+    import pyarrow as pa
+
+    batches = pa.Table.from_arrays([column], ["x"]).to_batches()
+    return np.concatenate([batch.to_tensor(null_to_nan=True) for batch in batches], dtype=float)[
+        :, 0
+    ]
 
 
 def _cells(column: "pa.ChunkedArray") -> Cells:
-    coded = column.dictionary_encode(null_encoding="encode").combine_chunks()
-    values = [*map(numerals.text_of, coded.dictionary.to_pylist()), ""]
-    codes = coded.indices.fill_null(len(values) - 1).to_numpy()
-    return Cells(values if coded.null_count else values[:-1], codes)
+    coded = column.combine_chunks()
+    return Cells(coded.dictionary.to_pylist(), np.from_dlpack(coded.indices))
 
 
 def read_parquet(shards: Sequence[File]) -> TextTable:
@@ -113,12 +124,12 @@ def read_parquet(shards: Sequence[File]) -> TextTable:
                 np.array([*described[headers[index]]["names"], ""])[codes].tolist()
             )
         elif pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-            plain[index] = _numbers(column)
+            plain[index] = column.to_numpy().astype(float)
         elif pa.types.is_dictionary(column.type):
             categorical.add(index)
 
     def typed(index: int) -> Cells:
-        return texts.get(index) or Cells.of(_cells(whole.column(index)).tolist())
+        return texts.get(index) or Cells.of(list(map(numerals.text_of, whole[index].to_pylist())))
 
     lines = np.arange(len(whole))
     return TextTable(name, headers, lines, typed, plain, categorical=categorical, embedded=embedded)

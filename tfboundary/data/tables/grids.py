@@ -1,7 +1,6 @@
 """Finds the table among rows of text: its header and its rows, without titles and notes."""
 
 import collections
-import contextlib
 import itertools
 import logging
 import re
@@ -18,7 +17,6 @@ from tfboundary.errors import DataError
 _log = logging.getLogger("tfboundary")
 SAMPLE_ROWS = 200
 _CHUNK_CELLS = 2**16
-_AS_NAN = dict.fromkeys(numerals.MISSING_SPELLINGS, "nan")
 
 Row = tuple[int, list[str]]
 """A line number and the cells that start there."""
@@ -84,11 +82,8 @@ def gather(rows: Iterator[Row], name: str, headers: list[str]) -> TextTable:
     def typed(column: int) -> list[str]:
         return "\0".join(texts[column]).split("\0")
 
-    plain = {}
-    for index in (i for i, parts in enumerate(texts) if not any("_" in part for part in parts)):
-        with contextlib.suppress(ValueError):
-            values = typed(index)
-            plain[index] = np.fromiter(map(float, map(_AS_NAN.get, values, values)), np.float64)
+    parsed = {column: numerals.plain_numbers(typed(column)) for column in range(len(headers))}
+    plain = {column: values for column, values in parsed.items() if values is not None}
     return TextTable(name, headers, np.array(lines), lambda c: Cells.of(typed(c)), plain)
 
 

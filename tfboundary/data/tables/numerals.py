@@ -4,6 +4,8 @@ import math
 import re
 import unicodedata
 
+import numpy as np
+
 _MISSING_TEXT = frozenset(
     ["", "na", "n/a", "n.a.", "nan", "null", "?", "#n/a", "#na", "<na>", "\\n", "#null!"]
 )
@@ -13,6 +15,7 @@ _MISSING_NUMBER = _MISSING_TEXT | {
     "#ref!",
 }  # fmt: skip
 MISSING_SPELLINGS = [f(m) for m in _MISSING_TEXT for f in (str.lower, str.upper)] + ["NaN"]
+_AS_NAN = dict.fromkeys(MISSING_SPELLINGS, "nan")
 _CURRENCY = r"(?:[$€£¥₹]|USD|EUR|GBP|CHF)"
 _DRESSED = re.compile(
     rf"'?(?P<open>\()?(?P<sign>[-+])?(?:{_CURRENCY}\s?(?P<late_sign>-)?)?"
@@ -32,6 +35,15 @@ _MAX_LENGTH = 400
 
 def is_missing_text(cell: str) -> bool:
     return cell.lower() in _MISSING_TEXT
+
+
+def plain_numbers(cells: list[str]) -> np.ndarray | None:
+    """The values, if all are missing or as a program prints numbers: the usual, quick case."""
+    try:
+        values = np.fromiter(map(float, map(_AS_NAN.get, cells, cells)), np.float64)
+    except ValueError:
+        return None
+    return None if "_" in "".join(cells) else values
 
 
 def parse(cell: str, decimal_mark: str) -> float | None:

@@ -27,9 +27,11 @@ def name_key(name: str) -> str:
 
 
 def open_text(stream: IO[bytes], name: str) -> io.TextIOWrapper:
-    content = stream.read()
+    # The start, and the first block beyond ASCII: more would tell nothing and take long.
+    blocks = iter(lambda: stream.read(2**16) + stream.readline(), b"")
+    sample = next(blocks, b"") + next((block for block in blocks if not block.isascii()), b"")
     detect = library("chardet", "chardet", "text files").detect
-    encoding = detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1)["encoding"]
+    encoding = detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)["encoding"]
     if encoding is None:
         raise DataError(
             f"{name} is not text. Unpack it, or save a table as CSV and arrays as .npz."
