@@ -14,6 +14,7 @@ from pyarrow import parquet
 from tfboundary.data import InputSpec, load, splits
 from tfboundary.data.reading import UnlabelledError
 from tfboundary.errors import DataError
+from tfboundary.recipes import sources
 
 PETS = ("cat", "dog")
 
@@ -313,3 +314,8 @@ def test_tables_in_a_folder_or_an_archive(tmp_path, expected, layout):
     for source in folder, shutil.make_archive(folder, "zip", tmp_path, "set"):
         assert splits(source) == expected
         assert load(source).inputs.ravel().tolist() == list(range(6))
+
+
+def test_commands_score_on_validation_if_the_test_split_has_no_labels(tmp_path):
+    write(tmp_path, photos("train/{y}/{n}.jpg", "valid/{y}/{n}.jpg", "test/{n}.jpg"))
+    assert sources.read(tmp_path, sources.TEST, None).sources[0] == "valid/cat/0.jpg"

@@ -60,10 +60,14 @@ def declared(options: type[Declared], *names: str) -> Callable[[], dict[str, Any
 def reading() -> None:
     """Defines the flags that `reading_options` gathers."""
     flags.DEFINE_string("label_column", None, "A table's label column, if it cannot be inferred.")
+    flags.DEFINE_string(
+        "label_pattern", None, "A regular expression whose first group is a file name's label."
+    )
     flags.DEFINE_bool(
         "skip_unreadable", False, "List and skip broken photos and unlabelled rows, not stop."
     )
 
 
 def reading_options() -> dict[str, Any]:
-    return {name: flags.FLAGS[name].value for name in ("label_column", "skip_unreadable")}
+    names = "label_column", "label_pattern", "skip_unreadable"
+    return {name: flags.FLAGS[name].value for name in names}

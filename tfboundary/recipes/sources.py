@@ -7,6 +7,7 @@ from typing import Any
 
 from tfboundary import data
 from tfboundary.data import Examples, InputSpec
+from tfboundary.data.reading import UnlabelledError
 from tfboundary.recipes.devices import start_tensorflow
 
 _LOG = logging.getLogger("tfboundary")
@@ -38,7 +39,12 @@ def read(source: Any, splits: tuple[str, ...], spec: InputSpec | None, **options
         checked = data.prepare(source, spec or source.spec)
         return dataclasses.replace(source, inputs=checked.inputs, spec=checked.spec)
     split = split_to_use(source, splits)
-    examples = data.load(source, split, spec=spec, **{"progress": True, **options})
+    try:
+        examples = data.load(source, split, spec=spec, **{"progress": True, **options})
+    except UnlabelledError:  # As a competition's test split is.
+        if others := tuple(s for s in splits if s != split and s in splits_of(source)):
+            return read(source, others[:1], spec, **options)
+        raise
     name = source if isinstance(source, str | os.PathLike) else f"a {type(source).__name__}"
     _LOG.info(
         "Read %d rows from %s.", len(examples), f"the {split} split of {name}" if split else name
