@@ -193,6 +193,7 @@ def test_layout(tmp_path, name, is_packed):
         ("{y}/{n}.jpg", ("freight_train", "test_tube")),
         ("{y}/a.{n}.jpg", ("greek/alpha", "latin/beta")),
         ("train/{y}/{n}.jpg", ("train", "car")),
+        ("train/{y}/{n}.jpg", ("valid", "invalid")),
         ("train/{y}/{n}.jpg", ("images", "drawings")),
         ("{y}_{n}.jpg", ("great_dane", "Shiba Inu")),
         ("{y}.{n}.jpg", ("class1", "unknown")),
@@ -306,6 +307,7 @@ ROWS = ("a,label", "{n},{y}")
         (("train", "test"), {"X_TRAIN.tsv": ROWS, "X_TEST.tsv": ROWS, "X_TRAIN.txt": ("", "x")}),
         (("train",), {"train.csv": ROWS, "training_log.csv": ("epoch,loss", "{n},1")}),
         (("train",), {"train.csv": ROWS, "about.png": None}),
+        (("train", "test"), {"log_train.csv": ROWS, "test.csv": ROWS, "testData.csv": ROWS}),
         (("train",), {"train.csv": ROWS, "plots/a/x.png": None, "plots/b/x.png": None}),
     ],
 )

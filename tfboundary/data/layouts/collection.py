@@ -33,7 +33,8 @@ class FileCollection:
         self._places = {path: places[f] for path, f in folders.items() if f in places}
         # A list that states a split says all that is in it. Folders place the other files.
         self._members: dict[str | None, dict[Parts, None]] = collections.defaultdict(dict)
-        for each in lists:
+        is_divided = any(split for split, _ in places.values())
+        for each in (each for each in lists if each.is_official or not is_divided):
             for path, split in zip(each.paths, each.splits, strict=True):
                 if split:
                     self._members[split][path] = None

@@ -72,14 +72,20 @@ def folder_labels(
     for split, path in places:
         for depth, part in enumerate(path):
             children[split, path[:depth]].add(part)
-    # "raw" says something if it has a sibling anywhere.
-    telling = {(len(at), p) for (_, at), parts in children.items() if len(parts) > 1 for p in parts}
+    forks = {(split, len(above)) for (split, above), parts in children.items() if len(parts) > 1}
+    # "raw" says something if it stands among others in any split.
+    telling = {
+        (n, part) for split, path in places for n, part in enumerate(path) if (split, n) in forks
+    }
+
+    def is_silent(split: str | None, above: str, part: str) -> bool:
+        return part == above or says_nothing(part, above) or split == (split_in(part) or "")
+
     kept = {
         (split, path): tuple(
             part
-            for depth, (above, part) in enumerate(zip(("", *path), path, strict=False))
-            if (depth, part) in telling
-            or not (part == above or says_nothing(part, above) or split == (split_in(part) or ""))
+            for depth, part in enumerate(path)
+            if (depth, part) in telling or not is_silent(split, ("", *path)[depth], part)
         )
         for split, path in places
     }

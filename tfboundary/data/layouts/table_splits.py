@@ -7,7 +7,7 @@ from pathlib import Path
 from tfboundary.data.reading import File, Parts, Tree, ending, listing
 from tfboundary.data.tables.cells import TextTable
 from tfboundary.data.tables.formats import open_table
-from tfboundary.data.words import says_nothing, split_in
+from tfboundary.data.words import says_nothing, split_in, split_named
 from tfboundary.errors import DataError
 
 # Of the same table in several formats, the earliest here is read.
@@ -22,27 +22,28 @@ def split_of(path: Parts) -> str | None:
     return split_in(path[-1]) or split_in("".join(path[-2:-1]))
 
 
-def _rank(path: Parts) -> tuple[bool, bool, int, int]:
+def _rank(path: Parts) -> tuple[bool, int, int]:
     end = ending(path[-1])
-    is_split = bool(split_of(path)) or end == ".data"
-    return bool(_BY_PRODUCT.search(path[-1])), not is_split, len(path), _RANK[end]
+    return not (split_of(path) or end == ".data"), len(path), _RANK[end]
 
 
 def table_paths(tree: Tree) -> list[Parts]:
-    """The likeliest to be data first."""
-    paths = [path for path in sorted(tree) if ending(path[-1]) in _RANK]
-    return sorted(paths, key=_rank)
+    return sorted(path for path in tree if ending(path[-1]) in _RANK)
 
 
 def table_splits(tree: Tree, name: str) -> dict[str | None, list[File]]:
     """The file, or the shards, of each split."""
     paths = [path for path in table_paths(tree) if ending(path[-1]) != ".txt" or split_of(path)]
-    paths = [path for path in paths if _rank(path) == _rank(paths[0])]
+    if "train" in map(split_of, proper := [p for p in paths if not _BY_PRODUCT.search(p[-1])]):
+        paths = proper
+    best = min(map(_rank, paths), default=None)
+    paths = [path for path in paths if _rank(path) == best]
     found: dict[str | None, list[File]] = {}
     for path in paths:
         split = split_of(path) or ("train" if any(map(split_of, paths)) else None)  # adult.data
         found.setdefault(split, []).append(File("/".join(path), tree[path]))
     for split, files in found.items():
+        files[:] = [file for file in files if split_named(Path(file.name).stem)] or files
         if len(files) > 1 and not all(_SHARD.search(file.name) for file in files):
             raise DataError(
                 f"{name} has several {f'{split} ' if split else ''}tables: "
