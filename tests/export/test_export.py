@@ -10,6 +10,7 @@ from keras import layers
 from sklearn.datasets import load_digits
 
 import tfboundary as tfb
+from tfboundary.classifier.base import engine_of
 from tfboundary.data import Column, Examples, InputSpec
 from tfboundary.errors import BoundaryError, StoreError
 from tfboundary.export import convert as _convert
@@ -205,6 +206,13 @@ def test_a_mixed_precision_encoder_is_exported_in_float32(path):
     assert dense.compute_dtype == "bfloat16"
     exact = np.maximum(X.reshape(-1, 64) / 16 @ dense.kernel.numpy(), 0)
     np.testing.assert_allclose(Classifier(path).embed(X), exact, atol=1e-5)
+
+
+def test_a_gpus_coarse_products_do_not_fail_the_comparison(model, path, monkeypatch):
+    engine, is_coarse = engine_of(model), tf.config.experimental.tensor_float_32_execution_enabled
+    embed = engine.embed_batch
+    monkeypatch.setattr(engine, "embed_batch", lambda x: embed(x) * (1.02 if is_coarse() else 1))
+    assert tfb.export_tflite(model, path).agreement == 1 and is_coarse()
 
 
 @contextlib.contextmanager

@@ -99,14 +99,11 @@ def _without_gaps(samples: np.ndarray) -> np.ndarray:
 def _explain(error: Exception) -> str:
     names = sorted({"".join(groups) for groups in _UNCONVERTED.findall(str(error))})
     if names:
+        is_recurrent = any(name.startswith(("TensorList", "CudnnRNN")) for name in names)
+        hint = " A recurrent layer converts with unroll=True." if is_recurrent else ""
         return (
             f"The encoder cannot be exported: LiteRT has no builtin operator for "
-            f"{', '.join(names)} as it is used here. Replace the layer that needs it."
-            + (
-                " A recurrent layer converts with unroll=True."
-                if "TensorList" in str(names)
-                else ""
-            )
+            f"{', '.join(names)} as it is used here. Replace the layer that needs it.{hint}"
         )
     lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [repr(error)]
     return f"The encoder cannot be exported: {lines[0][:400]}"

@@ -1,9 +1,10 @@
-"""An encoder trained in mixed precision is exported in float32, which its weights already are."""
+"""Keeps Keras in full float32 while it is converted, and while a file is held against it."""
 
 import contextlib
 from collections.abc import Iterator
 
 import keras
+import tensorflow as tf
 
 
 def mixed_layers(encoder: keras.Layer) -> list[keras.Layer]:
@@ -22,3 +23,14 @@ def in_float32(encoder: keras.Layer) -> Iterator[None]:
             stack.callback(setattr, layer, "dtype_policy", layer.dtype_policy)
             layer.dtype_policy = "float32"
         yield
+
+
+@contextlib.contextmanager
+def without_tensor_float_32() -> Iterator[None]:
+    """A recent GPU otherwise rounds the factors of some products, by their shapes, to ten bits."""
+    was_on = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(was_on)

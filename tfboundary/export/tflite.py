@@ -17,7 +17,7 @@ from tfboundary.data.examples import Rows
 from tfboundary.data.inputs import with_labels
 from tfboundary.data.kinds import kind_of
 from tfboundary.errors import BoundaryError
-from tfboundary.export import convert, verify
+from tfboundary.export import convert, precision, verify
 from tfboundary.export.report import ExportReport
 from tfboundary.litert import assembly
 from tfboundary.litert.layout import Layout
@@ -85,7 +85,7 @@ def export_tflite(
     if not isinstance(live, LiveStore):
         raise BoundaryError(f"Only a BoundaryModel can be exported, not a {type(model).__name__}.")
     check_ending(path, ".tflite")
-    with live.using_store() as store:
+    with live.using_store() as store, precision.without_tensor_float_32():
         layout.check(store)
         raw = None if quantize == "none" else store.raw_inputs("Quantising")
         inputs, labels, compared_on = _rows_to_compare(store, data)

@@ -18,7 +18,7 @@ from tfboundary.store.store import Store
 if TYPE_CHECKING:
     from tfboundary.training.model import BoundaryModel
 
-# Rounding differs between kernels, and a GPU's float32 matrix products keep only ten bits.
+# Rounding differs between kernels, and adds up over a deep network.
 _EMBEDDING_TOLERANCE = 1e-2
 _MIXED_PRECISION_TOLERANCE = 1e-1
 _TIMING_SECONDS = 0.1

@@ -17,6 +17,7 @@ from tfboundary.export import convert, export_tflite
 from tfboundary.lab.benchmarks.accuracy import PLAIN_DBS
 from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of
 from tfboundary.litert.flatbuffer import ModelBuilder
+from tfboundary.litert.layout import Layout
 from tfboundary.recipes import recipe
 from tfboundary.runtime import Classifier
 from tfboundary.training import loop
@@ -123,8 +124,8 @@ def _softmax_file(model: BoundaryModel, folder: str) -> Path:
         return keras.ops.softmax(network(keras.ops.cast(x, "float32"), training=False))
 
     probabilities(np.zeros((1, *model.spec.shape)))
-    converted = convert.convert(network, probabilities, model.spec)
-    builder = ModelBuilder(converted)
+    converted, _ = convert.convert(network, probabilities, model.spec, Layout())
+    builder = ModelBuilder(converted, Layout())
     builder.subgraphs, builder.signatures = converted.subgraphs, converted.signatureDefs
     path = Path(folder, "softmax.tflite")
     path.write_bytes(builder.pack({}))
