@@ -42,6 +42,8 @@ setup(
         "pyarrow>=17",
         "scikit-learn>=1.6",
         "scipy>=1.13",
+        "soundfile>=0.13",
+        "soxr>=0.5",
         "tensorflow>=2.21",
         "tensorflow-datasets>=4.9.10",  # Older ones fail beside protobuf 7.
         "threadpoolctl>=3.1",

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfboundary.data.spec import InputSpec
+from tfboundary.data.windows import span_of
 from tfboundary.store.labels import Label
 from tfboundary.store.store import StoredExample
 
@@ -54,6 +55,7 @@ class Answer:
     def to_json(self) -> dict[str, Any]:
         return {
             "input": self.source,
+            **span_of(self.source),
             "label": self.label,
             "confidence": self.confidence,
             "unknown": self.unknown,

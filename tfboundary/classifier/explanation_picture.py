@@ -9,7 +9,6 @@ from PIL import Image
 from tfboundary.classifier import explanation_text as words
 from tfboundary.classifier.answer import Answer, Neighbor
 from tfboundary.classifier.sheet import CARD, MUTED, RULE, SCALE, Sheet, text_width
-from tfboundary.data import drawing
 from tfboundary.data.drawing import INK, WASH
 from tfboundary.data.kinds import kind_of
 from tfboundary.data.spec import InputSpec
@@ -32,20 +31,17 @@ class Painter:
 
     def stored(self, example: StoredExample, side: int) -> Image.Image | None:
         """A stored example's picture, or None if nothing of it was kept."""
-        if example.input is not None:
-            return self.input(example.input, side)
-        return None if example.thumbnail is None else drawing.pixels(example.thumbnail / 255, side)
+        values = self.values_of(example)
+        return None if values is None else self.input(values, side)
+
+    def values_of(self, example: StoredExample) -> np.ndarray | None:
+        if example.input is None and example.thumbnail is not None:
+            return self._kind.from_thumbnail(example.thumbnail)
+        return example.input
 
     def input(self, values: np.ndarray, side: int) -> Image.Image:
         """A picture that fits a square."""
-        bounds = np.array([*self._bounds, *self._kind.bounds(values)], float)
-        low, high = np.fmin.reduce(bounds), np.fmax.reduce(bounds)
-        is_flat = low == high
-        low, high = (
-            np.where(is_flat, np.fmin(low, 0), low),
-            np.where(is_flat, np.fmax(high, 1), high),
-        )
-        return self._kind.draw(np.nan_to_num((values - low) / (high - low)), side)
+        return self._kind.draw(values, np.array([*self._bounds, *self._kind.bounds(values)]), side)
 
 
 def draw_png(explanations: Sequence[Answer], limit: int) -> bytes:

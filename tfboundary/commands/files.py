@@ -13,7 +13,7 @@ import numpy as np
 
 from tfboundary import data
 from tfboundary.data import Examples, InputSpec
-from tfboundary.data.reading import is_photo_name
+from tfboundary.data.media import medium_for
 from tfboundary.errors import BoundaryError, DataError, FileFormatError
 from tfboundary.paths import (
     PathLike,
@@ -85,12 +85,12 @@ def read_with_any_labels(
 
 
 def read_queries(source: str, spec: InputSpec, **options: Any) -> Examples | None:
-    """Unlabelled rows, named so as to be found again. None for a photo that is to be skipped."""
+    """Unlabelled rows, named so as to be found again. None for a file that is to be skipped."""
     try:
         split = split_to_use(source, TEST)
         examples = data.load(source, split, spec=spec, require_labels=False, **options)
     except DataError as error:
-        if not (options.get("skip_unreadable") and is_photo_name(source)):
+        if not (options.get("skip_unreadable") and medium_for(spec).owns(source)):
             raise
         _LOG.warning("Skipped: %s", error)
         return None

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from tfboundary.data.examples import Examples
 from tfboundary.data.kinds import kind_of
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import DataError
@@ -19,6 +20,14 @@ def rows_per_chunk(shape: tuple[int, ...]) -> int:
 def is_batch(shape: tuple[int, ...], spec: InputSpec) -> bool:
     """Whether an array of this shape is rows that a plain reshape brings to the spec."""
     return len(shape) > 0 and kind_of(spec).is_input(shape[1:])
+
+
+def examples_in(array: np.ndarray, spec: InputSpec, name: str = "") -> Examples:
+    """What `conform` gives, or the windows of an array that is one long recording."""
+    if not (windows := kind_of(spec).windows(array) if array.dtype.kind in "iuf" else []):
+        return Examples(conform(array, spec), None, spec)
+    inputs = conform(np.array([window.values for window in windows]), spec)
+    return Examples(inputs, None, spec, np.array([name + window.place for window in windows]))
 
 
 def conform(array: np.ndarray, spec: InputSpec, first_row: int = 0) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Levels from 0 to 1 as pixels or as curves, with Pillow alone, which is all that a device has."""
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 INK, WASH = "#1b2430", "#f3f5f8"
 _LINE_COLORS = ("#1d63c9", "#b95e0a", "#1a7f4b", "#8a3fb3", "#c0322b", "#0e7c8c")
@@ -15,6 +15,12 @@ def pixels(levels: np.ndarray, side: int) -> Image.Image:
     is_coarse = zoom >= 2 and max(image.size) <= 40
     method = Image.Resampling.NEAREST if is_coarse else Image.Resampling.LANCZOS
     return image.resize((width, height), method)
+
+
+def heat_map(levels: np.ndarray, side: int) -> Image.Image:
+    """Fills a square, from dark for 0 to bright for 1."""
+    grey = Image.fromarray(np.rint(levels.clip(0, 1) * 255).astype(np.uint8))
+    return ImageOps.colorize(grey.resize((side, side)), "#10122b", "#fff3b0", "#c2407a")
 
 
 def curves(levels: np.ndarray, side: int) -> Image.Image:

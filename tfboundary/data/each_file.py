@@ -13,6 +13,7 @@ from tfboundary.errors import DataError
 
 _log = logging.getLogger("tfboundary")
 _THREADS = min(8, os.cpu_count() or 1)
+_SAMPLE_FILES = 256
 _Result = TypeVar("_Result")
 
 
@@ -44,6 +45,12 @@ def read_each(
         )
     if faults:
         _log.warning("Skipped %s that cannot be read:\n  %s", counted, lines)
+
+
+def sampled(files: Sequence[File], read: Callable[[IO[bytes]], _Result]) -> list[_Result]:
+    """The results of the readable ones among a few hundred files, to infer a spec from."""
+    results = _in_threads(read, files[:: 1 + len(files) // _SAMPLE_FILES])
+    return [result for result in results if not isinstance(result, DataError)]
 
 
 def attempt(read: Callable[[IO[bytes]], _Result], file: File) -> _Result | DataError:

@@ -1,18 +1,23 @@
 """The one check and conversion of inputs that a caller holds in memory."""
 
 import copy
+import dataclasses
 import os
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tfboundary.data import checks, streams
 from tfboundary.data.examples import Examples, Rows
 from tfboundary.data.kinds import kind_of
-from tfboundary.data.reading import ReadOptions, from_paths
+from tfboundary.data.media import medium_for
+from tfboundary.data.reading import ReadOptions, from_paths, listing
 from tfboundary.data.spec import Column, InputSpec
 from tfboundary.errors import DataError
+from tfboundary.paths import PathLike
 
 
 def prepare(inputs: Any, spec: InputSpec) -> Examples:
@@ -20,8 +25,9 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
 
     Args:
         inputs: A batch or one input, as an array, nested lists or an eager tensor; `Examples`
-            or their `inputs`; image paths; PIL images; uint8 photos of any size; a pandas
-            DataFrame, whose columns are matched by name; or a batched dataset.
+            or their `inputs`; paths of photos, sounds or recordings; PIL images; uint8 photos of
+            any size; a pandas DataFrame, whose columns are matched by name; or a batched dataset.
+            A long recording gives a row for each window.
         spec: What the model takes.
 
     Returns:
@@ -32,7 +38,7 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
             cannot take.
     """
     if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "biuf":
-        return Examples(checks.conform(_unmasked(inputs), spec), None, spec)
+        return checks.examples_in(_unmasked(inputs), spec)
     if isinstance(inputs, Examples):
         return _from_examples(inputs, spec)
     if streams.is_dataset(inputs):
@@ -51,16 +57,17 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
         return Examples(_checked_rows(inputs, spec), None, spec)
     if isinstance(inputs, list | tuple) and inputs:
         if not spec.columns and all(map(_is_path, inputs)):
-            return _from_paths(inputs, spec)
+            options = ReadOptions(spec, require_labels=False)
+            return medium_for(spec).read(from_paths(inputs), options)
         if all(map(_is_pil, inputs)):
-            from tfboundary.data.photos import pixels
+            from tfboundary.data.photos import photo_files, pixels
 
-            pixels.require_photo_model(spec)
+            photo_files.require_photo_model(spec)
             return Examples(np.stack([pixels.fit_pil(i, spec.shape) for i in inputs]), None, spec)
         if _are_arrays_of_mixed_shapes(inputs):
             batches = [checks.conform(kind_of(spec).alone(each), spec) for each in inputs]
             return Examples(np.concatenate(batches), None, spec)
-    return Examples(checks.conform(_as_numbers(inputs, spec), spec), None, spec)
+    return checks.examples_in(_as_numbers(inputs, spec), spec)
 
 
 def with_labels(x: Any, y: Any, spec: InputSpec, ids: Any = None) -> tuple[Examples, Any]:
@@ -68,9 +75,12 @@ def with_labels(x: Any, y: Any, spec: InputSpec, ids: Any = None) -> tuple[Examp
     if streams.is_dataset(x):
         streams.refuse_beside(y, ids)
         return _from_dataset(x, spec)
+    paths = [x] if _is_path(x) else x if isinstance(x, list | tuple) else ()
+    if paths and y is not None and not spec.columns and all(map(_is_path, paths)):
+        return _labelled_files(paths, y, spec), ids
     rows = prepare(x, spec)
     labels = x.labels if y is None and isinstance(x, Examples) else y
-    return Examples(rows.inputs, labels, spec, rows.sources), ids
+    return dataclasses.replace(rows, labels=labels), ids
 
 
 def _from_dataset(dataset: Any, spec: InputSpec) -> tuple[Examples, np.ndarray | None]:
@@ -139,10 +149,20 @@ def _from_examples(examples: Examples, spec: InputSpec) -> Examples:
     inputs = examples.inputs
     form = getattr(inputs, "shape", ())[1:], getattr(inputs, "dtype", None)
     if examples.spec == spec and len(examples) and form == (spec.shape, spec.dtype):
-        return Examples(inputs, None, spec, examples.sources)
+        return Examples(inputs, None, spec, examples.sources, examples.groups)
     if examples.spec.columns and spec.columns and examples.spec.columns != spec.columns:
         inputs = _recoded(np.asarray(inputs[:]), examples.spec.columns, spec.columns)
-    return Examples(prepare(inputs, spec).inputs, None, spec, examples.sources)
+    if examples.spec.rate and spec.rate and examples.spec.rate != spec.rate:
+        raise DataError(
+            f"These examples have {examples.spec.rate:g} samples a second, and the model takes "
+            f"{spec.rate:g}. Load them from their source with the model's input spec."
+        )
+    if examples.spec.channels and spec.channels and examples.spec.channels != spec.channels:
+        raise DataError(
+            f"These examples have the channels {listing(examples.spec.channels)}, and the model "
+            f"takes {listing(spec.channels)}. Load them from their source with its input spec."
+        )
+    return Examples(prepare(inputs, spec).inputs, None, spec, examples.sources, examples.groups)
 
 
 def _recoded(rows: np.ndarray, given: tuple[Column, ...], wanted: tuple[Column, ...]) -> np.ndarray:
@@ -164,10 +184,13 @@ def _recoded(rows: np.ndarray, given: tuple[Column, ...], wanted: tuple[Column, 
     return recoded
 
 
-def _from_paths(paths: list[Any] | tuple[Any, ...], spec: InputSpec) -> Examples:
-    from tfboundary.data.photos import photo_files
-
-    return photo_files.read_photos(from_paths(paths), ReadOptions(spec, require_labels=False))
+def _labelled_files(paths: Sequence[PathLike], labels: ArrayLike, spec: InputSpec) -> Examples:
+    """A file's label goes to each of its windows."""
+    files = [dataclasses.replace(file, label=at) for at, file in enumerate(from_paths(paths))]
+    rows = medium_for(spec).read(files, ReadOptions(spec))
+    if len(rows) != len(files) and np.shape(labels)[:1] == (len(files),):
+        labels = np.asarray(labels)[rows.labels]
+    return dataclasses.replace(rows, labels=labels)  # type: ignore[arg-type]
 
 
 class _ConformedRows:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from tfboundary.data.spec import Column, InputSpec
+from tfboundary.data.windows import Window
 from tfboundary.errors import DataError
 
 if TYPE_CHECKING:
@@ -52,6 +53,10 @@ class Kind:
         """The batch for an array of another shape, if this kind has a rule for making one."""
         raise DataError(self.wrong_shape(array))
 
+    def windows(self, array: np.ndarray) -> list[Window]:
+        """The inputs that an array holds if it is one long recording. Otherwise none."""
+        return []
+
     def wrong_shape(self, array: np.ndarray) -> str:
         wanted = ", ".join(["n", *map(str, self.spec.shape)])
         return f"The model takes inputs of shape ({wanted}), but got {array.shape}."
@@ -68,16 +73,27 @@ class Kind:
         """[2, ...] the least and the most that a picture of this input has to span."""
         return np.array([np.fmin.reduce(values, None), np.fmax.reduce(values, None)], float)
 
-    def draw(self, levels: np.ndarray, side: int) -> "Image":
-        """A picture that fits a square, of an input that is scaled to 0..1 within its bounds."""
+    def draw(self, values: np.ndarray, bounds: np.ndarray, side: int) -> "Image":
+        """A picture that fits a square, and spans the `bounds` of all that are shown with it."""
         from tfboundary.data import drawing
 
-        return drawing.curves(levels.reshape(-1, 1), side)
+        return drawing.curves(levels(values, bounds).reshape(-1, 1), side)
 
     def thumbnail(self, values: np.ndarray) -> np.ndarray | None:
-        """uint8 pixels that a file keeps in place of a large input. None keeps the input."""
+        """The bytes that a file keeps in place of a large input. None keeps the input."""
         return None
+
+    def from_thumbnail(self, thumbnail: np.ndarray) -> np.ndarray:
+        """What to draw or play in place of the input."""
+        return thumbnail
 
     def audio(self, values: np.ndarray) -> bytes | None:
         """A WAV file of an input that can be listened to."""
         return None
+
+
+def levels(values: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Values from 0 to 1, on a scale that spans all of the bounds."""
+    low, high = np.fmin.reduce(bounds), np.fmax.reduce(bounds)
+    low, high = np.where(low == high, [np.fmin(low, 0), np.fmax(high, 1)], [low, high])
+    return np.nan_to_num((values - low) / (high - low))

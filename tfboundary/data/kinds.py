@@ -3,11 +3,20 @@
 from tfboundary.data.arrays.kind import Arrays
 from tfboundary.data.kind import Kind
 from tfboundary.data.photos.kind import Pictures
+from tfboundary.data.signals.series import Series
+from tfboundary.data.signals.sound import Sound
 from tfboundary.data.spec import InputSpec
 from tfboundary.data.tables.kind import TableRows
+from tfboundary.errors import DataError
 
-_KINDS = (Pictures, TableRows, Arrays)
+_KINDS = (Pictures, TableRows, Sound, Series, Arrays)
 
 
 def kind_of(spec: InputSpec) -> Kind:
     return next(kind for kind in _KINDS if kind.describes(spec))(spec)
+
+
+def require(kind: type[Kind], spec: InputSpec, found: str) -> None:
+    """Refuses what was `found` to a model that takes another kind of input."""
+    if not kind.describes(spec):
+        raise DataError(f"The model takes {kind_of(spec).noun} of shape {spec.shape}, not {found}.")

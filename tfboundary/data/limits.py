@@ -4,6 +4,12 @@ MAX_IMAGE_PIXELS = 120_000_000
 MAX_IMAGE_SIDE = 4096
 """Of a model's input, not of the photos that are resized to it."""
 MAX_INPUT_VALUES = 2**28
+MAX_SOUND_SECONDS = 3600
+MIN_SOUND_RATE, MAX_SOUND_RATE = 1000, 384_000
+MAX_UPSAMPLING = 10
+"""How many times its own rate a recording may be brought to."""
+MAX_WINDOW = 2**20
+"""In samples or rows."""
 MAX_COLUMNS = 100_000
 MAX_TABLE_CELLS = 500_000_000
 MAX_SHEET_CELLS = 20_000_000

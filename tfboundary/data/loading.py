@@ -10,13 +10,11 @@ from typing import TYPE_CHECKING, Union
 
 from tfboundary.data import limits
 from tfboundary.data.examples import Examples
-from tfboundary.data.media import PHOTOS, Medium, medium_of
+from tfboundary.data.media import PHOTOS, medium_of, read_alone
 from tfboundary.data.reading import (
     File,
-    Opener,
     ReadOptions,
     Source,
-    UnlabelledError,
     listing,
     on_disk,
     portable,
@@ -61,12 +59,14 @@ def load(
     progress: bool = False,
     label_pattern: str | None = None,
     keep_cells: bool = False,
+    window: float | None = None,
 ) -> Examples:
     """Reads labelled examples from a file, a folder, `tfds:NAME` or a pandas DataFrame.
 
     Args:
-        source: Photos (a folder, an archive, or a list of path and label), a table (CSV, .xlsx,
-            Parquet, ARFF, libsvm or a DataFrame), arrays (.npz, .npy or IDX files) or `tfds:NAME`.
+        source: Photos or sounds (a folder, an archive, or a list of path and label), recordings
+            (CSV files in class folders), a table (CSV, .xlsx, Parquet, ARFF, libsvm or a
+            DataFrame), arrays (.npz, .npy or IDX files) or `tfds:NAME`.
         split: "train", "validation" or "test". None means "train", or the only split. A source
             without splits gives all its rows, whatever this is.
         spec: A trained model's input, which the examples are brought to. None infers it.
@@ -80,13 +80,25 @@ def load(
         label_pattern: A regular expression whose first group takes the label from a file's name
             or, if it has a slash, from its path below the split. It overrides folders and lists.
         keep_cells: Give a table's cells, as typed, in `Examples.cells`.
+        window: How long one input is, of sounds or recordings, when there is no `spec`: in
+            seconds, or in rows for recordings without times. By default it follows the files.
 
     Raises:
         DataError: The source is missing, unreadable, ambiguous, or does not suit `spec`.
     """
+    if window is not None and not 0 < window <= limits.MAX_WINDOW:
+        raise DataError(f"window must be a length in seconds or rows, above zero, not {window}.")
     size, pattern = _height_and_width(image_size), _compiled(label_pattern)
     options = ReadOptions(
-        spec, label_column, size, skip_unreadable, require_labels, progress, pattern, keep_cells
+        spec,
+        label_column,
+        size,
+        skip_unreadable,
+        require_labels,
+        progress,
+        pattern,
+        keep_cells,
+        window,
     )
     with _opened(source) as readers:
         return readers[_chosen_split(readers, split, source)](options)
@@ -167,7 +179,7 @@ def _open(source: str, stack: contextlib.ExitStack) -> Source:
             return npz.open_npy(path) if end == ".npy" else npz.open_npz(path)
         medium = PHOTOS if start.startswith((b"\xff\xd8\xff", b"\x89PNG")) else medium_of([name])
         if medium:
-            return {None: functools.partial(_read_one, medium, name, on_disk(path))}
+            return {None: functools.partial(read_alone, medium, File(name, on_disk(path)))}
     elif not path.is_dir():
         fault = "is not a regular file" if path.exists() else "does not exist"
         raise DataError(f"{source} {fault}. A source is a file, a folder or tfds:NAME.")
@@ -180,13 +192,3 @@ def _open(source: str, stack: contextlib.ExitStack) -> Source:
         tree = archives.archive_tree(on_disk(path), name, stack)
         return contents.open_tree(tree, source, None, stack)
     return {None: functools.partial(contents.read_table, [File(name, on_disk(path))], path.parent)}
-
-
-def _read_one(medium: Medium, name: str, opener: Opener, options: ReadOptions) -> Examples:
-    match = options.label_pattern and options.label_pattern.search(name)
-    if options.require_labels and not match:
-        raise UnlabelledError(
-            f"{name} is one file, with no label. Pass a folder that holds a folder for each "
-            "class, or a CSV file of path and label."
-        )
-    return medium.read([File(name, opener, match[1] if match else None)], options)

@@ -5,7 +5,10 @@ import functools
 from collections.abc import Callable, Sequence
 
 from tfboundary.data.examples import Examples
-from tfboundary.data.reading import File, ReadOptions, ending
+from tfboundary.data.reading import File, ReadOptions, UnlabelledError, ending
+from tfboundary.data.signals.series import Series
+from tfboundary.data.signals.sound import Sound
+from tfboundary.data.spec import InputSpec
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Medium:
 def _is_photo_ending(end: str) -> bool:
     if end in (".jpg", ".jpeg", ".png", ".heic", ".heif", ".avif"):  # Reported if undecodable.
         return True
-    if end in (".csv", ".tsv", ".txt") or not end[1:2].isalpha():
+    if end in (".csv", ".tsv", ".txt", *_SOUND_ENDINGS) or not end[1:2].isalpha():
         return False
     from tfboundary.data.photos import pixels
 
@@ -37,11 +40,47 @@ def _read_photos(files: Sequence[File], options: ReadOptions) -> Examples:
     return photo_files.read_photos(files, options)
 
 
+def _read_sounds(files: Sequence[File], options: ReadOptions) -> Examples:
+    from tfboundary.data.signals import sound_files
+
+    return sound_files.read_sounds(files, options)
+
+
+def _read_recordings(files: Sequence[File], options: ReadOptions) -> Examples:
+    from tfboundary.data.signals import series_files
+
+    return series_files.read_recordings(files, options)
+
+
+# The last few cannot be decoded, but are sounds: they get reported rather than passed over.
+_SOUND_ENDINGS = (
+    ".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au", ".caf",
+    ".m4a", ".aac", ".wma", ".amr",
+)  # fmt: skip
 PHOTOS = Medium("photos", lambda name: _is_photo_ending(ending(name)), _read_photos)
-MEDIA = (PHOTOS,)
+SOUNDS = Medium("sounds", lambda name: ending(name) in _SOUND_ENDINGS, _read_sounds)
+MEDIA = (PHOTOS, SOUNDS)
+RECORDINGS = Medium("recordings", lambda name: ending(name) in (".csv", ".tsv"), _read_recordings)
+"""Their names are those of tables, so only their layout or a model's spec tells them apart."""
 
 
 def medium_of(names: Sequence[str]) -> Medium | None:
     """The medium that most of these names belong to."""
     counts = {medium: sum(map(medium.owns, names)) for medium in MEDIA}
     return max(counts, key=counts.__getitem__) if any(counts.values()) else None
+
+
+def medium_for(spec: InputSpec) -> Medium:
+    """The files that a model takes. If it takes none, reading them as photos says so."""
+    return SOUNDS if Sound.describes(spec) else RECORDINGS if Series.describes(spec) else PHOTOS
+
+
+def read_alone(medium: Medium, file: File, options: ReadOptions) -> Examples:
+    match = options.label_pattern and options.label_pattern.search(file.name)
+    label = match[1] if match else file.label
+    if options.require_labels and not label:
+        raise UnlabelledError(
+            f"{file.name} is one file, with no label. Pass a folder that holds a folder for each "
+            "class, or a CSV file of path and label."
+        )
+    return medium.read([File(file.name, file.open, label)], options)

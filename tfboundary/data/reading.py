@@ -36,6 +36,7 @@ class ReadOptions:
     progress: bool = False
     label_pattern: re.Pattern[str] | None = None
     keep_cells: bool = False
+    window: float | None = None
 
 
 class UnlabelledError(DataError):
@@ -84,10 +85,6 @@ def portable(name: str) -> str:
 
 def ending(name: str) -> str:
     return os.path.splitext(name)[1].lower()
-
-
-def is_photo_name(name: str) -> bool:
-    return ending(name) in (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff")
 
 
 def library(module: str, package: str, purpose: str) -> ModuleType:

@@ -2,11 +2,13 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from tfboundary.data.limits import MAX_INPUT_VALUES
+from tfboundary.data.limits import MAX_INPUT_VALUES, MAX_SOUND_RATE, MIN_SOUND_RATE
 from tfboundary.errors import FileFormatError
 
 _DTYPES = (
@@ -37,23 +39,28 @@ class InputSpec:
 
     Attributes:
         kind: "image" is pixels shaped (H, W) or (H, W, 1 or 3); "table" is a float32 row of
-            unscaled columns with NaN for missing; "array" is any other tensor.
+            unscaled columns with NaN for missing; "sound" is float32 samples of one channel;
+            "series" is float32 readings shaped (time, channels); "array" is any other tensor.
         shape: One input's shape, without the batch axis.
         dtype: The NumPy name of the type that the model takes.
         columns: A table's feature columns, in the order fed.
         label_column: The table column that held the labels in training.
         label_form: How training wrote labels: "x", "x.", nested as "x/x", or in a file's "name".
+        rate: The samples a second of a sound, or of a series whose files had a time column.
+        channels: The names of a series' channels, if its files had a header.
     """
 
-    kind: Literal["image", "table", "array"]
+    kind: Literal["image", "table", "array", "sound", "series"]
     shape: tuple[int, ...]
     dtype: str
     columns: tuple[Column, ...] = ()
     label_column: str | None = None
     label_form: str | None = dataclasses.field(default=None, compare=False)
+    rate: float | None = None
+    channels: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, shape: tuple[int, ...], dtype: Any) -> "InputSpec":
+    def of(cls, shape: tuple[int, ...], dtype: DTypeLike) -> "InputSpec":
         """Describes bare arrays whose rows have this shape and type."""
         is_picture = len(shape) == 2 or (len(shape) == 3 and shape[-1] in (1, 3))
         name = "float32" if np.dtype(dtype).kind in "fb" else np.dtype(dtype).name
@@ -78,7 +85,6 @@ class InputSpec:
             "list of fields",
         )
         kind, shape, dtype = fields["kind"], fields["shape"], fields["dtype"]
-        _require(kind in ("image", "table", "array"), "kind")
         _require(dtype in _DTYPES, "dtype")
         _require(_is_list_of(shape, int) and len(shape) <= _MAX_AXES, "shape")
         _require(all(n > 0 for n in shape) and math.prod(shape) <= MAX_INPUT_VALUES, "shape")
@@ -86,15 +92,27 @@ class InputSpec:
         _require(isinstance(fields["label_column"], str | None), "label column")
         _require(isinstance(fields.get("label_form"), str | None), "label form")
         columns = tuple(map(_column_from_json, fields["columns"]))
-        if kind == "image":
-            _require(len(shape) >= 2 and tuple(shape[2:]) in ((), (1,), (3,)), "image shape")
-            _require(fields.get("resize") == _RESIZE, "resize")
-        if kind == "table":
-            _require(len(shape) == 1 and dtype == "float32", "table shape or dtype")
+        rate, channels = fields.get("rate"), fields.get("channels", ())
+        _require(rate is None or (isinstance(rate, int | float) and 0 < rate < math.inf), "rate")
+        _require(_is_list_of(channels, str), "channels")
+        _require(kind != "image" or fields.get("resize") == _RESIZE, "resize")
         _require(not columns or (kind == "table" and len(columns) == shape[0]), "columns")
-        return cls(
-            kind, tuple(shape), dtype, columns, fields["label_column"], fields.get("label_form")
-        )
+        labels = fields["label_column"], fields.get("label_form")
+        spec = cls(kind, tuple(shape), dtype, columns, *labels, rate, tuple(channels))
+        _require(isinstance(kind, str) and kind in _IS_VALID, "kind")
+        _require(_IS_VALID[kind](spec), f"{kind} shape or dtype")
+        return spec
+
+
+_IS_VALID: dict[str, Callable[[InputSpec], bool]] = {
+    "image": lambda spec: len(spec.shape) >= 2 and spec.shape[2:] in ((), (1,), (3,)),
+    "table": lambda spec: len(spec.shape) == 1 and spec.dtype == "float32",
+    "sound": lambda spec: (
+        len(spec.shape) == 1 and MIN_SOUND_RATE <= (spec.rate or 0) <= MAX_SOUND_RATE
+    ),
+    "series": lambda spec: len(spec.shape) == 2 and len(spec.channels) in (0, spec.shape[1]),
+    "array": lambda spec: True,
+}
 
 
 def _column_from_json(fields: dict[str, Any]) -> Column:
@@ -111,7 +129,7 @@ def _has_fields(value: object, *names: str) -> bool:
     return isinstance(value, dict) and all(name in value for name in names)
 
 
-def _is_list_of(value: Any, kind: type) -> bool:
+def _is_list_of(value: object, kind: type) -> bool:
     return isinstance(value, list | tuple) and all(
         isinstance(item, kind) and not isinstance(item, bool) for item in value
     )

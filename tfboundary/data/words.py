@@ -10,7 +10,7 @@ _SPLIT_OF = {
 }
 # What a folder or a file may be called when there is nothing to say about it.
 _FILLER = re.compile(
-    r"(image|img|photo|pic|picture|frame|sample|file|clip|recording|sound|wave?|audio|jpe?g|png"
+    r"(image|img|photo|pic|picture|frame|sample|file|clip|recording|sound|wav|audio|jpe?g|png"
     r"|tiff?|rgb|raw|original|resized|data|dataset|set|all|unknown|unlabell?ed|screenshot)s?"
     r"|dsc[fn]?|pxl|whatsapp"
 )

@@ -41,7 +41,9 @@ def array_examples(
         if (spec := spec or options.spec) is None and inputs.ndim < 2:
             inputs = inputs.reshape(-1, 1)
         spec = spec or InputSpec.of(inputs.shape[1:], inputs.dtype)
-        inputs = checks.conform(inputs, spec)
+        if (rows := checks.examples_in(inputs, spec, name)).sources is not None and labels is None:
+            return rows
+        inputs = np.asarray(rows.inputs)
         labels = None if labels is None else _plain_labels(labels, len(inputs))
     except DataError as error:
         raise DataError(f"{name}: {error}") from None

@@ -10,6 +10,7 @@ from tfboundary.data.arrays import idx
 from tfboundary.data.examples import Examples
 from tfboundary.data.layouts.collection import FileCollection
 from tfboundary.data.layouts.lists import Finder, as_list
+from tfboundary.data.layouts.recordings import is_recording, open_recordings, read_recording
 from tfboundary.data.layouts.table_splits import possible_lists, split_of, table_paths, table_splits
 from tfboundary.data.media import MEDIA, Medium, medium_of
 from tfboundary.data.reading import (
@@ -43,6 +44,8 @@ def open_tree(tree: Tree, name: str, folder: Path | None, stack: contextlib.Exit
             if not any(map(split_of, table_paths(tree))):  # Beside a table it may be anything.
                 raise
         medium = medium_of([path[-1] for path in tree])
+    if source := open_recordings(tree, name, medium, is_archive=folder is None):
+        return source
     if medium and (source := _open_files(tree, medium, name, is_archive=folder is None)):
         return source
     if tables := table_splits(tree, name):
@@ -78,6 +81,8 @@ def read_table(shards: list[File], folder: Path | None, options: ReadOptions) ->
         return libsvm.read_libsvm(shards[0], options)
     known = [column.name for column in options.spec.columns] if options.spec else []
     table = open_table(shards, known)
+    if options.spec and is_recording(table, options.spec):
+        return read_recording(shards[0], options)
     words = (table.cells(c).values[:20] for c in range(len(table.names)) if c not in table.plain)
     medium = None if known else medium_of([value for values in words for value in values])
     if medium or (len(table.names) == 2 and not known):

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tfboundary.data.kind import Kind
-from tfboundary.data.photos.scale import refuse_unknown_scale
+from tfboundary.data.kind import Kind, levels
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import DataError
 
@@ -30,8 +29,16 @@ class Pictures(Kind):
     def batch(self, array: np.ndarray) -> np.ndarray:
         # Zeros and ones are a mask rather than pixels that still need scaling.
         if array.dtype == np.uint8 and self.spec.dtype != "uint8" and array.max() > 1:
-            refuse_unknown_scale("a uint8 array", self.spec)
+            self.require_bytes("a uint8 array")
         return super().batch(array)
+
+    def require_bytes(self, found: str) -> None:
+        if (dtype := self.spec.dtype) != "uint8":
+            raise DataError(
+                f"The model was trained on {dtype} arrays, so it does not know how to scale "
+                f"{found}. Pass {dtype} arrays of shape {self.spec.shape}, scaled as in training, "
+                "or train on uint8 pixels with the scaling inside the encoder."
+            )
 
     def alone(self, array: np.ndarray) -> np.ndarray:
         return np.atleast_3d(array)[None]
@@ -57,10 +64,11 @@ class Pictures(Kind):
         # Bytes span 0..255, unless they are so dim that they must be on a scale such as 0..16.
         return np.array([0, 255 if values.shape[2:] == (3,) or values.max() > 63 else values.max()])
 
-    def draw(self, levels: np.ndarray, side: int) -> "Image":
+    def draw(self, values: np.ndarray, bounds: np.ndarray, side: int) -> "Image":
         from tfboundary.data import drawing
 
-        return drawing.pixels(levels, side)
+        is_thumbnail = values.shape != self.spec.shape
+        return drawing.pixels(values / 255 if is_thumbnail else levels(values, bounds), side)
 
     def thumbnail(self, values: np.ndarray) -> np.ndarray | None:
         if (zoom := _THUMBNAIL_SIDE / max(values.shape[:2])) >= 1:

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tfboundary.data import kinds
 from tfboundary.data.disk import DiskRows
 from tfboundary.data.each_file import attempt, read_each
 from tfboundary.data.examples import Examples
 from tfboundary.data.photos import pixels
+from tfboundary.data.photos.kind import Pictures
 from tfboundary.data.reading import DEFAULT_MAX_SIDE, File, ReadOptions, label_array
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import DataError
@@ -17,9 +19,14 @@ from tfboundary.errors import DataError
 _IN_MEMORY_BYTES = 32 * 2**20
 
 
+def require_photo_model(spec: InputSpec) -> None:
+    kinds.require(Pictures, spec, "photos")
+    Pictures(spec).require_bytes("photos")
+
+
 def read_photos(photos: Sequence[File], options: ReadOptions) -> Examples:
     spec = options.spec or _infer_spec(photos, options.image_size)
-    pixels.require_photo_model(spec)
+    require_photo_model(spec)
     is_small = len(photos) * math.prod(spec.shape) <= _IN_MEMORY_BYTES
     rows: list[np.ndarray] | DiskRows = [] if is_small else DiskRows(spec.shape)
     decode = functools.partial(pixels.decode, shape=spec.shape)

@@ -8,9 +8,7 @@ from typing import IO
 import numpy as np
 
 from tfboundary.data import limits
-from tfboundary.data.photos.scale import refuse_unknown_scale
 from tfboundary.data.reading import library, listing
-from tfboundary.data.spec import InputSpec
 from tfboundary.errors import DataError
 
 try:
@@ -29,14 +27,6 @@ _FEW_LEVELS = 64
 
 def endings() -> set[str]:
     return {end for end, kind in Image.registered_extensions().items() if kind not in _NOT_DECODED}
-
-
-def require_photo_model(spec: InputSpec) -> None:
-    if spec.kind != "image":
-        what = "table rows" if spec.kind == "table" else f"{spec.dtype} arrays"
-        raise DataError(f"The model takes {what} of shape {spec.shape}, not photos.")
-    if spec.dtype != "uint8":
-        refuse_unknown_scale("photos", spec)
 
 
 @contextlib.contextmanager

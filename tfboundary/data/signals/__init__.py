@@ -1,0 +1,1 @@
+"""Sound, and series such as motion: inputs that run along time."""

@@ -1,0 +1,76 @@
+"""The inputs that are cut from a recording, and how their sources say where they lie."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from tfboundary.data.disk import DiskRows
+from tfboundary.data.examples import Examples
+from tfboundary.data.reading import label_array
+from tfboundary.data.spec import InputSpec
+
+OVERRUN = 1.5
+"""What is up to this many windows long is still one input."""
+_IN_MEMORY_BYTES = 128 * 2**20
+_PLACE = re.compile(r"#(?:t=(\d+\.\d+),(\d+\.\d+)|row=(\d+)-(\d+))$")
+
+
+class Window(NamedTuple):
+    """One input. `place` follows its recording's name, and is empty if it is all of it."""
+
+    values: np.ndarray
+    place: str = ""
+
+
+def place(first: int, end: int, rate: float | None, origin: float = 0.0) -> str:
+    """Of the samples `[first:end]`, as a URI's fragment: in seconds, or in rows counted from 1."""
+    if rate is None:
+        return f"#row={first + 1}-{end}"
+    return f"#t={origin + first / rate:.2f},{origin + end / rate:.2f}"
+
+
+def span_of(source: str | None) -> dict[str, float]:
+    """Where a window lies, in seconds or else in rows. Empty for any other source."""
+    if not (found := _PLACE.search(source or "")):
+        return {}
+    if found[1]:
+        return {"start": float(found[1]), "end": float(found[2])}
+    return {"first_row": int(found[3]), "last_row": int(found[4])}
+
+
+def starts(first: int, end: int, length: int) -> list[int]:
+    """Of windows that overlap by half. The last ends with the stretch, unless little is left."""
+    even = range(first, max(first, end - length) + 1, max(1, length // 2))
+    return [*even, end - length] if end - length - even[-1] > length / 8 else list(even)
+
+
+def liveliest(activity: np.ndarray, length: int) -> int:
+    """The start of the `length` steps with the most activity, in the middle of any that tie."""
+    totals = np.concatenate([[0], np.cumsum(activity, dtype=float)])
+    sums = totals[length:] - totals[:-length]
+    best = np.flatnonzero(sums >= 0.99 * sums.max())
+    return int(best[len(best) // 2])
+
+
+def examples_of(
+    recordings: Iterable[tuple[str, str | int | None, Iterable[Window]]], spec: InputSpec
+) -> Examples:
+    """Gathers each (name, label, windows). A recording's windows are one group."""
+    inputs = DiskRows(spec.shape, spec.dtype)
+    labels, sources, groups = [], [], []
+    for group, (name, label, windows) in enumerate(recordings):
+        for window in windows:
+            inputs.append(window.values)
+            labels.append(label)
+            sources.append(name + window.place)
+            groups.append(group)
+    is_small = np.prod(inputs.shape) * inputs.dtype.itemsize <= _IN_MEMORY_BYTES
+    return Examples(
+        inputs[:] if is_small else inputs,
+        None if None in labels else label_array(labels),
+        spec,
+        np.array(sources),
+        np.array(groups),
+    )
