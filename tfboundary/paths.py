@@ -9,6 +9,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Self
 
 from tfboundary.errors import BoundaryError
 
@@ -50,12 +51,35 @@ def os_errors(action: str, path: PathLike) -> Iterator[None]:
 
 
 class Origin:
-    """The file that an object was loaded from, as it last saw it. Make this before reading."""
+    """The files that an object was loaded from, as it last saw them.
 
-    def __init__(self, path: PathLike) -> None:
-        self.path = real(path)
+    Where a path is remote, `copy` is a local file with its content.
+    """
+
+    def __init__(self) -> None:
+        self._digests: dict[str, bytes | None] = {}
+
+    def note(self, path: PathLike, copy: Path | None = None) -> Self:
+        """Call this before reading, so that a change in between counts as one."""
         with os_errors("read", path):
-            self.digest = _digest(self.path)
+            self._digests[_identity(path)] = _digest(copy or real(path))
+        return self
+
+    def knows(self, path: PathLike) -> bool:
+        return _identity(path) in self._digests
+
+    @contextlib.contextmanager
+    def replacing(self, path: PathLike, copy: Path | None = None) -> Iterator[None]:
+        """Refuses to write a loaded file that has changed since, and else notes what is written."""
+        known = self.knows(path)
+        if known and _digest(copy or real(path)) not in (self._digests[_identity(path)], None):
+            raise BoundaryError(
+                f"{path} has changed since it was loaded, and saving would undo that change. "
+                "Load it again and repeat your edit, or save under another name."
+            )
+        yield
+        if known:
+            self.note(path, copy)
 
 
 @contextlib.contextmanager
@@ -91,13 +115,7 @@ def atomic_path(path: PathLike, origin: Origin | None = None) -> Iterator[Path]:
     Raises:
         BoundaryError: `path` cannot be written, or is `origin` and has been changed by another.
     """
-    with locked(path) as target, os_errors("write", path):
-        origin = origin if origin and origin.path == target else None
-        if origin and _digest(target) not in (origin.digest, None):
-            raise BoundaryError(
-                f"{path} has changed since it was loaded, and saving would undo that change. "
-                "Load it again and repeat your edit, or save under another name."
-            )
+    with locked(path) as target, os_errors("write", path), (origin or Origin()).replacing(path):
         remove_scratch(target)
         folder = target.with_name(f".{os.urandom(4).hex()}.{target.name[-_TAIL:]}")
         folder.mkdir(mode=0o700)
@@ -110,8 +128,6 @@ def atomic_path(path: PathLike, origin: Origin | None = None) -> Iterator[Path]:
             os.replace(scratch, target)
         finally:
             _remove(folder)
-        if origin:
-            origin.digest = _digest(target)
 
 
 def write_atomically(path: PathLike, content: bytes, origin: Origin | None = None) -> None:
@@ -141,7 +157,9 @@ def check_output(path: PathLike, ending: str) -> None:
     import tempfile
 
     check_ending(path, ending)
-    if local(path).is_dir():
+    if ending == ".keras" and "://" in os.fspath(path):
+        return
+    if os.path.isdir(local(path)):
         raise BoundaryError(f"Cannot write {path}: it is a folder.")
     folder = existing_folder(path)
     try:
@@ -161,6 +179,10 @@ def check_room(path: PathLike, size: int) -> None:
             f"The disk of {path} has {free / 1e6:,.1f} MB free, and this needs "
             f"{size / 1e6:,.1f} MB. Make room, or write somewhere else."
         )
+
+
+def _identity(path: PathLike) -> str:
+    return os.fspath(path if is_remote(path) else real(path))
 
 
 def _digest(path: Path) -> bytes | None:

@@ -17,6 +17,7 @@ Suites:
   costs           An epoch against its FLOPs; building the stored set; a cold start of classify
   streaming       Time and memory for a tf.data stream, and for one ten times as long
   export          Error, size and latency of each quantisation; enrolling inside the graph
+  enrolling       Enrolling test rows into each index, and ten times as many
   forest          A boundary forest on the raw inputs, beside exact 1-NN
   tree_speed      The compiled tree against Python, two threads against one, and ten times the rows
   indexes         Our indexes beside exact search, LSH and HNSW, on learned embeddings (needs FAISS)

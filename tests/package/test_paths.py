@@ -70,7 +70,7 @@ def test_edits_under_the_lock_take_turns(tmp_path):
 
 def test_only_a_change_by_another_stops_a_save(tmp_path):
     (path := tmp_path / "x").write_bytes(b"a")
-    mine, theirs = paths.Origin(path), paths.Origin(path)
+    mine, theirs = (paths.Origin().note(path) for _ in range(2))
     path.touch()
     paths.write_atomically(path, b"b", theirs)
     paths.write_atomically(path, b"c", theirs)

@@ -15,6 +15,7 @@ from tfboundary.classifier.base import engine_of
 from tfboundary.data import Examples
 from tfboundary.errors import DataError, StoreError
 from tfboundary.neighbors import load_index
+from tfboundary.recipes.checkpoint import Checkpoint
 from tfboundary.runtime import Classifier
 from tfboundary.store import store_format
 
@@ -129,3 +130,30 @@ def test_indexes(tmp_path_factory, estimator, random):
             np.testing.assert_array_equal(loaded.kneighbors(x, 1), index.kneighbors(x, 1))
             if hasattr(index, "predict"):
                 assert loaded.predict(x).tolist() == index.predict(x).tolist()
+
+
+@seeded(8)
+@given(randoms)
+def test_checkpoints(tmp_path_factory, random):
+    path = tmp_path_factory.mktemp("run") / "checkpoint.npz"
+    dtype = str(random.choice(["float16", "bfloat16", "float32", "float64"]))
+    optimizer, width = str(random.choice(["sgd", "adam"])), int(random.integers(1, 5))
+    run, notes = {"name": random.choice(NAMES), "size": (3, 4)}, {"loss": [float("inf"), None]}
+
+    def begin():
+        layers = [keras.layers.Dense(width, dtype=dtype), keras.layers.Dropout(0.5)]
+        model, checkpoint = keras.Sequential([keras.Input((3,)), *layers]), Checkpoint(path)
+        model.compile(optimizer)
+        checkpoint.set_model(model)
+        checkpoint.claim(run)
+        checkpoint.on_train_begin()
+        return checkpoint, [*model.variables, *model.optimizer.variables]
+
+    first, written = begin()
+    for variable in written:
+        variable.assign(random.integers(0, 99, variable.shape))
+    first.notes.update(notes)
+    first.on_epoch_end(6)
+    second, read = begin()
+    assert (second.epoch, second.notes) == (7, notes)
+    assert [v.numpy().tolist() for v in read] == [v.numpy().tolist() for v in written]

@@ -74,7 +74,7 @@ def test_enrolling_an_input_that_is_stored_says_so(model, digits, caplog, privat
     model.enroll(old.input[None], [old.label])
     assert f"stored already, such as id {old.id}." in caplog.text
     model.enroll(old.input[None], ["corrected"])
-    assert f"such as id {old.id} under {old.label!r}" in caplog.text
+    assert f"under {old.label!r}. Forget" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Opens the models and data that commands are given, and checks where they will write."""
+"""Opens the models and data that commands are given."""
 
 import contextlib
 import dataclasses
@@ -12,17 +12,11 @@ from typing import Any
 import numpy as np
 
 from tfboundary import data
+from tfboundary.classifier.base import ExampleClassifier
 from tfboundary.data import Examples, InputSpec
 from tfboundary.data.media import medium_for
 from tfboundary.errors import BoundaryError, DataError, FileFormatError
-from tfboundary.paths import (
-    PathLike,
-    check_output,
-    is_remote,
-    local,
-    locked,
-    real,
-)
+from tfboundary.paths import PathLike, check_output, is_remote, local, locked, os_errors, real
 from tfboundary.recipes.devices import start_tensorflow
 from tfboundary.recipes.sources import TEST, read, split_to_use
 
@@ -31,13 +25,12 @@ _LOG = logging.getLogger("tfboundary")
 
 def model_ending(path: PathLike) -> str:
     """Whether a file is ".keras" or ".tflite", by its first bytes."""
+    if is_remote(path) and os.fspath(path).endswith(".keras"):
+        return ".keras"
     if os.path.isdir(local(path)):
         raise BoundaryError(f"{path} is a folder. Name a file, like {Path(path, 'model.keras')}.")
-    try:
-        with open(local(path), "rb") as file:
-            start = file.read(8)
-    except OSError as error:
-        raise BoundaryError(f"Cannot read the model {path}: {error.strerror}.") from None
+    with os_errors("read the model", path), open(local(path), "rb") as file:
+        start = file.read(8)
     if start[4:] == b"TFL3":
         return ".tflite"
     if start[:2] == b"PK":
@@ -97,7 +90,7 @@ def read_queries(source: str, spec: InputSpec, **options: Any) -> Examples | Non
     if examples.sources is None:
         return examples
     names, base = examples.sources.tolist(), Path(source).name
-    if os.path.isdir(source):
+    if os.path.isdir(os.path.expanduser(source)):
         names = [os.path.join(source, name) for name in names]
     else:
         names = [source + name[len(base) :] if name.startswith(base) else name for name in names]
@@ -114,7 +107,7 @@ def read_history(path: PathLike, required: bool) -> dict[str, Any] | None:
         return None
 
 
-def written(model: Any, path: PathLike) -> str:
+def written(model: ExampleClassifier, path: PathLike) -> str:
     """A line on an edited model."""
     threshold = "unset" if model.threshold is None else f"{model.threshold:.4g}"
     return (

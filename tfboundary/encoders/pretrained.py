@@ -39,6 +39,7 @@ class Network:
 
 def find(name: str, spec: InputSpec) -> Network:
     """Loads a `.keras` file, a `keras.applications` name or a KerasHub preset."""
+    name = os.path.expanduser(name)
     if name.lower().endswith(".keras"):
         return _from_file(name, spec)
     builders = {

@@ -108,7 +108,7 @@ def _has_near_tie(
     for root in store.links.roots:
         node = store.links.descend(store.embeddings, embedding[None], root)[0]
         while node >= 0:
-            rivals = np.unique(store.links.examples[store.links.families[node]])
+            rivals = np.unique(store.links.examples[store.links.family(node)])
             if (np.diff(np.sort(distances[rivals])[:2]) <= slack).any():
                 return True
             node = store.links.parents[node]

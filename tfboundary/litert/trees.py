@@ -90,17 +90,8 @@ def _descend(
 
 
 def _families(graph: Graph, links: Links, nodes: Value) -> Value:
-    """`links.families[nodes]`, but padded with each row's last member, which changes no answer.
-
-    The rows lie end to end in the file, so that one wide family does not make it quadratic.
-    """
-    everyone = np.arange(len(links.parents), dtype=np.int32)
-    children = everyone[links.parents >= 0]
-    heads = np.concatenate([everyone, links.parents[children]])
-    members = np.concatenate([everyone, children])[np.argsort(heads, kind="stable")]
-    sizes = np.bincount(heads)
-    ends = np.cumsum(sizes)[:, None]
-    starts = graph.gather((ends - sizes[:, None]).astype(np.int32), nodes)
-    lasts = graph.gather((ends - 1).astype(np.int32), nodes)
-    spots = graph.each("ADD", starts, np.arange(sizes.max(), dtype=np.int32))
-    return graph.gather(members, graph.each("MINIMUM", spots, lasts))
+    """Each node's family, padded with its last member, which changes no answer."""
+    starts = graph.gather(links.starts[:-1, None], nodes)
+    lasts = graph.gather(links.starts[1:, None] - 1, nodes)
+    spots = graph.each("ADD", starts, np.arange(links.widest, dtype=np.int32))
+    return graph.gather(links.members, graph.each("MINIMUM", spots, lasts))

@@ -38,7 +38,7 @@ def load_index(path: PathLike) -> BoundaryIndex:
     Raises:
         FileFormatError: The file is foreign, damaged or from a newer release.
     """
-    origin = Origin(path)
+    origin = Origin().note(path)
     try:
         contents = read_index(path)
         estimator = _new_estimator(contents)

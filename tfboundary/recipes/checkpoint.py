@@ -11,7 +11,7 @@ import keras
 import numpy as np
 
 from tfboundary.errors import BoundaryError, FileFormatError
-from tfboundary.paths import PathLike, atomic_path, check_room, remove_scratch
+from tfboundary.paths import PathLike, atomic_path, check_room, local, remove_scratch
 
 _LOG = logging.getLogger("tfboundary")
 _VERSION = 1
@@ -35,7 +35,7 @@ class Checkpoint(keras.callbacks.Callback):
 
     def __init__(self, path: PathLike | None = None, writes: bool = True) -> None:
         super().__init__()
-        self._path, self._writes = None if path is None else Path(path), writes
+        self._path, self._writes = None if path is None else local(path), writes
         self.epoch, self.notes = 0, dict[str, Any]()
         self._run: dict[str, Any] = {}
         self._values: list[np.ndarray] = []
@@ -79,7 +79,8 @@ class Checkpoint(keras.callbacks.Callback):
         if [tuple(v.shape) for v in variables] != [value.shape for value in self._values]:
             raise BoundaryError(f"{self._path} holds another network. Delete it to start again.")
         for variable, value in zip(variables, self._values, strict=True):
-            variable.assign(value)
+            # An .npz file holds bfloat16 as bare bytes.
+            variable.assign(value.view(variable.dtype) if value.dtype.kind == "V" else value)
         self._values = []
 
     def on_epoch_end(self, epoch: int, logs: object = None) -> None:

@@ -5,14 +5,13 @@ Calibrating on rows that were trained on gives too tight a threshold and too muc
 
 import json
 import logging
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tfboundary.classifier.digest import digest_of
 from tfboundary.data import Examples
-from tfboundary.paths import PathLike
+from tfboundary.paths import PathLike, local
 
 _LOG = logging.getLogger("tfboundary")
 
@@ -46,7 +45,7 @@ def warn_if_trained_on(examples: Examples, model_path: PathLike) -> None:
 
 def _rows(examples: Examples, model_path: PathLike) -> np.ndarray | None:
     try:
-        noted = json.loads(Path(model_path).with_name("metrics.json").read_bytes())["held_out"]
+        noted = json.loads(local(model_path).with_name("metrics.json").read_bytes())["held_out"]
         if noted["source_rows"] == len(examples) and noted["digest"] == digest_of(examples):
             return np.arange(len(examples))[np.array(noted["rows"], int)].ravel()
     except (OSError, ValueError, LookupError, TypeError, OverflowError, RecursionError):

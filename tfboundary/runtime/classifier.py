@@ -34,7 +34,7 @@ class Classifier(ExampleClassifier):
     def __init__(self, path: PathLike, *, threads: int | None = None) -> None:
         if threads is not None and not (isinstance(threads, numbers.Integral) and threads > 0):
             raise BoundaryError(f"threads must be a whole number above 0, found {threads!r}.")
-        self._origin = Origin(path)
+        self._origin = Origin().note(path)
         try:
             with os_errors("read", path):
                 self._engine = FileEngine(local(path).read_bytes(), threads and int(threads))

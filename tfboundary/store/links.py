@@ -48,12 +48,6 @@ class Links:
         return int(np.diff(self.starts).max())
 
     @functools.cached_property
-    def families(self) -> np.ndarray:
-        """[nodes, widest] each family, padded with its last member."""
-        spots = self.starts[:-1, None] + np.arange(self.widest)
-        return self.members[np.minimum(spots, self.starts[1:, None] - 1)]
-
-    @functools.cached_property
     def neighborhoods(self) -> np.ndarray:
         """[nodes] whose family votes when a descent ends here: the parent's, or a root's own."""
         return np.where(self.parents < 0, np.arange(len(self.parents)), self.parents).astype("i4")

@@ -42,7 +42,7 @@ class Head:
     def batch_limit(self, store: Store) -> int:
         """How many queries to take at once, so that their differences stay in modest memory."""
         links = store.links
-        compared = len(store) if links is None else len(links.roots) * links.families.shape[1]
+        compared = len(store) if links is None else len(links.roots) * links.widest
         return max(1, _CHUNK_VALUES // (compared * store.embeddings.shape[1]))
 
     def __call__(self, queries: tf.Tensor) -> HeadOutput:
@@ -60,7 +60,7 @@ class Head:
             nodes = _descend(queries, tables)
             if index == "tree":
                 stops = nodes[:, 0]
-                nodes = tf.gather(tables["families"], tf.gather(tables["neighborhoods"], stops))
+                nodes = _families(tf.gather(tables["neighborhoods"], stops), tables)
             candidates = tf.gather(tables["examples"], nodes)
             squares = _squares(queries, tf.gather(tables["embeddings"], candidates))
 
@@ -89,9 +89,8 @@ def _tables(store: Store) -> dict[str, np.ndarray]:
         "class_slots": np.zeros(len(store.classes), np.float32),
         "temperature": np.array(store.rule.temperature, np.float32),
     }
-    for name in ("examples", "roots", "families", "neighborhoods"):
-        empty = np.zeros((0, 0) if name == "families" else 0, np.int32)
-        tables[name] = empty if store.links is None else getattr(store.links, name)
+    for name in ("examples", "roots", "members", "starts", "widest", "neighborhoods"):
+        tables[name] = np.asarray(getattr(store.links, name, 0 if name == "widest" else [0]))
     # TensorFlow keeps int32 variables on the host, out of reach of XLA on a GPU.
     return {name: t.astype(np.int64) if t.dtype.kind == "i" else t for name, t in tables.items()}
 
@@ -110,11 +109,17 @@ def _first_least(values: tf.Tensor) -> tf.Tensor:
     return tf.reduce_min(tf.where(beaten, tf.size(places), places), axis=-1)
 
 
+def _families(nodes: tf.Tensor, tables: dict[str, tf.Tensor]) -> tf.Tensor:
+    """Each node's family, padded with its last member, which changes no answer."""
+    starts, ends = (tf.gather(tables["starts"], nodes[..., None] + step) for step in (0, 1))
+    return tf.gather(tables["members"], tf.minimum(starts + tf.range(tables["widest"]), ends - 1))
+
+
 def _descend(queries: tf.Tensor, tables: dict[str, tf.Tensor]) -> tf.Tensor:
     """[n, trees] the node at which each query stops in each tree."""
 
     def step(nodes: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        family = tf.gather(tables["families"], nodes)
+        family = _families(nodes, tables)
         embeddings = tf.gather(tables["embeddings"], tf.gather(tables["examples"], family))
         nearest = _first_least(_squares(queries, embeddings))
         moved = tf.gather(family, nearest, batch_dims=2)

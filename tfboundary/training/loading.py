@@ -2,12 +2,14 @@
 
 import os
 import zipfile
+from pathlib import Path
 
 import keras
 
 from tfboundary.errors import BoundaryError, FileFormatError
 from tfboundary.layers import centred, table_features  # noqa: F401  Registers the layers.
-from tfboundary.paths import PathLike
+from tfboundary.paths import Origin, PathLike, is_remote
+from tfboundary.training import keras_files
 from tfboundary.training.model import BoundaryModel
 from tfboundary.training.softmax import SoftmaxNetwork
 
@@ -21,7 +23,7 @@ def load_model(
     trust, call `keras.saving.load_model` with `safe_mode=False`.
 
     Args:
-        path: A `.keras` file.
+        path: A `.keras` file, local or at an address that TensorFlow reads, such as gs://.
         custom_objects: Your own layers, unless they are registered with Keras.
         compile: Whether to bring back the optimiser and the metrics too.
 
@@ -49,22 +51,31 @@ def load_keras_file(
     path: PathLike, custom_objects: dict[str, object] | None = None, compile: bool = True
 ) -> keras.Model:
     """Loads any Keras model in safe mode."""
-    if not os.path.exists(path):
-        raise BoundaryError(f"There is no file {path}.")
     if os.fspath(path).endswith(".tflite"):
         raise FileFormatError(f"{path} is an exported file. Open it with runtime.Classifier.")
+    with keras_files.reading(path, origin := Origin()) as readable:
+        if not (is_remote(readable) or os.path.isfile(Path(readable, "config.json"))):
+            _check_archive(readable, path)
+        try:
+            model = keras.saving.load_model(readable, custom_objects, compile, safe_mode=True)
+        except Exception as error:
+            # Keras gathers the layers' errors into one, and quotes whole configurations in it.
+            reason = str(error).strip().split("\n\nList of objects")[0]
+            reason = reason if len(reason) < 700 else f"{reason[:250]} ... {reason[-400:]}"
+            raise FileFormatError(f"Cannot load {path}: {reason}") from error
+    if isinstance(model, BoundaryModel):
+        model._origin = origin
+    return model
+
+
+def _check_archive(file: PathLike, name: PathLike) -> None:
+    if not os.path.exists(file):
+        raise BoundaryError(f"There is no file {name}.")
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(file) as archive:
             damaged = archive.testzip()
             archive.getinfo("config.json")
     except Exception as error:
-        raise FileFormatError(f"{path} is not a .keras file, or is cut short: {error}") from None
+        raise FileFormatError(f"{name} is not a .keras file, or is cut short: {error}") from None
     if damaged:
-        raise FileFormatError(f"{path} is damaged: {damaged} fails its checksum.")
-    try:
-        return keras.saving.load_model(path, custom_objects, compile, safe_mode=True)
-    except Exception as error:
-        # Keras gathers the layers' errors into one, and quotes whole configurations in it.
-        reason = str(error).strip().split("\n\nList of objects")[0]
-        reason = reason if len(reason) < 700 else f"{reason[:250]} ... {reason[-400:]}"
-        raise FileFormatError(f"Cannot load {path}: {reason}") from error
+        raise FileFormatError(f"{name} is damaged: {damaged} fails its checksum.")

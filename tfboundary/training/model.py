@@ -18,9 +18,9 @@ from tfboundary.classifier.summary import describe
 from tfboundary.data import streams
 from tfboundary.data.examples import Rows
 from tfboundary.errors import BoundaryError, DataError, FileFormatError
-from tfboundary.paths import PathLike, atomic_path
+from tfboundary.paths import Origin, PathLike
 from tfboundary.store import store_format
-from tfboundary.training import loop
+from tfboundary.training import keras_files, loop
 from tfboundary.training.feeding.arrays import ArrayFeed
 from tfboundary.training.feeding.feed import Batch
 from tfboundary.training.feeding.reading import read
@@ -62,7 +62,7 @@ class BoundaryModel(ExampleClassifier, keras.Model):
         keras.Model.__init__(self, **kwargs)
         if not isinstance(encoder, keras.Layer):
             raise BoundaryError(f"The encoder must be a Keras model or layer, found {encoder!r}.")
-        self.encoder, self._engine = encoder, LiveStore(encoder)
+        self.encoder, self._engine, self._origin = encoder, LiveStore(encoder), Origin()
         self._trainer = Trainer(self, self._engine, options, Compiled())
         # Without XLA, which would compile anew for each batch size and each enrolment.
         self._predict = Traced(self.predict_step, assumes=self._engine.baked_in)
@@ -306,30 +306,32 @@ class BoundaryModel(ExampleClassifier, keras.Model):
             (print_fn or print)(describe(store))
 
     def save(self, filepath: PathLike, overwrite: bool = True, **kwargs: object) -> None:
-        """Writes the model with its stored examples to a `.keras` file, atomically."""
+        """Writes the model with its stored examples to a `.keras` file, atomically.
+
+        Raises:
+            BoundaryError: It is the file that was loaded, and something else has since changed it.
+        """
         if not str(filepath).endswith(".keras") and kwargs.get("zipped") is not False:
             raise BoundaryError(
                 f"Cannot save to {filepath}: the name must end in .keras. For weights alone call "
                 "save_weights, and for a .tflite file call tfboundary.export_tflite."
             )
-        self._write(super().save, filepath, overwrite, kwargs)
+        with self._engine.lock:
+            self._engine.fresh()
+            keras_files.write(super().save, filepath, overwrite, kwargs, self._origin)
 
     def save_weights(self, filepath: PathLike, overwrite: bool = True, **kwargs: object) -> None:
         """Writes the weights and the stored examples to a `.weights.h5` file, atomically."""
-        self._write(super().save_weights, filepath, overwrite, kwargs)
-
-    def _write(
-        self, write: Callable[..., None], path: PathLike, overwrite: bool, options: Config
-    ) -> None:
         with self._engine.lock:
             self._engine.fresh()
-            # Shards, folders and remote files cannot be swapped into place.
-            is_one_file = not options.get("max_shard_size") and options.get("zipped") is not False
-            if is_one_file and overwrite and "://" not in str(path):
-                with atomic_path(path) as scratch:
-                    write(scratch, **options)
-            else:
-                write(path, overwrite, **options)
+            keras_files.write(super().save_weights, filepath, overwrite, kwargs, self._origin)
+
+    def load_weights(
+        self, filepath: PathLike, skip_mismatch: bool = False, **kwargs: object
+    ) -> None:
+        """Reads the weights and the stored examples."""
+        with self._engine.lock, keras_files.reading(filepath, self._origin) as readable:
+            super().load_weights(readable, skip_mismatch, **kwargs)
 
     def save_own_variables(self, store: Config) -> None:
         if (examples := self._engine.fresh()) is not None:

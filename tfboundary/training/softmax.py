@@ -11,8 +11,8 @@ import tensorflow as tf
 from tfboundary import data
 from tfboundary.data import Examples, InputSpec
 from tfboundary.data.examples import chunks
-from tfboundary.paths import PathLike, atomic_path
-from tfboundary.training import loop, stages
+from tfboundary.paths import Origin, PathLike
+from tfboundary.training import keras_files, loop, stages
 from tfboundary.training.feeding.feed import Batches, Feed
 from tfboundary.training.scores import Scores
 from tfboundary.training.traced import Traced
@@ -71,8 +71,7 @@ class SoftmaxNetwork(keras.Model):
         return np.asarray(keras.ops.softmax(logits))
 
     def save(self, filepath: PathLike, overwrite: bool = True, **kwargs: object) -> None:
-        with atomic_path(filepath) as scratch:
-            super().save(scratch, **kwargs)
+        keras_files.write(super().save, filepath, overwrite, kwargs, Origin())
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -12,6 +12,7 @@ import tensorflow as tf
 from tfboundary.lab.benchmarks import (
     accuracy,
     costs,
+    enrolling,
     few_shot,
     indexes,
     open_set,
@@ -54,6 +55,8 @@ def run_suite(
             return costs.costs(inputs)
         case "streaming":
             return streaming.tenfold(inputs)
+        case "enrolling":
+            return enrolling.tenfold(inputs)
         case "export":
             return speed.exported_files(inputs)
         case "forest":

@@ -14,7 +14,7 @@ from tfboundary.data import Examples
 from tfboundary.errors import BoundaryError, FileFormatError
 from tfboundary.lab.reproduction import table
 from tfboundary.lab.reproduction.plan import EXPERIMENTS
-from tfboundary.paths import PathLike, check_output, write_atomically
+from tfboundary.paths import PathLike, check_output, local, write_atomically
 from tfboundary.recipes import sources
 from tfboundary.recipes.devices import start_tensorflow
 
@@ -89,7 +89,7 @@ def markdown(results: table.Results) -> str:
 def finished_runs(out: PathLike) -> dict[str, dict[str, Any]]:
     results = {}
     for experiment in EXPERIMENTS:
-        if (path := Path(out, "runs", f"{experiment.name}.json")).exists():
+        if (path := Path(local(out), "runs", f"{experiment.name}.json")).exists():
             try:
                 results[experiment.name] = result = dict(json.loads(path.read_bytes()))
                 if missing := _RESULT_KEYS - set(result):
