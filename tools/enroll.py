@@ -1,17 +1,29 @@
 """Stores new examples, of known or new classes, with no training.
 
 Usage: tfboundary enroll --model=FILE --data=SOURCE --out=FILE
+       tfboundary enroll --model=FILE --data=PHOTO_OR_FOLDER --label=NAME --out=FILE
 """
 
 from absl import flags
 
 from tfboundary import data
+from tfboundary.classifier.base import ExampleClassifier
+from tfboundary.classifier.enrolment import Enrolment
 from tfboundary.commands import common_flags, console, files, printing
 from tfboundary.recipes import sources
 
 _MODEL = common_flags.model()
 _DATA = flags.DEFINE_string(
     "data", None, f"Labelled examples: {common_flags.SOURCES}. Its training split is used."
+)
+_LABEL = flags.DEFINE_string(
+    "label", None, "The class of all of --data, which may then be one photo or a flat folder."
+)
+_CHECK_DATA = flags.DEFINE_string(
+    "check_data", None, "Other labelled examples, on which to count answers mended and broken."
+)
+_KEEP_INPUTS = flags.DEFINE_bool(
+    "keep_inputs", True, "Store the raw inputs, which --carry_over and a quantised export need."
 )
 _CARRY_OVER = flags.DEFINE_string(
     "carry_over", None, "Instead of --data, an older model whose enrolled examples to take."
@@ -33,25 +45,45 @@ _PRIVATE = common_flags.private()
 common_flags.reading()
 flags.mark_flags_as_mutual_exclusive(["data", "carry_over"], required=True)
 flags.register_multi_flags_validator(
-    ["carry_over", "replace", "max_examples"],
-    lambda given: not (given["carry_over"] and (given["replace"] or given["max_examples"])),
-    "--replace and --max_examples go with --data, not with --carry_over.",
+    ["carry_over", "replace", "max_examples", "label", "check_data", "keep_inputs"],
+    lambda given: (
+        given.pop("carry_over") is None
+        or all(value == flags.FLAGS[name].default for name, value in given.items())
+    ),
+    "--replace, --max_examples, --label, --check_data and --nokeep_inputs go with --data, not "
+    "with --carry_over.",
 )
+flags.register_validator("label", lambda name: name is None or name.strip(), "it is blank.")
+
+
+def _enroll(model: ExampleClassifier, source: str) -> Enrolment:
+    reading, label = {"spec": model.spec, **common_flags.reading_options()}, _LABEL.value
+    examples = sources.read(source, sources.TRAIN, require_labels=label is None, **reading)
+    check = _CHECK_DATA.value and sources.read(_CHECK_DATA.value, sources.HELD_OUT, **reading)
+    ids = model.enroll(
+        examples,
+        label,
+        replace=_REPLACE.value,
+        max_examples=_MAX_EXAMPLES.value,
+        keep_inputs=_KEEP_INPUTS.value,
+        check_data=check,
+    )
+    if _REPLACE.value and "validation" in data.splits(source):
+        model.calibrate(sources.read(source, sources.HELD_OUT, **reading))
+    return ids
 
 
 def main() -> None:
-    reading = common_flags.reading_options()
     with files.editing(_MODEL.value, _OUT.value) as model:
         if _DATA.value is None:
-            ids = model.carry_over(files.open_model(str(_CARRY_OVER.value)))
+            ids = Enrolment(model.carry_over(files.open_model(str(_CARRY_OVER.value))))
         else:
-            examples = sources.read(_DATA.value, sources.TRAIN, model.spec, **reading)
-            ids = model.enroll(examples, replace=_REPLACE.value, max_examples=_MAX_EXAMPLES.value)
-            if _REPLACE.value and "validation" in data.splits(_DATA.value):
-                model.calibrate(sources.read(_DATA.value, sources.HELD_OUT, model.spec, **reading))
+            ids = _enroll(model, _DATA.value)
         if _PRIVATE.value:
             model.strip()
     print(f"Enrolled {len(ids)} examples, {printing.id_list(ids)}")
+    if ids.checked:
+        print(f"Of {ids.checked} answers checked, this mends {ids.mended} and breaks {ids.broken}.")
     print(files.written(model, _OUT.value))
 
 

@@ -114,8 +114,9 @@ def test_a_quantised_file_is_small_and_embeds_its_own_examples(model, path, quan
 def test_a_private_quantised_file_with_room_to_learn(model, path, caplog):
     with caplog.at_level(logging.WARNING, "tfboundary"):
         report = tfb.export_tflite(model, path, quantize="int8", capacity=40, private=True)
-    assert "threshold is unset" in caplog.text and report.threshold_state == "unset"
-    assert Classifier(path).threshold is None and model.threshold is not None
+    assert "labelled held-out data" in caplog.text and report.threshold_state == "adjusted"
+    ours, theirs = ([a.unknown for a in m.explain(HELD_OUT[0])] for m in (Classifier(path), model))
+    assert 0.1 < np.mean(theirs) == pytest.approx(np.mean(ours), abs=0.03)
     traces = [b"scan-", *(example.input.tobytes() for example in model.examples)]
     assert not any(trace in path.read_bytes() for trace in traces)
     interpreter = Interpreter(str(path))

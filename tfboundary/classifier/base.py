@@ -6,7 +6,7 @@ import logging
 import numpy as np
 
 from tfboundary import data
-from tfboundary.classifier import calibration
+from tfboundary.classifier import calibration, enrolment
 from tfboundary.classifier.copies import stored_copies, warn_of_copies
 from tfboundary.classifier.engine import Engine, check_finite
 from tfboundary.classifier.explanation import Explanations, explain_row, with_nearest_rival
@@ -16,6 +16,7 @@ from tfboundary.data.spec import InputSpec
 from tfboundary.errors import BoundaryError, StoreError
 from tfboundary.neighbors.selection import choose_budget, select_examples
 from tfboundary.store.labels import Label, as_labels, as_spelled_in, class_indices
+from tfboundary.store.pictures import without_input
 from tfboundary.store.store import StoredExample, input_digest
 
 _LOG = logging.getLogger("tfboundary")
@@ -89,24 +90,35 @@ class ExampleClassifier:
         ids: object = None,
         replace: bool = False,
         max_examples: int | None = None,
-    ) -> list[int]:
+        keep_inputs: bool = True,
+        check_data: object = None,
+    ) -> enrolment.Enrolment:
         """Stores new examples, of known or new classes, with no gradient step.
 
         Args:
             x: The inputs, in any form that `explain` takes.
-            y: Their labels, unless `x` carries them.
+            y: Their labels, or one label for them all, unless `x` carries them.
             ids: Ids of your own for them. By default they get the next unused ones.
             replace: Whether they take the place of all that is stored, classes included. This
                 unsets the threshold until `calibrate` is called.
             max_examples: Stores only the best selection of this many. By default all are stored,
                 or with `replace` three a class and at least 30.
+            keep_inputs: If false, only a thumbnail is kept, so they cannot be embedded again.
+            check_data: Other labelled rows, as `Examples` or a tuple `(x, y)`, on which to count
+                the answers that this mends and breaks.
 
         Returns:
-            The ids of the examples stored.
+            The ids of the examples stored: a list, with the counts `checked`, `mended` and
+            `broken` as attributes.
         """
         with self._engine.using_store() as store:
             new, ids = with_labels(x, y, store.spec, ids)
-            labels, new_ids = as_labels(new.labels, len(new)), store.new_ids(len(new), ids)
+            labels = as_labels([y] * len(new) if np.isscalar(y) else new.labels, len(new))
+            new_ids, before = store.new_ids(len(new), ids), None
+            if check_data is not None:
+                pair = check_data if isinstance(check_data, tuple) else (check_data, None)
+                check = with_labels(pair[0], pair[1], store.spec)[0]
+                before = enrolment.answered_rightly(self._engine, check)
             labels = as_spelled_in(store.classes[: 0 if replace else None], labels)
             embeddings = self._engine.embed_rows(new.inputs)
             rows = np.arange(len(new))
@@ -115,14 +127,18 @@ class ExampleClassifier:
                 rows = select_examples(embeddings, groups, choose_budget(max_examples, len(names)))
             arrivals = stored_examples(new, rows, labels, new_ids, embeddings[rows], enrolled=True)
             kept = () if replace else store.examples
+            stored = arrivals if keep_inputs else [without_input(e, store.spec) for e in arrivals]
             if replace:
-                store = store.replaced_by(arrivals, embeddings)
+                store = store.replaced_by(stored, embeddings)
                 _LOG.info("The stored set is new, so the unknown threshold is unset.")
             else:
-                store = store.added(arrivals)
+                store = store.added(stored)
             self._engine.install(store.replace(next_id=max(store.next_id, int(new_ids.max()) + 1)))
-        warn_of_copies(arrivals, kept)
-        return new_ids[rows].tolist()
+            warn_of_copies(arrivals, kept)
+            if before is None:
+                return enrolment.Enrolment(new_ids[rows].tolist())
+            after = enrolment.answered_rightly(self._engine, check)
+            return enrolment.checked(new_ids[rows].tolist(), before, after)
 
     def forget(self, ids: object = None, labels: object = None) -> list[int]:
         """Removes stored examples for good. The encoder is not untrained.

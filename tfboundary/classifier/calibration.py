@@ -56,6 +56,18 @@ def calibrated(
     return store.with_rule(temperature=_temperature(votes.distances[known], right[known]))
 
 
+def carried_over(store: Store, moved: Store) -> Store:
+    """`moved`, whose encoder is a rounded copy of `store`'s, with that threshold adjusted to it.
+
+    A shift that all embeddings share changes no distance. The rest of the error is taken as noise,
+    which both a query and its nearest example carry.
+    """
+    if store.rule.threshold is None:
+        return moved
+    noise = float((moved.embeddings - store.embeddings).var(axis=0).sum())
+    return moved.with_rule(threshold=math.sqrt(store.rule.threshold**2 + 2 * noise))
+
+
 def check_target(accept: float | None, precision: float | None) -> None:
     if accept is not None and precision is not None:
         raise BoundaryError("Give either accept or precision: one threshold cannot meet both.")

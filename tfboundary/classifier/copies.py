@@ -47,8 +47,8 @@ def warn_of_copies(arrivals: Sequence[StoredExample], stored: Sequence[StoredExa
 def _matched_by_embedding(
     arrivals: Sequence[StoredExample], stored: Sequence[StoredExample]
 ) -> list[tuple[np.ndarray, StoredExample]]:
-    """For stored examples that lack their raw input, the arriving input that lands on them."""
-    if not (bare := [old for old in stored if old.input is None]):
+    """For stored examples that lack their exact input, the arriving input that lands on them."""
+    if not (bare := [old for old in stored if old.input is None or old.jpeg]):
         return []
     new, old = (np.array([each.embedding for each in group]) for group in (arrivals, bare))
     nearest = nearest_rows(new, old)

@@ -18,7 +18,8 @@ class ExportReport:
         compared_rows: How many rows were compared.
         compared_on: Which rows those were: "data", "stored examples" or "random inputs".
         threshold: The distance beyond which an input is unknown, or None if it is unset.
-        threshold_state: "kept" from the model, "recalibrated" on `data`, or "unset".
+        threshold_state: "kept" from the model, "adjusted" for quantising, "recalibrated" on
+            `data`, or "unset".
     """
 
     path: str

@@ -12,19 +12,18 @@ from ai_edge_litert import schema_py_generated as schema
 
 from tfboundary.classifier import calibration
 from tfboundary.classifier.base import ExampleClassifier, engine_of
-from tfboundary.data import InputSpec
 from tfboundary.data.examples import Rows
 from tfboundary.data.inputs import with_labels
-from tfboundary.data.kinds import kind_of
 from tfboundary.errors import BoundaryError
 from tfboundary.export import convert, precision, verify
 from tfboundary.export.report import ExportReport
 from tfboundary.litert import assembly
-from tfboundary.litert.layout import Layout
+from tfboundary.litert.layout import QUANTIZATIONS, Layout
 from tfboundary.litert.session import Session
 from tfboundary.paths import PathLike, check_ending, write_atomically
 from tfboundary.store.labels import as_labels, class_indices
-from tfboundary.store.store import Store, StoredExample
+from tfboundary.store.pictures import compacted
+from tfboundary.store.store import Store
 from tfboundary.training.live_store import LiveStore
 
 if TYPE_CHECKING:
@@ -33,6 +32,7 @@ if TYPE_CHECKING:
 _LOG = logging.getLogger("tfboundary")
 _RANGE_ROWS = 500
 _RANDOM_ROWS = 16
+_NOTABLE_POINTS = 1.5
 
 
 def export_tflite(
@@ -56,7 +56,7 @@ def export_tflite(
         data: Held-out rows, as `tfboundary.data.Examples`, a tuple `(x, y)`, a batched `tf.data`
             dataset or bare inputs. They set the ranges of int8 and are used to compare the file
             with the model. If labelled, they also set a quantised file's unknown threshold, which
-            is otherwise unset. By default, the stored examples' raw inputs serve.
+            is otherwise adjusted from the model's. By default, the stored examples serve.
         capacity: Makes room for this many examples in all, and adds signatures with which an app
             can enroll and forget. For a set only.
         static: Writes one signature with a batch of one, for microcontrollers. For a set only.
@@ -103,21 +103,24 @@ def export_tflite(
             return Session(assembly.assemble(encoder, signed, store))
 
         with verify.interpreter_errors_explained():
-            store = store.replace(examples=tuple(_slimmed(e, store.spec) for e in store.examples))
+            store = store.replace(examples=tuple(compacted(e, store.spec) for e in store.examples))
             session = load(store)
             if raw is not None:
-                store = store.reembedded(verify.embed(session, raw), _fingerprint(encoder))
+                moved = store.reembedded(verify.embed(session, raw), _fingerprint(encoder))
+                store = calibration.carried_over(store, moved)
                 session = load(store)
             found = verify.vote(session, inputs)
             if raw is None:
                 verify.check_float(model, session, inputs, expected, found)
             elif labels is not None:
                 truth = class_indices(labels, store.classes)
+                _warn_of_loss(quantize, expected.winners == truth, found.winners == truth)
                 session = load(calibration.calibrated(store, found, truth))
-            else:
+            elif quantize == "int8":
                 _LOG.warning(
-                    "Quantising moves the embeddings, so the file's unknown threshold is unset. "
-                    "To set it, export with labelled held-out data."
+                    "int8 can cost a deep network more than %g points of accuracy. To measure "
+                    "that, export with labelled held-out data.",
+                    _NOTABLE_POINTS,
                 )
             if target == "mediapipe":
                 verify.check_mediapipe(session, inputs)
@@ -125,6 +128,7 @@ def export_tflite(
     latency = verify.latency_us(session, inputs[:1])
     write_atomically(path, session.content)
     threshold = session.store.rule.threshold
+    state = "kept" if raw is None else "adjusted" if labels is None else "recalibrated"
     return ExportReport(
         path=os.fspath(path),
         bytes=len(session.content),
@@ -135,8 +139,18 @@ def export_tflite(
         compared_rows=len(inputs),
         compared_on=compared_on,
         threshold=threshold,
-        threshold_state="unset" if threshold is None else "kept" if raw is None else "recalibrated",
+        threshold_state="unset" if threshold is None else state,
     )
+
+
+def _warn_of_loss(quantize: str, model_right: np.ndarray, file_right: np.ndarray) -> None:
+    if (points := 100 * (model_right.mean() - file_right.mean())) > _NOTABLE_POINTS:
+        _LOG.warning(
+            "%s costs %.1f points of accuracy on these rows: %.1f%% against the model's %.1f%%. "
+            "Try %s.",
+            *(quantize, points, 100 * file_right.mean(), 100 * model_right.mean()),
+            QUANTIZATIONS[QUANTIZATIONS.index(quantize) - 1],
+        )
 
 
 def _rows_to_compare(store: Store, data: Any) -> tuple[Rows, np.ndarray | None, str]:
@@ -166,11 +180,3 @@ def _fingerprint(encoder: schema.ModelT) -> str:
         if tensor.quantization and tensor.quantization.scale is not None:
             digest.update(np.array([tensor.quantization.scale, tensor.quantization.zeroPoint]).data)
     return digest.hexdigest()
-
-
-def _slimmed(example: StoredExample, spec: InputSpec) -> StoredExample:
-    """A selected example keeps only a thumbnail of a large input."""
-    if example.input is None or example.enrolled:
-        return example
-    small = kind_of(spec).thumbnail(example.input)
-    return example if small is None else dataclasses.replace(example, input=None, thumbnail=small)

@@ -69,6 +69,11 @@ class Slots:
         embedding = graph.reshape(graph.encode(encoder, self._width), 1, self._width)
         embedding = graph.each("MUL", embedding, self._scale)
         label = graph.reshape(graph.input("label", (1,), "int32"), 1)
+        if self._store.rule.look_columns and self._store.trained_classes.any():
+            trained = np.flatnonzero(self._store.trained_classes).astype(np.int32)
+            corrects = graph.reduce("REDUCE_ANY", graph.each("EQUAL", label, trained), 0, keep=True)
+            stretched = graph.each("MUL", embedding, self._store.stretches)
+            embedding = graph.select(corrects, stretched, embedding)
         state = self._read(graph)
 
         # Empty slots come last, so the first of the lowest labels is the first empty one if any.

@@ -11,6 +11,7 @@ import numpy as np
 from tfboundary.classifier.engine import Engine
 from tfboundary.classifier.votes import Votes
 from tfboundary.litert.session import Session
+from tfboundary.store.pictures import compacted
 from tfboundary.store.store import Store
 
 
@@ -48,7 +49,9 @@ class FileEngine(Engine):
         from tfboundary.litert import assembly
 
         with self.lock:
-            layout = self.session.layout
+            layout, held = self.session.layout, set(self.session.store.ids.tolist())
+            examples = (e if e.id in held else compacted(e, store.spec) for e in store.examples)
+            store = store.replace(examples=tuple(examples))
             encoder = assembly.encoder_of(self.session.content, layout.encoder)
             self._session = Session(assembly.assemble(encoder, layout, store), self._threads)
 

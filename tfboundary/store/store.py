@@ -30,6 +30,8 @@ class StoredExample:
         enrolled: Whether it was added by `enroll` rather than selected by `fit`.
         input: The raw input, if kept. Needed to embed it again.
         thumbnail: A small copy of a picture whose raw input was not kept.
+        jpeg: The form in which a `.tflite` file holds that input or thumbnail, if it is compressed.
+            Without Pillow, only this is read.
     """
 
     id: int
@@ -39,6 +41,7 @@ class StoredExample:
     enrolled: bool = False
     input: np.ndarray | None = dataclasses.field(default=None, repr=False)
     thumbnail: np.ndarray | None = dataclasses.field(default=None, repr=False)
+    jpeg: bytes | None = dataclasses.field(default=None, repr=False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,6 +55,9 @@ class Rule:
         threshold: A query whose nearest voter is farther is unknown. None: nothing is unknown.
         accept: The share of known inputs that the next calibration accepts, unless told.
         precision: If set, the share of accepted inputs that it must answer rightly instead.
+        look_columns: How many of an embedding's last columns say what an input looks like.
+        stretch: Multiplies those columns of a correction, which is an example enrolled in a class
+            that has selected ones. It then wins only the queries that look much like it.
     """
 
     index: Index = "set"
@@ -60,6 +66,8 @@ class Rule:
     threshold: float | None = None
     accept: float = 0.95
     precision: float | None = None
+    look_columns: int = 0
+    stretch: float = 1.0
 
     def is_beyond(self, distances: float | np.ndarray) -> np.ndarray:
         """Whether these distances to a nearest voter mean unknown."""
@@ -109,7 +117,24 @@ class Store:
 
     @functools.cached_property
     def embeddings(self) -> np.ndarray:
-        return np.array([example.embedding for example in self.examples], np.float32)
+        """Where the examples vote from: their own embeddings, with corrections stretched."""
+        own = np.array([example.embedding for example in self.examples], np.float32)
+        if self.rule.look_columns:
+            enrolled = [example.enrolled for example in self.examples]
+            own[enrolled & self.trained_classes[self.class_indices]] *= self.stretches
+        return own
+
+    @property
+    def trained_classes(self) -> np.ndarray:
+        """Whether each class has a selected example."""
+        selected = [not example.enrolled for example in self.examples]
+        return np.bincount(self.class_indices, selected, len(self.classes)) > 0
+
+    @property
+    def stretches(self) -> np.ndarray:
+        """What each column of a correction's embedding is multiplied by."""
+        from_end = np.arange(len(self.examples[0].embedding))[::-1]
+        return np.where(from_end < self.rule.look_columns, self.rule.stretch, 1).astype(np.float32)
 
     @functools.cached_property
     def class_indices(self) -> np.ndarray:
@@ -234,7 +259,7 @@ class Store:
         """Without raw inputs, thumbnails, source names or digests of single inputs, for good."""
         return self.replace(
             examples=tuple(
-                dataclasses.replace(example, source=None, input=None, thumbnail=None)
+                dataclasses.replace(example, source=None, input=None, thumbnail=None, jpeg=None)
                 for example in self.examples
             ),
             forgotten_inputs=frozenset(),

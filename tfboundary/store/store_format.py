@@ -9,6 +9,7 @@ import numpy as np
 
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import FileFormatError, StoreError
+from tfboundary.store import pictures
 from tfboundary.store.labels import as_labels
 from tfboundary.store.links import Links
 from tfboundary.store.store import INDEXES, Rule, Store, StoredExample
@@ -20,7 +21,7 @@ _ADDED: dict[type, dict[str, object]] = {
     Store: {
         "private": False,
     },
-    Rule: {},
+    Rule: {"look_columns": 0, "stretch": 1.0},
     StoredExample: {},
 }
 
@@ -47,15 +48,16 @@ def encode(store: Store) -> tuple[bytes, bytes]:
         "input": store.spec.to_json(),
         "rule": dataclasses.asdict(store.rule),
         "encoder_fingerprint": store.fingerprint,
-        "embeddings": put(store.embeddings),
+        "embeddings": put(np.array([each.embedding for each in store.examples], np.float32)),
         "examples": [
             {
                 "id": example.id,
                 "class": class_index,
                 "source": example.source,
                 "enrolled": example.enrolled,
-                "input": put(example.input),
-                "thumbnail": put(example.thumbnail),
+                "input": None if example.jpeg else put(example.input),
+                "thumbnail": None if example.jpeg else put(example.thumbnail),
+                "jpeg": put(np.frombuffer(example.jpeg, np.uint8)) if example.jpeg else None,
                 **{name: getattr(example, name) for name in _ADDED[StoredExample]},
             }
             for example, class_index in zip(
@@ -136,7 +138,9 @@ def _read_example(
     entry: dict[str, Any], embedding: np.ndarray, names: list[Any], spec: InputSpec, arrays: bytes
 ) -> StoredExample:
     _require(_typed(entry["class"], int) >= 0, "a class index is negative")
-    raw = thumbnail = None
+    raw = thumbnail = jpeg = None
+    if entry.get("jpeg") is not None:
+        jpeg = _read_array(entry["jpeg"], arrays, "uint8").tobytes()
     if entry["input"] is not None:
         raw = _read_array(entry["input"], arrays, spec.dtype)
         _require(raw.shape == spec.shape, "an input has the wrong shape")
@@ -144,7 +148,7 @@ def _read_example(
         thumbnail = _read_array(entry["thumbnail"], arrays, "uint8")
         is_picture = thumbnail.ndim in (2, 3) and thumbnail.shape[2:] in ((), (1,), (3,))
         _require(is_picture and thumbnail.size > 0, "a thumbnail is not a picture")
-    return StoredExample(
+    example = StoredExample(
         id=_typed(entry["id"], int),
         label=names[entry["class"]],
         embedding=embedding,
@@ -152,8 +156,10 @@ def _read_example(
         enrolled=_typed(entry["enrolled"], bool),
         input=raw,
         thumbnail=thumbnail,
+        jpeg=jpeg,
         **_read_added(entry, StoredExample),
     )
+    return pictures.decoded(example, spec)
 
 
 def _read_added(fields: dict[str, Any], owner: type) -> dict[str, Any]:
@@ -169,6 +175,7 @@ def _read_rule(fields: dict[str, Any]) -> Rule:
     _require(rule.index in INDEXES and _typed(rule.neighbors, int) > 0, "the rule is unknown")
     _require(0 < rule.temperature < math.inf and 0 < rule.accept <= 1, "the rule is out of range")
     _require(rule.precision is None or 0 < rule.precision <= 1, "the rule is out of range")
+    _require(rule.look_columns >= 0 and 1 <= rule.stretch <= 100, "the rule is out of range")
     _require(rule.threshold is None or 0 <= rule.threshold < math.inf, "the threshold is invalid")
     return rule
 

@@ -138,10 +138,12 @@ export class Engine {
     const lesson = this.#memory.lessons.find(({ name }) => name === source);
     if (lesson) return new Blob([lesson.png], { type: "image/png" });
     const example = this.#file.examples.find((each) => each.id === id);
-    const place = example?.input ?? example?.thumbnail;
+    const place = example?.jpeg ?? example?.input ?? example?.thumbnail;
     if (!place) return null;
     const end = place.offset + place.shape.reduce((size, side) => size * side);
-    return toPng({ data: this.#file.arrays.subarray(place.offset, end), shape: place.shape });
+    const data = this.#file.arrays.slice(place.offset, end);
+    if (example?.jpeg) return new Blob([data], { type: "image/jpeg" });
+    return toPng({ data, shape: place.shape });
   }
 
   /** @param {number} id */

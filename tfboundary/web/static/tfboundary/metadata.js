@@ -20,6 +20,7 @@ const BUFFER_DATA = 0;
  * @property {string | null} source
  * @property {Place | null} input
  * @property {Place | null} thumbnail
+ * @property {Place | null} [jpeg]
  *
  * @typedef {object} Metadata
  * @property {number} checksum Tells one file from another.
