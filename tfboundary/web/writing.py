@@ -5,7 +5,6 @@ import dataclasses
 import hashlib
 import json
 import logging
-import numbers
 import tempfile
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from tfboundary import paths
 from tfboundary.classifier.base import ExampleClassifier, engine_of
 from tfboundary.errors import BoundaryError
 from tfboundary.litert import assembly
+from tfboundary.litert.layout import Layout
 from tfboundary.litert.session import Session
 from tfboundary.runtime.file_engine import FileEngine
 from tfboundary.store.store import Store
@@ -22,7 +22,6 @@ from tfboundary.web.server import DEFAULT_PORT, open_server
 _LOG = logging.getLogger("tfboundary")
 _STATIC = Path(__file__).parent / "static"
 _SPARE_ROOM = 200
-_MAX_CAPACITY = 65_534  # What the page's zip can list.
 _LARGE_MODEL_BYTES = 20e6
 # It is written first, and so marks a folder as ours to overwrite.
 _MARK = "tfboundary/index.js"
@@ -69,7 +68,9 @@ def write_site(
     with open_server(folder, port) if serve else contextlib.nullcontext() as server:
         with engine_of(model).using_store() as store:
             _require_photos(store)
-            capacity = _capacity(store, capacity, getattr(model, "capacity", None))
+            if capacity is None and store.rule.index == "set":
+                capacity = getattr(model, "capacity", None) or len(store) + _SPARE_ROOM
+            Layout(capacity=capacity, target="web").check(store)
         runtime = litert_js.site_files(litert)
         session = _for_the_web(model, capacity, private)
         files = {
@@ -109,21 +110,6 @@ def _require_photos(store: Store) -> None:
             f"and shape {spec.shape}. Train on photos or uint8 pictures, or run this model in "
             "your own page with `tfboundary export --target=web`."
         )
-
-
-def _capacity(store: Store, given: int | None, own: int | None) -> int | None:
-    if store.rule.index != "set":
-        if given is not None:
-            raise BoundaryError(f"A {store.rule.index} cannot be taught, so it takes no capacity.")
-        return None
-    if given is None:
-        return own or len(store) + _SPARE_ROOM
-    if not (isinstance(given, numbers.Integral) and len(store) <= given <= _MAX_CAPACITY):
-        raise BoundaryError(
-            f"capacity is a number from the {len(store)} examples stored up to {_MAX_CAPACITY}, "
-            f"found {given!r}."
-        )
-    return int(given)
 
 
 def _for_the_web(model: ExampleClassifier, capacity: int | None, private: bool) -> Session:

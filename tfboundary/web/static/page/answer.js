@@ -18,7 +18,7 @@ let speaking = { words: "", timer: 0 };
 export function showAnswer({ label, confidence, unknown, neighbors }, threshold, thumbnails) {
   const verdict = unknown ? "Unknown" : String(label);
   let detail = `${percent(confidence)} confident`;
-  if (unknown) detail = label === null ? "It has no examples left" : "Unlike anything it knows";
+  if (unknown) detail = label === null ? "It has no examples" : "Not close to anything it knows";
   find("#answer").dataset.state = unknown ? "unknown" : "known";
   Object.assign(find("#label"), { textContent: verdict, title: verdict });
   find("#confidence").textContent = detail;
@@ -45,11 +45,7 @@ export function showAnswer({ label, confidence, unknown, neighbors }, threshold,
  * @param {import("./thumbnails.js").Thumbnails} thumbnails
  */
 function showVoters(neighbors, unknown, thumbnails) {
-  // Several trees of a forest may vote for one example.
-  const merged = new Map(neighbors.map((each) => [each.id, { ...each, weight: 0 }]));
-  for (const { id, weight } of neighbors) Object(merged.get(id)).weight += weight;
-  const voters = [...merged.values()].slice(0, MOST_VOTERS);
-
+  const voters = neighbors.slice(0, MOST_VOTERS);
   while (list.children.length > voters.length) list.lastElementChild?.remove();
   while (list.children.length < voters.length) list.append(stamp("#voter"));
   voters.forEach((voter, rank) => {

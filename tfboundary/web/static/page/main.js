@@ -49,9 +49,13 @@ function onprogress(share) {
 
 /** @param {string} build */
 async function keepForOffline(build) {
-  await navigator.serviceWorker.register(`offline.js?build=${build}`);
-  await navigator.serviceWorker.ready;
-  find("#offline").hidden = false;
+  const registration = await navigator.serviceWorker.register(`offline.js?build=${build}`);
+  // This fails when offline, where the copy in use will do.
+  await registration.update().catch(() => {});
+  const newest = registration.installing ?? registration.waiting ?? registration.active;
+  const show = () => (find("#offline").hidden = newest?.state !== "activated");
+  newest?.addEventListener("statechange", show);
+  show();
 }
 
 // A file that is dropped would otherwise replace the page, even while the model loads.

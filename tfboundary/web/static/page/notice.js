@@ -27,7 +27,12 @@ export function warn(error, offer) {
   show(fault, error instanceof Error ? error.message : String(error), offer);
 }
 
-export function dismiss() {
+/** Takes down a message that a new picture has outdated. One that offers something still holds. */
+export function moveOn() {
+  if (action.hidden) dismiss();
+}
+
+function dismiss() {
   clearTimeout(timer);
   news.textContent = fault.textContent = "";
   action.hidden = close.hidden = true;

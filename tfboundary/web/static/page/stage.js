@@ -1,7 +1,7 @@
 /** The viewfinder: the camera or one photo, and the loop that keeps the answer up to date. */
 
 import { find, showBlob } from "./dom.js";
-import { dismiss, warn } from "./notice.js";
+import { moveOn, warn } from "./notice.js";
 
 // A small model would otherwise flicker, and drain a phone, at the camera's full rate.
 const FRAME_MS = 80;
@@ -56,16 +56,20 @@ export class Stage {
     return canvas.convertToBlob({ type: "image/png" });
   }
 
-  /** @param {Blob} photo If it is broken, what was on show stays. */
-  async showPhoto(photo) {
+  /**
+   * @param {Blob} photo If it is broken, what was on show stays.
+   * @param {boolean} isFrame Whether it is the camera's, and so stays mirrored if that was.
+   */
+  async showPhoto(photo, isFrame = false) {
     try {
       const answer = await this.#classifier.explain(photo);
       this.#stopCamera();
       this.#photo = photo;
-      showBlob(find("#photo", HTMLImageElement), photo);
+      for (const image of stage.querySelectorAll("img")) showBlob(image, photo);
+      if (!isFrame) stage.classList.remove("mirrored");
       setMode("photo");
       this.#show(answer);
-      dismiss();
+      moveOn();
     } catch (error) {
       warn(error);
     }
@@ -84,13 +88,13 @@ export class Stage {
       if (turn !== this.#turn) return track.stop();
       video.srcObject = this.#stream = stream;
       track.onended = () => this.#lose("The camera was disconnected.");
-      video.classList.toggle("mirrored", track.getSettings().facingMode !== "environment");
       await video.play();
       find("#flip").hidden = (await cameras()).length < 2;
       if (turn !== this.#turn) return;
       this.#photo = null;
+      stage.classList.toggle("mirrored", track.getSettings().facingMode !== "environment");
       setMode("camera");
-      dismiss();
+      moveOn();
       await this.#watch(turn);
     } catch (error) {
       const { name, message } = Object(error);
@@ -121,7 +125,7 @@ export class Stage {
 
   async #pause() {
     const photo = await this.still();
-    if (photo) await this.showPhoto(photo);
+    if (photo) await this.showPhoto(photo, true);
   }
 
   async #switchCamera() {
@@ -160,8 +164,9 @@ function setMode(mode) {
 /** The part of the camera's frame that fills the viewfinder, so the model sees what you see. */
 function grabFrame() {
   const { videoWidth, videoHeight } = video;
-  const width = Math.min(videoWidth, Math.round((videoHeight * 4) / 3));
-  const height = Math.min(videoHeight, Math.round((videoWidth * 3) / 4));
+  const view = stage.getBoundingClientRect();
+  const zoom = Math.min(videoWidth / view.width, videoHeight / view.height);
+  const [width, height] = [Math.round(view.width * zoom), Math.round(view.height * zoom)];
   const [left, top] = [(videoWidth - width) >> 1, (videoHeight - height) >> 1];
   return createImageBitmap(video, left, top, width, height);
 }

@@ -124,8 +124,8 @@ export class Teaching {
     find("#shots").replaceChildren(...shots);
 
     let hint = `It knows this from ${count(own.length, "example")}.`;
-    if (own.length < ENOUGH_SHOTS) hint = "Good. Turn it a little, and add another.";
-    if (!own.length) hint = "Take a few shots, from different angles.";
+    if (own.length < ENOUGH_SHOTS) hint = "Now one from another angle.";
+    if (!own.length) hint = "Take a few shots of it.";
     find("#teach-hint").textContent = hint;
   }
 }

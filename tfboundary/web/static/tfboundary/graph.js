@@ -32,6 +32,8 @@ export async function openGraph(file) {
   let model;
   try {
     litert = await import(new URL("core.js", FOLDER).href);
+    // Nothing here runs on the GPU, which loading would otherwise wake.
+    litert.Environment.create = async () => new litert.Environment({ webGpuDevice: null });
     await litert.loadLiteRt(FOLDER.href);
     model = await litert.loadAndCompile(file, { accelerator: "wasm" });
   } catch (error) {

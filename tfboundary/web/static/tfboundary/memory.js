@@ -103,8 +103,13 @@ export class Memory {
     // The same picture under another name would tie with this one, and win for being older.
     const { neighbors } = await this.#vote(inputs);
     const near = ROUNDING * Math.max(...neighbors.map(({ distance }) => distance));
-    const copies = neighbors.filter((each) => each.distance <= near && each.label !== lesson.label);
-    await this.#remove(this.entries.filter(({ id }) => copies.some((copy) => copy.id === id)));
+    const ids = neighbors.filter(({ distance }) => distance <= near).map(({ id }) => id);
+    // The graph may store a correction a little way from its own picture, so compare those too.
+    const twins = this.lessons.filter(({ png }) => areEqual(png, lesson.png));
+    const copies = this.entries.filter(({ id, source }) => {
+      return ids.includes(id) || twins.some(({ name }) => name === source);
+    });
+    await this.#remove(copies.filter(({ label }) => label !== lesson.label));
     const id = await this.#store(lesson, inputs);
     this.lessons = [...this.lessons, lesson];
     return id;
@@ -158,6 +163,8 @@ export class Memory {
     const classmate = this.entries.find((entry) => entry.label === label);
     if (classmate) return classmate.column;
     const taken = new Set(this.entries.map(({ column }) => column));
+    const own = this.#file.classes.indexOf(label);
+    if (own >= 0 && !taken.has(own)) return own;
     let column = (this.#file.capacity ?? 0) - 1;
     while (column > 0 && taken.has(column)) column--;
     return column;
@@ -174,18 +181,21 @@ export class Memory {
     const { probabilities, neighbor_distances: distances, neighbor_weights: weights } = outputs;
     if (this.entries.length && !Number.isFinite(distances[0])) throw unusable();
     const [winner] = outputs.label;
-    const neighbors = [...outputs.neighbor_ids].flatMap((id, rank) => {
+    /** @type {Map<number, import("./index.js").Neighbor>} */
+    const voters = new Map();
+    outputs.neighbor_ids.forEach((id, rank) => {
       const entry = this.entries.find((each) => each.id === id);
-      if (!entry) return [];
+      if (!entry) return;
       const { column, ...example } = entry;
-      const weight = weights ? weights[rank] : probabilities[column];
-      return [{ ...example, distance: distances[rank], weight }];
+      // Several trees of a forest may vote for one example.
+      const weight = (voters.get(id)?.weight ?? 0) + (weights?.[rank] ?? probabilities[column]);
+      voters.set(id, { ...example, distance: distances[rank], weight });
     });
     return {
       label: this.entries.find(({ column }) => column === winner)?.label ?? null,
       confidence: probabilities[winner] ?? 0,
       unknown: Boolean(outputs.unknown[0]),
-      neighbors,
+      neighbors: [...voters.values()],
     };
   }
 }
@@ -201,6 +211,14 @@ function exampleKey({ label, source, id }) {
 /** @param {string} label */
 function classKey(label) {
   return JSON.stringify([label]);
+}
+
+/**
+ * @param {Uint8Array} one
+ * @param {Uint8Array} other
+ */
+function areEqual(one, other) {
+  return one.length === other.length && one.every((byte, at) => byte === other[at]);
 }
 
 function unusable() {

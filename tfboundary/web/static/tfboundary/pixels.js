@@ -4,6 +4,7 @@
  */
 
 import { BoundaryError } from "./errors.js";
+import { decodeUpright } from "./upright.js";
 
 const PRECISION = 22;
 const HALF = 1 << (PRECISION - 1);
@@ -57,7 +58,7 @@ export function toPng({ data, shape: [height, width, channels = 1] }) {
 async function decode(file) {
   try {
     // Training ignores colour profiles too.
-    return await createImageBitmap(file, { colorSpaceConversion: "none" });
+    return await decodeUpright(file, { colorSpaceConversion: "none" });
   } catch {
     throw new BoundaryError(
       "picture",
@@ -72,24 +73,41 @@ async function decode(file) {
  * @param {number[]} shape
  */
 function resize(bitmap, [height, width, channels = 1]) {
-  const rowSize = width * channels;
-  const narrowed = new Uint8Array(bitmap.height * rowSize);
-  const columns = filters(bitmap.width, width);
-  const stripRows = Math.min(bitmap.height, Math.ceil(STRIP_PIXELS / bitmap.width));
-  for (let top = 0; top < bitmap.height; top += stripRows) {
-    const rgba = readStrip(bitmap, top, Math.min(stripRows, bitmap.height - top));
+  // Each pass rounds, so their order matters. Pillow shortens first when that saves much work.
+  const isTransposed = bitmap.height - height > Math.max(0, 2 * (bitmap.width - width));
+  const axes = [
+    { from: bitmap.width, to: width },
+    { from: bitmap.height, to: height },
+  ];
+  const [across, down] = isTransposed ? axes.reverse() : axes;
+
+  const rowSize = across.to * channels;
+  const narrowed = new Uint8Array(down.from * rowSize);
+  const columns = filters(across);
+  const stripRows = Math.ceil(STRIP_PIXELS / across.from);
+  for (let top = 0; top < down.from; top += stripRows) {
+    const context = whiteCanvas(across.from, Math.min(stripRows, down.from - top));
+    context.translate(0, -top);
+    if (isTransposed) context.transform(0, 1, 1, 0, 0, 0);
+    context.drawImage(bitmap, 0, 0);
+    const rgba = context.getImageData(0, 0, across.from, context.canvas.height).data;
     if (channels === 1) makeGrey(rgba);
-    narrow(rgba, bitmap.width, columns, channels, narrowed.subarray(top * rowSize));
+    narrow(rgba, across.from, columns, channels, narrowed.subarray(top * rowSize));
   }
-  return shorten(narrowed, rowSize, filters(bitmap.height, height));
+  const resized = shorten(narrowed, rowSize, filters(down));
+  if (!isTransposed) return resized;
+  return resized.map((_, at) => {
+    const pixel = Math.floor(at / channels);
+    const transposed = (pixel % width) * height + Math.floor(pixel / width);
+    return resized[transposed * channels + (at % channels)];
+  });
 }
 
 /**
  * For each new pixel, the weights of a triangle of old ones that widens as the picture shrinks.
- * @param {number} from
- * @param {number} to
+ * @param {{from: number, to: number}} sizes
  */
-function filters(from, to) {
+function filters({ from, to }) {
   const scale = from / to;
   const reach = Math.max(scale, 1);
   return Array.from({ length: to }, (_, index) => {
@@ -166,18 +184,17 @@ function makeGrey(rgba) {
 }
 
 /**
- * @param {ImageBitmap} bitmap
- * @param {number} top
- * @param {number} rows
+ * Frames come in one size, so they all share one canvas.
+ * @param {number} width
+ * @param {number} height
  */
-function readStrip(bitmap, top, rows) {
-  if (scratch?.canvas.width !== bitmap.width || scratch.canvas.height < rows) {
-    scratch = newContext(bitmap.width, rows);
+function whiteCanvas(width, height) {
+  if (scratch?.canvas.width !== width || scratch.canvas.height !== height) {
+    scratch = Object.assign(newContext(width, height), { fillStyle: "white" });
   }
-  scratch.fillStyle = "white";
-  scratch.fillRect(0, 0, bitmap.width, rows);
-  scratch.drawImage(bitmap, 0, -top);
-  return scratch.getImageData(0, 0, bitmap.width, rows).data;
+  scratch.resetTransform();
+  scratch.fillRect(0, 0, width, height);
+  return scratch;
 }
 
 /**

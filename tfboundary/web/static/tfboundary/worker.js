@@ -25,5 +25,7 @@ async function answer({ id, method, parameters }) {
 }
 
 onmessage = ({ data }) => {
-  queue = queue.then(() => answer(data));
+  const done = queue.then(() => answer(data));
+  // A picture is looked up at once, and nothing need wait while the browser encodes it.
+  if (data.method !== "picture") queue = done;
 };

@@ -1,0 +1,53 @@
+import pytest
+
+import tfboundary as tfb
+from tests import clients
+from tests.helpers import ROOT
+from tests.web import browser, colours
+
+
+@pytest.fixture(scope="session")
+def node_modules():
+    clients.node()
+    return ROOT / "node_modules"
+
+
+@pytest.fixture
+def publish(tmp_path, node_modules):
+    """Writes a site for a model of colours, and returns that model."""
+
+    def publish(*stored, capacity=None, private=False, **options):
+        model = colours.model(tmp_path / "model.tflite", *stored, **options)
+        out = tmp_path / "root" / "site"
+        tfb.write_site(model, out, capacity=capacity, private=private, litert=node_modules)
+        return model
+
+    return publish
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    with browser.chromium(colours.picture("#e0e000"), tmp_path_factory.mktemp("camera")) as running:
+        yield running
+
+
+@pytest.fixture
+def url(tmp_path):
+    """The site lies below the server's root, as on most hosts."""
+    with browser.serving(tmp_path / "root") as address:
+        yield f"{address}site/"
+
+
+@pytest.fixture
+def page(chromium, url, request):
+    """A tab of a new profile. It fails the test by an uncaught error or a call to another host."""
+    workers = "allow" if "offline" in request.node.name else "block"  # They copy the whole site.
+    size = {"width": 1280, "height": 900}
+    context = chromium.new_context(viewport=size, service_workers=workers, reduced_motion="reduce")
+    faults = []
+    context.on("weberror", lambda event: faults.append(event.error))
+    context.on("request", lambda call: "//localhost:" in call.url or faults.append(call.url))
+    context.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+    yield context.new_page()
+    context.close()
+    assert not faults

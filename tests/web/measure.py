@@ -1,0 +1,135 @@
+"""Measures a site in headless Chromium: its labels against Python's, a frame's cost, its memory.
+
+Usage: python -m tests.web.measure MODEL.tflite PHOTOS [labels] [speed] [memory]
+"""
+
+import base64
+import json
+import re
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+from PIL import Image
+
+import tfboundary as tfb
+from tests.helpers import ROOT
+from tests.web import browser
+from tfboundary.runtime import Classifier
+
+ROUNDS, FRAMES_A_ROUND, FRAMES = 5, 20, 1000
+
+CLASSIFY = """async (file) => {
+  window.classifier ??= await (await import("./index.js")).load("../model.tflite");
+  return classifier.classify(new Blob([Uint8Array.fromBase64(file)]));
+}"""
+
+# A frame begins when the page takes it from the video, and ends when its answer has been written.
+TIME_FRAMES = """() => {
+  const create = createImageBitmap;
+  let start;
+  window.times = [];
+  window.createImageBitmap = (source, ...rest) => {
+    if (source instanceof HTMLVideoElement) start = performance.now();
+    return create(source, ...rest);
+  };
+  const observer = new MutationObserver(() => {
+    times.push(performance.now() - start);
+    if (times.length === window.wanted) window.finish(times);
+  });
+  observer.observe(document.querySelector("#label"), { childList: true });
+}"""
+FRAME_TIMES = (
+    "(n) => new Promise((finish) => Object.assign(window, {times: [], wanted: n, finish}))"
+)
+
+# Only `run` is timed, on a tensor that is made beforehand.
+BARE_TIMES = """async (count) => {
+  const litert = await import("./litert/core.js");
+  if (!window.model) {
+    await litert.loadLiteRt("./litert/");
+    window.model = await litert.loadAndCompile("../model.tflite", { accelerator: "wasm" });
+  }
+  const [{ shape }] = model.signatures.classify.getInputDetails();
+  const inputs = new litert.Tensor(new Uint8Array(shape.reduce((a, b) => a * b)).fill(99), shape);
+  const times = [];
+  while (times.length < count) {
+    const start = performance.now();
+    const outputs = await model.run("classify", { inputs });
+    times.push(performance.now() - start);
+    for (const tensor of Object.values(outputs)) tensor.delete();
+  }
+  return times;
+}"""
+
+
+def labels(context, url, model, photos):
+    page = opened(context, f"{url}tfboundary/")
+    found = [page.evaluate(CLASSIFY, base64.b64encode(p.read_bytes()).decode()) for p in photos]
+    pairs = list(zip(found, model.explain(photos), strict=True))
+    return {
+        "photos": len(pairs),
+        "same_label": sum(a["label"] == str(b.label) for a, b in pairs),
+        "same_unknown": sum(a["unknown"] == b.unknown for a, b in pairs),
+        "widest_confidence_gap": max(abs(a["confidence"] - b.confidence) for a, b in pairs),
+    }
+
+
+def speed(context, url, *_):
+    """The two take turns, so that they meet the same load on the machine."""
+    other, page = opened(context, f"{url}tfboundary/"), filming(context, url)
+    frames, bare = [], []
+    for _ in range(ROUNDS):
+        frames += page.evaluate(FRAME_TIMES, FRAMES_A_ROUND + 3)[3 : FRAMES_A_ROUND + 3]
+        page.click("#pause")
+        page.wait_for_selector("[data-mode=photo]")
+        bare += other.evaluate(BARE_TIMES, FRAMES_A_ROUND + 3)[3:]
+        page.click("#resume")
+    frame_ms, bare_ms = statistics.median(frames), statistics.median(bare)
+    return {"frame_ms": frame_ms, "bare_ms": bare_ms, "ratio": frame_ms / bare_ms}
+
+
+def memory(context, url, *_):
+    """The resident megabytes of Chromium's renderers, on Linux, after each 100 frames."""
+    page, megabytes = filming(context, url), []
+    session = context.browser.new_browser_cdp_session()
+    for _ in range(FRAMES // 100 + 1):
+        page.evaluate(FRAME_TIMES, 100)
+        processes = session.send("SystemInfo.getProcessInfo")["processInfo"]
+        ids = [each["id"] for each in processes if each["type"] == "renderer"]
+        statuses = "".join(Path(f"/proc/{id}/status").read_text() for id in ids)
+        megabytes.append(sum(map(int, re.findall(r"VmRSS:\s+(\d+)", statuses))) // 1024)
+    return {"megabytes": megabytes}
+
+
+def opened(context, url):
+    page = context.new_page()
+    page.set_default_timeout(120_000)
+    page.goto(url)
+    return page
+
+
+def filming(context, url):
+    page = opened(context, url)
+    page.evaluate(TIME_FRAMES)
+    page.click("#start-camera")
+    return page
+
+
+def main(model_path, folder, *parts):
+    model, photos = Classifier(model_path), sorted(Path(folder).rglob("*.jpg"))
+    with tempfile.TemporaryDirectory() as scratch:
+        site = Path(scratch, "site")
+        tfb.write_site(model, site, litert=ROOT / "node_modules")
+        view = Image.open(photos[0])
+        with browser.serving(site) as url, browser.chromium(view, Path(scratch)) as chromium:
+            for part in (labels, speed, memory):
+                if parts and part.__name__ not in parts:
+                    continue
+                with chromium.new_context(permissions=["camera"], service_workers="block") as tabs:
+                    print(json.dumps(part(tabs, url, model, photos)), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

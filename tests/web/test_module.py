@@ -1,0 +1,197 @@
+"""The ES module, without the page."""
+
+import io
+import re
+import zipfile
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import tfboundary as tfb
+from tests.helpers import ROOT, python
+from tests.web import colours
+from tfboundary.runtime import Classifier
+
+SET_UP = """async (url) => {
+  const { load } = await import(`${url}tfboundary/index.js`);
+  const paint = (colour) => {
+    const context = new OffscreenCanvas(40, 30).getContext("2d");
+    context.fillStyle = colour;
+    context.fillRect(0, 0, 40, 30);
+    return context.canvas;
+  };
+  const open = async () => void (window.c = await load(`${url}model.tflite`));
+  const label = async (colour) => (await c.classify(paint(colour))).label;
+  const fault = (call) => call.then(() => null, ({ code, message }) => `${code}: ${message}`);
+  Object.assign(window, { paint, open, label, fault });
+}"""
+AWKWARD = [
+    "../up",
+    "a/b",
+    "a_b",
+    ".env",
+    "train",
+    "CON",
+    "=1+1",
+    "NA",
+    "007",
+    "猫 🐈",
+    "x\ny",
+    "é" * 300,
+]
+
+
+@pytest.fixture
+def run(page, url):
+    """Runs the body of an async function in a blank page, where `open()` loads `c`."""
+
+    def run(body, argument=None):
+        if page.url == "about:blank":
+            page.goto(f"{url}tfboundary/")
+            page.evaluate(SET_UP, url)
+        return page.evaluate(f"async (argument) => {{ {body} }}", argument)
+
+    return run
+
+
+def downloaded(run):
+    return bytes(run("return [...new Uint8Array(await (await c.zip()).arrayBuffer())]"))
+
+
+@pytest.mark.parametrize("kind", [{}, {"index": "tree"}, {"index": "forest"}, {"shape": (5, 7)}])
+def test_it_explains_as_python_does(run, publish, kind):
+    model = publish([(2**62 + n % 3, f"#{n * 1299709:06x}") for n in range(12)], **kind)
+    queries = ["#102030", "#f0f0f0", "#803010", "#00ff00"]
+    explain = "await open(); return Promise.all(argument.map((each) => c.explain(paint(each))))"
+    expected = model.explain([colours.picture(each) for each in queries])
+    for found, wanted in zip(run(explain, queries), expected, strict=True):
+        assert (found["label"], found["unknown"]) == (str(wanted.label), wanted.unknown)
+        assert found["confidence"] == pytest.approx(wanted.confidence, abs=1e-4)
+        for voter, neighbor in zip(found["neighbors"], wanted.neighbors, strict=True):
+            assert (voter["id"], voter["source"]) == (neighbor.id, neighbor.source)
+            numbers = pytest.approx((neighbor.distance, neighbor.weight), rel=1e-4, abs=1e-4)
+            assert (voter["distance"], voter["weight"]) == numbers
+
+
+def test_an_edit_is_whole_or_nothing_and_can_be_undone(run, publish):
+    publish(capacity=6)
+    run("await open()")
+    three = "['#ff0', '#ee0', '#dd0'].map(paint)"
+    assert run(f"return fault(c.enroll({three}, 'yellow'))").startswith("full: The store is full")
+    assert run("return fault(c.enroll([paint('#ff0'), new Blob(['?'])], 'x'))")[:8] == "picture:"
+    assert run("return fault(c.enroll(paint('#ff0'), ' '))").startswith("label:")
+    assert run("return fault(c.forget({ ids: [0, 77] }))").startswith("example:")
+    assert run("return [c.examples.length, c.canUndo, c.edited]") == [4, False, False]
+
+    # Calls take effect in the order made, though only the first has a picture to prepare.
+    calls = "c.enroll(paint('#ff0'), 'yellow'), c.forget({ labels: ['yellow'] }), c.undo()"
+    assert run(f"return Promise.all([{calls}, label('#ff0')])") == [[4], [4], True, "yellow"]
+    # A stored picture that is taught under another name loses the old one.
+    assert run("await c.enroll(paint('#0000e0'), 'navy'); return label('#0000e0')") == "navy"
+    assert run("await c.enroll(paint('#0000e0'), 'azure'); return label('#0000e0')") == "azure"
+    assert run("return c.classes") == ["red", "green", "yellow", "azure"]
+    run("await c.forget({ labels: c.classes })")
+    empty = {"label": None, "confidence": 0, "unknown": True}
+    assert run("return c.classify(paint('#f00'))") == empty
+    run("for (const n of [0, 1, 2, 3, 4, 5]) await c.enroll(paint(`#${n}${n}${n}`), n)")
+    assert run("return Promise.all(['#000', '#333', '#555'].map(label))") == ["0", "3", "5"]
+    assert run("await c.reset(); return [await label('#00e'), c.edited]") == ["blue", False]
+    assert run("c.close(); return fault(c.undo())") == "model: The classifier is closed."
+
+
+def test_a_new_model_learns_and_forgets_the_same_again(run, publish):
+    publish()
+    run("""await open();
+        await c.enroll([paint("#ff0"), paint("#ee0")], "yellow");
+        await c.forget({ ids: [1], labels: ["green"] });
+        await c.save()""")
+    later = [*colours.STORED, ("green", "#008000")]
+    publish(later, shape=(9, 5, 3), first_id=100)
+    assert run("await open(); return [c.updated, await label('#f0f000')]") == [True, "yellow"]
+    kept = run("return c.examples.filter((each) => !each.taught).map((each) => each.source)")
+    assert kept == ["red/#e00000.png", "blue/#0000e0.png"]
+
+    # A model that cannot take the pictures must not cost them.
+    publish(index="tree")
+    assert run("await open(); await c.save(); return c.waiting") == 2
+    assert run("return fault(c.enroll(paint('#ff0'), 'x'))").startswith("fixed:")
+    publish([("white", "#fff"), ("black", "#000")], capacity=3)
+    assert run("await open(); return [c.waiting, c.examples.length]") == [1, 3]
+    assert run("await c.forget({ ids: [0] }); return [c.waiting, c.examples.length]") == [0, 3]
+
+
+@pytest.mark.parametrize("labels", [["test"], AWKWARD], ids=["one class", "awkward names"])
+def test_the_zip_is_enrolled_under_the_same_names(run, publish, tmp_path, node_modules, labels):
+    publish()
+    teach = (
+        "for (const [n, name] of argument.entries()) await c.enroll(paint(`#ff${n + 10}80`), name)"
+    )
+    run(f"await open(); {teach}; await c.save()", labels)
+    (tmp_path / "taught.zip").write_bytes(downloaded(run))
+    with zipfile.ZipFile(tmp_path / "taught.zip") as archive:
+        assert archive.testzip() is None
+        for name in archive.namelist()[1:]:
+            assert re.fullmatch(r"[\w -]{1,49}/[\w-]+\.png", name) and not name.startswith("CON/")
+    flags = ["--model=model.tflite", "--data=taught.zip", "--out=model.tflite"]
+    result = python("-m", "tools.enroll", *flags, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    model = Classifier(tmp_path / "model.tflite")
+    found = {each.label: each.input[0, 0].tolist() for each in model.examples if each.enrolled}
+    assert found == {name: [255, int(str(n + 10), 16), 128] for n, name in enumerate(labels)}
+
+    # The page then finds its pictures in the model, and does not store them twice.
+    tfb.write_site(model, tmp_path / "root/site", litert=node_modules)
+    counts = "return [c.examples.length, c.examples.filter((each) => each.taught).length]"
+    assert run(f"await open(); {counts}") == [4 + len(labels), len(labels)]
+
+
+def test_a_large_photo_is_kept_smaller(run, publish):
+    publish()
+    run("await open(); await c.enroll(new ImageData(4000, 1000), 'blank')")
+    with zipfile.ZipFile(io.BytesIO(downloaded(run))) as archive:
+        kept = Image.open(archive.open(archive.namelist()[1]))
+        assert kept.size == (1200, 300) and (np.asarray(kept.convert("RGB")) == 255).all()
+
+
+def test_frames_leave_nothing_in_the_runtime_s_memory(page, url, run, publish):
+    publish(shape=(48, 48, 3), capacity=8)
+    frames = "for (let n = 0; n < 150; n++) await c.classify(paint('#123'))"
+    # A block too large for any gap is given the first address past all that is in use.
+    top = f"""async () => {{
+      const {{ getGlobalLiteRt }} = await import("{url}tfboundary/litert/core.js");
+      const wasm = getGlobalLiteRt().liteRtWasm, address = wasm._malloc(1 << 23);
+      wasm._free(address);
+      return address;
+    }}"""
+    run(f"await open(); {frames}")
+    before = page.workers[0].evaluate(top)
+    run(frames)
+    assert page.workers[0].evaluate(top) == before
+
+
+def test_a_model_of_the_wrong_kind_is_refused_with_the_cause(run, publish, tmp_path):
+    publish()
+    path = tmp_path / "root/site/model.tflite"
+    whole = path.read_bytes()
+    for change, cause in [
+        (lambda: colours.model(path, dtype="float32"), "takes float32 images, not photos"),
+        (lambda: colours.model(path, target="litert", static=True), "not exported for the web"),
+        (lambda: path.write_bytes(whole[: len(whole) // 2]), "truncated or damaged"),
+        (lambda: path.write_bytes(whole.replace(b"green", b"greed")), "truncated or damaged"),
+        (lambda: path.write_bytes(b"<html></html>"), "not a .tflite file"),
+        (path.unlink, "the server answered 404"),
+    ]:
+        change()
+        run("await fetch('../model.tflite', { cache: 'reload' })")
+        assert re.match(f"model: .*{cause}", run("return fault(open())"))
+
+
+def test_the_manual_s_example_runs(page, url, publish, tmp_path):
+    publish()
+    [example] = re.findall(r"```html\n(.*?)```", (ROOT / "docs/web.md").read_text("utf-8"), re.S)
+    (tmp_path / "root/site/app.html").write_text(example)
+    page.context.grant_permissions(["camera"])
+    with page.expect_console_message(lambda line: line.type == "log") as printed:
+        page.goto(f"{url}app.html")
+    assert printed.value.text.startswith("my mug false")
