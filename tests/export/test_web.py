@@ -14,6 +14,7 @@ import tfboundary as tfb
 from tests import clients
 from tests.helpers import small_encoder
 from tfboundary.errors import DataError, StoreError
+from tfboundary.litert import shortlist
 from tfboundary.runtime import Classifier
 
 
@@ -56,6 +57,16 @@ def test_litertjs_answers_as_keras_does(index, quantize, digits, litertjs, tmp_p
     if quantize in ("none", "float16"):
         probabilities = [answer["probabilities"] for answer in found]
         np.testing.assert_allclose(probabilities, Classifier(path).predict(x), atol=1e-4)
+
+
+def test_litertjs_runs_both_branches_of_a_large_sets_head(digits, litertjs, tmp_path, monkeypatch):
+    monkeypatch.setattr(shortlist, "_SMALLEST_STORE", 0)
+    model, path, x = fitted(digits), tmp_path / "web.tflite", digits.x_test[:20]
+    model.enroll(x[[0, 0]], [3, 2])
+    tfb.export_tflite(model, path, target="web")
+    found = litertjs(path, [["classify", {"inputs": row}] for row in x])
+    for answer, expected in zip(found, model.explain(x), strict=True):
+        assert answer["neighbor_ids"].tolist() == [each.id for each in expected.neighbors]
 
 
 def test_litertjs_learns_forgets_and_restores_in_an_edited_file(digits, litertjs, tmp_path):

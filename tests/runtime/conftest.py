@@ -5,7 +5,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from tfboundary.data.spec import InputSpec
-from tfboundary.litert import assembly
+from tfboundary.litert import assembly, shortlist
 from tfboundary.litert.flatbuffer import ModelBuilder, unpack
 from tfboundary.litert.graph import BATCH, Graph
 from tfboundary.litert.layout import Layout
@@ -18,6 +18,13 @@ def doubling_encoder(width, batch):
     inputs = graph.tensor((batch, width), "float32", "inputs")
     graph.close([inputs], [graph.each("MUL", inputs, np.float32(2))])
     return unpack(bytes(model.pack({})))
+
+
+@pytest.fixture(autouse=True)
+def any_size_of_shortlist(request, monkeypatch):
+    """Gives tests of that kind the head of a large set, whatever their store's size."""
+    if "kind" in request.fixturenames and request.getfixturevalue("kind") == "shortlist":
+        monkeypatch.setattr(shortlist, "_SMALLEST_STORE", 0)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ FORCE_FLOAT16 = 4
 KINDS = {
     "set": ({}, {}),
     "unequal set": ({}, {}),
+    "shortlist": ({}, {}),
     "tree": ({"index": "tree"}, {}),
     "forest": ({"index": "forest", "trees": 3}, {}),
     "capacity": ({}, {"capacity": 70}),

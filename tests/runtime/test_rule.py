@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+from tfboundary.litert import voting
 from tfboundary.runtime import Classifier
 from tfboundary.store.links import Links
 
 KINDS = {
     "set": ({}, {}),
+    "shortlist": ({}, {}),
     "tree": ({"index": "tree"}, {}),
     "forest": ({"index": "forest", "trees": 6}, {}),
     "capacity": ({}, {"capacity": 70}),
@@ -88,6 +90,31 @@ def test_an_exact_match_is_at_distance_zero(kind, make_store, write):
     outputs = classify(path, x, kind in ONE_ROW)
     assert not outputs["neighbor_distances"][:, 0].any() and not outputs["unknown"].any()
     assert outputs["label"].tolist() == list(range(9))
+
+
+@pytest.mark.parametrize("kind", ["shortlist"])
+@pytest.mark.parametrize("classes", [1, 3, 40])
+def test_a_shortlist_is_the_scan_even_among_near_copies(kind, classes, make_store, write):
+    random = np.random.default_rng(0)
+    x = random.normal(100, 1, (20, 24))[random.integers(20, size=600)]
+    x = np.float32(x + random.normal(size=x.shape) * 10.0 ** random.integers(-6, 1, (600, 1)))
+    store = make_store(x, random.integers(classes, size=600))
+    queries = np.float32([*x[:150], *(x[:150] + random.normal(size=(150, 24)))])
+    found = classify(write(store), queries, static=True)
+    scanned = classify(write(store, capacity=600), queries, static=True)
+    for name in "neighbor_ids", "neighbor_distances":
+        np.testing.assert_array_equal(found[name], scanned[name][:, : store.voters])
+    queries[:3, 0] = np.nan, 0, np.inf
+    nearest = classify(write(store), queries[:9])["neighbor_distances"][:, 0]
+    assert np.flatnonzero(~np.isfinite(nearest)).tolist() == [0, 2]
+
+
+def test_a_large_set_seldom_needs_its_scan(make_store, write, oracle, monkeypatch):
+    random, measure = np.random.default_rng(0), voting.squared_distances
+    monkeypatch.setattr(voting, "squared_distances", lambda g, x, rows: measure(g, x, 0 * rows))
+    store = make_store(random.normal(size=(2100, 32)), np.arange(2100) % 9)
+    queries = random.normal(size=(5, 32)).astype(np.float32)
+    assert_follows_rule(classify(write(store), queries), store, queries, oracle)
 
 
 def test_a_worked_example(make_store, write):

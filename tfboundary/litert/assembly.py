@@ -5,7 +5,7 @@ import dataclasses
 from ai_edge_litert import schema_py_generated as schema
 
 from tfboundary.errors import StoreError
-from tfboundary.litert import label_files, mediapipe, metadata, trees, voting
+from tfboundary.litert import label_files, mediapipe, metadata, shortlist, trees, voting
 from tfboundary.litert.flatbuffer import ModelBuilder, unpack
 from tfboundary.litert.graph import Graph
 from tfboundary.litert.layout import Extent, Layout
@@ -93,6 +93,8 @@ def _add_signatures(model: ModelBuilder, encoder: schema.ModelT, store: Store) -
     slots = None if layout.capacity is None else Slots(model, store, layout.capacity)
     if slots:
         outputs = slots.head(graph, embeddings)
+    elif store.links is None and not layout.static and shortlist.suits(store):
+        outputs = shortlist.head(graph, embeddings, store)
     elif store.links is None:
         outputs = voting.set_head(graph, voting.measure_all(graph, embeddings, store), store)
     elif store.rule.index == "tree":

@@ -33,10 +33,17 @@ def set_head(graph: Graph, squares: Value, store: Store) -> dict[str, Value]:
     classes = store.class_indices.astype(np.float32 if static else np.int32)
     places, voters, squares = nearest_by_rounds(graph, squares, classes, store.voters)
     ids = _small_ids(graph, store.ids, places) if static else graph.gather(store.ids, places)
+    return vote(graph, ids, voters, squares, store)
+
+
+def vote(
+    graph: Graph, ids: Value, classes: Value, squares: Value, store: Store
+) -> dict[str, Value]:
+    """The outputs of `classify`, given [batch, k] voters of distinct classes, nearest first."""
     scores = scores_of(graph, squares, store)
-    ballots = one_hot(graph, voters, len(store.classes))
+    ballots = one_hot(graph, classes, len(store.classes))
     probabilities = tally(graph, _softmax(graph, scores, store), ballots)
-    return outputs(graph, _first_class(graph, voters), probabilities, ids, scores, store)
+    return outputs(graph, _first_class(graph, classes), probabilities, ids, scores, store)
 
 
 def scores_of(graph: Graph, squares: Value, store: Store) -> Value:
