@@ -8,7 +8,9 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from PIL import Image
 
+from tests.helpers import python
 from tfboundary.data import Column, InputSpec, limits, load, prepare, splits
 from tfboundary.data.tables import arrow, delimited
 from tfboundary.errors import DataError
@@ -102,8 +104,9 @@ def test_data_frames(frame):
     assert splits(frame) == ()
     assert_is_the_table(examples := load(frame))
     np.testing.assert_array_equal(prepare(frame, examples.spec).inputs, INPUTS)
-    unlabelled = load(frame.drop(columns="label"), require_labels=False)
-    assert (unlabelled.labels, unlabelled.spec.columns) == (None, COLUMNS)
+    unlabelled = load(frame, require_labels=False)
+    assert (unlabelled.labels, unlabelled.spec.columns[:-1]) == (None, COLUMNS)
+    assert unlabelled.spec.columns[-1] == Column("label", ("007", "b", "café"))
 
 
 def test_a_frames_integer_labels_stay_integers():
@@ -130,6 +133,9 @@ def test_a_long_file_whose_only_accent_comes_last(read, encoding):
     [
         ("  1.5    2   a\n 10.5   30   b\n", [1.5, 2], "a"),
         ("1.5\t2\ta\n3\t\t4\tb\n5\t6\tb\n", [1.5, 2], "a"),
+        ('1.5   2\t"a b"\n3   4\t"c d e"\n', [1.5, 2], "a b"),
+        ("1.5\tclass 1\n2.5\tclass 2\n", [1.5], "class 1"),
+        ("Sales report\np\tlabel\n1.5\ta\n2.5\tb\n", [1.5], "a"),
         ("p q kind\n1.5 2 a \n3 4 b \n", [1.5, 2], "a"),
         ("P,Q\na,1.5,2\nb,3,4\na,5,6\nb,7,8\n", [1.5, 2], "a"),
         ("P,Q\n1.5,2,a\n3,4,b\n", [1.5, 2], "a"),
@@ -241,3 +247,23 @@ def test_the_quick_parser_agrees_with_the_careful_one(read, monkeypatch, encodin
                 results.append(str(error))
         np.testing.assert_equal(*results, err_msg=odd)
     assert encoding == "utf-16" or all(taken[:6])
+
+
+DEVICE = """
+import sys
+from tfboundary import data
+from tfboundary.data.tables import delimited
+data.load("a.png", require_labels=False)
+assert "chardet" not in sys.modules
+delimited._LARGE_BYTES = 0
+assert len(data.load("t.csv")) == 300
+data.load("t.parquet")
+"""
+
+
+def test_a_device_reads_photos_and_csv_and_is_told_what_else_to_install(tmp_path):
+    Image.new("L", (2, 2)).save(tmp_path / "a.png")
+    (tmp_path / "t.csv").write_text("p,label\n" + "1,a\n" * 300)
+    FRAME.to_parquet(tmp_path / "t.parquet")
+    blocked = ["pandas", "pyarrow", "openpyxl", "arff", "sklearn", "scipy"]
+    assert "pip install pyarrow" in python("-c", DEVICE, blocked=blocked, cwd=tmp_path).stderr

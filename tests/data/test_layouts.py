@@ -61,6 +61,10 @@ LAYOUTS = {
     ),
     "filler above": ("train validation", photos("train/imgs/{y}/{n}.jpg", "val/{y}/{n}.jpg")),
     "splits below": ("train test", photos("{y}/train/{n}.jpg", "{y}/test/{n}.jpg")),
+    "evaluation": ("train test", photos("training/{y}/{n}.jpg", "evaluation/{y}/{n}.jpg")),
+    "samples beside": ("train", photos("train/{y}/{n}.jpg", "samples/{n}.jpg")),
+    "to predict": ("train", photos("train/{y}.{n}.jpg", "unlabeled/{n}.jpg")),
+    "sizes": ("", {"{y}.{n}.jpg": None, "sizes.csv": ("file,width", "{y}.{n}.jpg,2{half}")}),
     "years": ("train validation", photos("train2019/{y}/{n}.jpg", "val2019/{y}/{n}.jpg")),
     "joined words": ("train test", photos("TrainSet/{y}/{n}.jpg", "testset/{y}/{n}.jpg")),
     "flat test": ("train test?", photos("imgs/train/{y}/img_{n}.jpg", "imgs/test/img_{n}.jpg")),
@@ -281,6 +285,11 @@ def test_a_listed_file_that_is_absent_or_not_one_hot_is_named(tmp_path):
     with pytest.raises(DataError, match="line 2"):
         load(tmp_path)
     assert_labelled(load(tmp_path, skip_unreadable=True), count=4)
+
+
+def test_one_hot_classes_may_be_numbers(tmp_path):
+    write(tmp_path, {"a{n}.jpg": None, "_classes.csv": ("filename, 3, 7", "a{n}.jpg, {j}, {k}")})
+    assert_labelled(load(tmp_path), ("3", "7"))
 
 
 def test_photos_inside_parquet_shards(tmp_path):

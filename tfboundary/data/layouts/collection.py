@@ -125,7 +125,9 @@ class FileCollection:
             is_asked_for = each.table.find(options.label_column or "") is not None
             # A test list is the training list less its labels, and any list may be mere notes.
             is_lesser = any(o.is_official and len(o.free) > len(each.free) for o in self._lists)
-            is_doubtful = is_lesser or (by_folder and not each.is_official)
+            is_doubtful = is_lesser or (
+                not each.is_official and (by_folder or names.name_pattern(members))
+            )
             if not each.free or (is_doubtful and not (is_asked_for or each.named)):
                 continue
             if (column := each.labels(options)) is None:

@@ -10,6 +10,7 @@ from tfboundary.data.spec import InputSpec
 from tfboundary.data.words import says_nothing, split_in, split_named
 from tfboundary.errors import DataError
 
+_OTHER_SPLIT = re.compile(r"(?i)(^|[\W_])(eval(uation)?|hold.?out|pred(ict)?|unlabell?ed)($|[\W_])")
 _WORD = r"[^\W\d_]+"
 _NAME_PATTERNS = (
     re.compile(r"^([^\W\d_][^.]*)\.(?!rf\.).+\."),  # cat.3kq0x7.jpg
@@ -56,8 +57,12 @@ def _split_tops(folders: Collection[Parts]) -> dict[str, str]:
         # Of test and test2 the plain one counts, and dev1 beside dev2 is a class.
         and (counts[split] == 1 or not re.search(r"\d$", top))
     }
-    splits = set(found.values())
-    signs = len(splits) > 1, len(found) == len(tops), not nested.isdisjoint(found)
+    rest = [top for top in tops if top not in found and _OTHER_SPLIT.search(top)]
+    if "train" in found.values() and "test" not in found.values():
+        found |= {top: "test" for top in rest[:1] if re.search("(?i)eval|hold", top)}
+    splits = {*found.values(), *rest}
+    are_all = all(top in found or top in rest or says_nothing(top) for top in tops)
+    signs = len(splits) > 1, are_all, not nested.isdisjoint(found)
     return found if sum(signs) >= 2 or splits > {"train"} else {}
 
 

@@ -19,6 +19,7 @@ from tfboundary.errors import DataError
 _DELIMITERS = "\t;|,"
 _SAMPLE_CHARACTERS = 2**20
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"\s*')
+_ALIGNED = re.compile(r"\d(\t\t+|  +)[-\d]")
 _LARGE_BYTES = 2**21
 
 
@@ -53,21 +54,19 @@ def _delimiter(lines: list[str]) -> str:
     if lines and (declared := re.match(r'"?sep=(.)', lines[0])) and declared[1] in _DELIMITERS:
         return declared[1]
 
-    def merits(delimiter: str) -> tuple[int, int]:
-        """How many rows have the usual width, and how many of the first rows' cells are numbers."""
-        rows = [row for _, row in _rows(lines, delimiter, None) if len(row) > 1]
-        cells = (cell for row in rows[:20] for cell in row if delimiter != " " or cell[-1:] != ",")
-        widths = collections.Counter(map(len, rows))
-        return max(widths.values(), default=0), sum(map(numerals.is_number, cells))
+    def even_rows(delimiter: str) -> int:
+        widths = collections.Counter(len(row) for _, row in _rows(lines, delimiter, None))
+        return max((count for width, count in widths.items() if width > 1), default=0)
 
-    found = {delimiter: merits(delimiter) for delimiter in _DELIMITERS + " "}
-    best = max(_DELIMITERS, key=lambda delimiter: found[delimiter][0])
-    (rows, numbers), (spaced_rows, spaced_numbers) = found[best], found[" "]
-    # Spaces are common inside cells, so they part them only if that does better on both counts.
-    is_better = found[" "] > found[best] and spaced_numbers >= max(numbers, 1)
-    if is_better or (not rows and spaced_rows == len(lines)):
+    best = max(_DELIMITERS, key=even_rows)
+    rows, spaced = even_rows(best), even_rows(" ")
+    # Spaces are common inside cells, so they part them only if nothing else does, or in runs.
+    if spaced > 2 * rows and (
+        spaced == len(lines) or any(map(numerals.is_number, lines[-1].split()))
+    ):
         return " "
-    return best if rows else ","
+    is_aligned = best == "\t" and spaced == len(lines) and any(map(_ALIGNED.search, lines))
+    return " " if is_aligned else best if rows else ","
 
 
 def _rows(lines: Iterable[str], delimiter: str, name: str | None) -> Iterator[Row]:

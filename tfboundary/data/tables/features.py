@@ -21,6 +21,7 @@ _ID_HEADER = re.compile(
     r"(?i:#|n[or]\.?|idx|index|row[\s_]?(names?|num(ber)?|no)?|(row|.*[\W_])?id)|.*[a-z]I[dD]"
 )
 _FEW_VALUES = 10
+_SAMPLED_VALUES = 5000
 _MAX_TYPO_SHARE = 0.2
 
 
@@ -29,6 +30,8 @@ def is_text(table: TextTable, column: int) -> bool:
     if column in table.categorical or column in table.plain:
         return column in table.categorical
     cells = table.cells(column)
+    if (step := len(cells.values) // _SAMPLED_VALUES) > 1:
+        cells = Cells.of([cells.values[code] for code in cells.codes[::step]])
     words, numbers = cells.counts[cells.is_word].sum(), cells.counts[cells.is_number].sum()
     if words <= 1:
         return bool(words) and words >= numbers

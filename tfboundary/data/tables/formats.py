@@ -23,7 +23,7 @@ _log = logging.getLogger("tfboundary")
 def open_table(shards: Sequence[File], known: Collection[str] = ()) -> TextTable:
     """Reads one file, or the several of a Parquet table. `known` names help to find a header."""
     name, end = shards[0].name, ending(shards[0].name)
-    with shards[0].open() as stream, faults_explained(name, "a table that we read. Save it as CSV"):
+    with shards[0].open() as stream, faults_explained(name, f"valid as {end or 'text'} or as CSV"):
         if end == ".parquet":
             from tfboundary.data.tables import arrow
 
@@ -73,7 +73,7 @@ def _read_arff(text: io.TextIOWrapper, name: str) -> TextTable:
 
 
 def _read_json_lines(text: io.TextIOWrapper, name: str) -> TextTable:
-    records = [json.loads(line) for line in text if line.strip()]
-    headers = list(dict.fromkeys(key for record in records for key in record))
+    records = json.loads("[" + "\n,".join(filter(None, map(str.strip, text))) + "]")
+    headers = list(dict.fromkeys(key for record in records for key in record)) or [""]
     rows = ([record.get(key) for key in headers] for record in records)
     return gather(iter(_texts(rows, name, 1)), name, headers)

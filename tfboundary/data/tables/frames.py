@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 def read_frame(frame: "pd.DataFrame", options: ReadOptions) -> Examples:
     """Integer labels stay integers, so that answers can be compared with the frame's."""
     table = _table(frame, options.spec)
-    examples = table_examples(table, options)
+    # Where nothing speaks of labels, the caller holds them, and even "class" is a feature.
+    may_have_labels = bool(options.require_labels or options.label_column or options.spec)
+    examples = table_examples(table, options, may_have_labels)
     label = table.find(options.label_column or examples.spec.label_column or "")
     if examples.labels is None or label is None or frame.dtypes.iloc[label].kind not in "iu":
         return examples

@@ -163,6 +163,8 @@ def _is_out_of_place(cell: str, column: list[str]) -> bool:
     if not column or numerals.parse(cell, ".") is not None or numerals.is_number(cell):
         return False
     counts = collections.Counter(column)
+    if all(_is_file_name(other, column) for other in column[:5]):
+        return True
     return all(map(numerals.is_number, counts)) or (cell not in counts and min(counts.values()) > 2)
 
 

@@ -17,10 +17,12 @@ from tfboundary.errors import DataError
 _log = logging.getLogger("tfboundary")
 
 
-def table_examples(table: TextTable, options: ReadOptions) -> Examples:
+def table_examples(
+    table: TextTable, options: ReadOptions, may_have_labels: bool = True
+) -> Examples:
     spec = options.spec
     places = _places(table, spec) if spec and spec.columns else []
-    label = find_label(table, options, set(places))
+    label = find_label(table, options, set(places)) if may_have_labels else None
     labels, form = None, None
     if label is not None:
         cells = table.cells(label)
