@@ -80,3 +80,34 @@ def test_only_a_change_by_another_stops_a_save(tmp_path):
     assert path.read_bytes() == b"c"
     path.unlink()
     paths.write_atomically(path, b"d", mine)
+
+
+def test_files_are_read_and_written_without_what_windows_lacks(tmp_path):
+    # There, a temporary file has a name, and may not be opened by it.
+    code = """
+import os, sys, tarfile, tempfile
+for name in ("fork", "register_at_fork", "pread"):
+    delattr(os, name)
+names = set()
+def named(*arguments, **options):
+    file = tempfile.NamedTemporaryFile(*arguments, **options)
+    names.add(file.name)
+    return file
+def refuse(event, arguments):
+    assert event != "open" or str(arguments[0]) not in names
+tempfile.TemporaryFile = named
+sys.addaudithook(refuse)
+from PIL import Image
+from tfboundary import data, paths, runtime
+with tarfile.open("photos.tar.gz", "w:gz") as archive:
+    for shade in (10, 20):
+        Image.new("L", (8, 8), shade).save("photo.png")
+        archive.add("photo.png", f"{shade}/photo.png")
+paths.check_output("out.json", ".json")
+photos = data.load("photos.tar.gz")
+paths.write_atomically("out.json", bytes(photos.inputs[:].max(axis=(1, 2, 3))))
+assert names
+"""
+    result = python("-c", code, blocked=["resource"], cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert list((tmp_path / "out.json").read_bytes()) == [10, 20]

@@ -4,8 +4,6 @@
 distances. Unused places hold infinity, and so are never nearest.
 """
 
-from typing import Any
-
 import numpy as np
 
 from tfboundary.neighbors.compiling import inlined, kernel
@@ -96,7 +94,7 @@ class ExampleSet:
 
 
 @inlined
-def _tile_distances(blocks: np.ndarray, block: int, queries: np.ndarray, first: int) -> Any:
+def _tile_distances(blocks: np.ndarray, block: int, queries: np.ndarray, first: int) -> tuple:
     """Squared distances from four queries to one block. Past the end, the last query repeats."""
     width, last = blocks.shape[1], len(queries) - 1
     second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
@@ -111,7 +109,7 @@ def _tile_distances(blocks: np.ndarray, block: int, queries: np.ndarray, first: 
 
 
 @inlined
-def _tile_nearest(blocks: np.ndarray, size: int, queries: np.ndarray, first: int) -> Any:
+def _tile_nearest(blocks: np.ndarray, size: int, queries: np.ndarray, first: int) -> tuple:
     a = b = c = d = NO_KEY
     for start in range(0, size, LANES):
         distances = _tile_distances(blocks, start // LANES, queries, first)

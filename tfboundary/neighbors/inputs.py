@@ -9,12 +9,10 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from tfboundary.errors import DataError
-from tfboundary.neighbors.compiling import kernel
 
 # Beyond this, a squared distance could overflow float32.
 LARGEST_VALUE = 1e15
 MAX_FEATURES = 1 << 24
-_LARGEST_BITS = int(np.float32(LARGEST_VALUE).view(np.int32))
 
 
 def read_rows(estimator: BaseEstimator, given: object, first: bool) -> np.ndarray:
@@ -38,7 +36,7 @@ def read_rows(estimator: BaseEstimator, given: object, first: bool) -> np.ndarra
         with np.errstate(over="ignore"), _as_data_error():
             X = X.astype(np.float32, order="C")
     rows = np.ascontiguousarray(X)
-    if _largest_bits(rows.reshape(-1).view(np.int32)) > _LARGEST_BITS:
+    if not (rows.min() >= -LARGEST_VALUE and rows.max() <= LARGEST_VALUE):
         row = np.argmin((np.abs(rows) <= LARGEST_VALUE).all(axis=1))
         raise DataError(
             f"Row {row} of X holds NaN, infinity or a value beyond ±{LARGEST_VALUE:g}. "
@@ -53,7 +51,9 @@ def to_unit_length(rows: np.ndarray) -> np.ndarray:
     That puts such a row at cosine distance 1 from all others, as scikit-learn does.
     """
     points = np.zeros((len(rows), rows.shape[1] + 1), np.float32)
-    _normalize(rows, points)
+    lengths = np.sqrt(np.einsum("nd,nd->n", rows, rows, dtype=np.float64))
+    np.divide(rows, lengths[:, None], out=points[:, :-1], where=lengths[:, None] > 0)
+    points[:, -1] = lengths == 0
     return points
 
 
@@ -120,26 +120,3 @@ def _as_data_error() -> Iterator[None]:
         yield
     except ValueError as error:
         raise DataError(str(error)) from error
-
-
-@kernel
-def _largest_bits(bits: np.ndarray) -> np.int32:
-    """Without its sign bit, a float sorts as an integer, with infinity and NaN on top."""
-    largest = np.int32(0)
-    for place in range(len(bits)):
-        largest = max(largest, np.int32(bits[place] & 0x7FFFFFFF))
-    return largest
-
-
-@kernel
-def _normalize(rows: np.ndarray, points: np.ndarray) -> None:
-    for row in range(len(rows)):
-        squares = 0.0
-        for column in range(rows.shape[1]):
-            squares += np.float64(rows[row, column]) ** 2
-        if squares == 0:
-            points[row, -1] = 1
-            continue
-        length = np.sqrt(squares)
-        for column in range(rows.shape[1]):
-            points[row, column] = rows[row, column] / length

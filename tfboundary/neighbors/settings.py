@@ -27,8 +27,8 @@ def _is_size(value: object) -> bool:
     return (type(value) is int or type(value) is float) and 0 <= value <= sys.float_info.max
 
 
-def is_seed(value: object) -> bool:
-    return _is_integer(value) and 0 <= value < 2**32
+def _is_seed(value: object) -> bool:
+    return 0 <= value < 2**32 if _is_integer(value) else isinstance(value, np.random.RandomState)
 
 
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
@@ -48,7 +48,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         "None or a whole number other than 0",
     ),
     "random_state": (
-        lambda v: v is None or is_seed(v) or isinstance(v, np.random.RandomState),
+        lambda v: v is None or _is_seed(v),
         "None, a whole number from 0 to 2**32 - 1, or a numpy.random.RandomState",
     ),
 }

@@ -60,7 +60,7 @@ def _pack(builder: IRBuilder, bits: Value, index: Value) -> Value:
 
 
 @intrinsic
-def load(typing: object, array: types.Type, offset: types.Type) -> tuple | None:
+def load(typing: object, array: types.Array, offset: types.Type) -> tuple | None:
     """The sixteen values from a flat offset of a C-contiguous float32 array."""
 
     def emit(context: BaseContext, builder: IRBuilder, signature: Signature, args: tuple) -> Value:

@@ -3,7 +3,6 @@
 import re
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from tfboundary.errors import DataError
 
@@ -26,9 +25,9 @@ def as_labels(labels: object, count: int | None = None) -> np.ndarray:
     return _integers_or_strings(array)
 
 
-def one_hot_width(labels: ArrayLike) -> int | None:
+def one_hot_width(labels: np.ndarray | None) -> int | None:
     """The number of classes that one-hot rows imply, or None for other labels."""
-    shape = np.shape(labels)
+    shape = () if labels is None else np.shape(labels)
     return shape[1] if len(shape) == 2 and shape[1] > 1 else None
 
 
