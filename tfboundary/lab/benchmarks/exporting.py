@@ -52,7 +52,9 @@ def query_microseconds(width: int, classes: int) -> np.ndarray:
     rows = random.normal(random.normal(size=(classes, width))[labels], 0.3).astype(np.float32)
     stored, queries = rows[:_STORED], -rows[_STORED:, None]
     examples = tuple(StoredExample(n, int(labels[n]), row) for n, row in enumerate(stored))
-    store = Store(InputSpec.of((width,), "float32"), np.arange(classes), examples, "")
+    store = Store(
+        InputSpec.of((width,), "float32"), np.arange(classes), examples, "", next_id=_STORED
+    )
     ours = assembly.assemble(unpack(_bare_file(stored, False)), Layout(), store)
     runners = [
         open_interpreter(each, 1).get_signature_runner("classify")
