@@ -11,6 +11,7 @@ Suites:
   frozen          A frozen pretrained network, beside classical methods on the same features
   fine_tuned      The same network fine-tuned, beside a softmax head
   table           Error on a table, beside exact 1-NN and gradient boosting
+  signals         Sound or motion beside a softmax: file, arena, a new speaker and new classes
   training_speed  An epoch against a softmax network's
   many_classes    The same with 1,000 classes and 1,024 boundary rows
   race            Seconds to --target_error, beside pytorch-metric-learning (needs it, and PyTorch)

@@ -61,6 +61,12 @@ class Kind:
         wanted = ", ".join(["n", *map(str, self.spec.shape)])
         return f"The model takes inputs of shape ({wanted}), but got {array.shape}."
 
+    def decoys(
+        self, sample: np.ndarray, count: int, random: "np.random.Generator"
+    ) -> np.ndarray | None:
+        """Blank and noisy inputs that are to be unknown, beside a `sample` of real ones."""
+        return None
+
     @property
     def columns(self) -> tuple[Column, ...]:
         """The columns of an input that is better read as a row of values than drawn."""

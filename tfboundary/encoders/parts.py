@@ -5,8 +5,8 @@ import numpy as np
 from keras import layers
 
 from tfboundary.data import Examples, InputSpec
+from tfboundary.data.kind import Kind
 from tfboundary.data.kinds import kind_of
-from tfboundary.data.photos.kind import Pictures
 from tfboundary.encoders.entry import Entry
 from tfboundary.errors import BoundaryError
 from tfboundary.layers.table_features import TableFeatures
@@ -18,10 +18,11 @@ _SCALING_VALUES = 1 << 24
 _SMALLEST_MAP = 4
 
 
-def picture_spec(entry: Entry) -> InputSpec:
-    if not Pictures.describes(spec := entry.examples.spec):
+def spec_of(entry: Entry, kind: type[Kind]) -> InputSpec:
+    """The examples' spec, for an encoder that takes only this kind."""
+    if not kind.describes(spec := entry.examples.spec):
         found = kind_of(spec).noun
-        raise BoundaryError(f"The {entry.name} encoder takes pictures, not {found}. Use mlp.")
+        raise BoundaryError(f"The {entry.name} encoder takes {kind.noun}, not {found}. Use mlp.")
     return spec
 
 
@@ -44,6 +45,25 @@ def block(filters: int, pool: bool = True) -> list[keras.Layer]:
         layers.BatchNormalization(momentum=0.9),
         layers.ReLU(),
     ]
+
+
+def along_time(*shapes: tuple[int, int, int]) -> list[keras.Layer]:
+    """A convolution over [time, channels] for each (filters, length, stride)."""
+    stack: list[keras.Layer] = []
+    for shape in shapes:
+        stack.append(layers.Conv1D(*shape, padding="same", use_bias=False))
+        stack += [layers.BatchNormalization(momentum=0.9), layers.ReLU()]
+    return stack
+
+
+def warped_time(
+    count: int, length: int, speed: float, shift: float, random: np.random.Generator
+) -> np.ndarray:
+    """[count, length] places to read at: faster or slower, earlier or later, by those shares."""
+    middle = length * (0.5 + random.uniform(-shift, shift, (count, 1)))
+    return middle + (np.arange(length) - length / 2) * np.exp(
+        random.uniform(-speed, speed, (count, 1))
+    )
 
 
 def scaled_input(examples: Examples) -> list[keras.Layer]:

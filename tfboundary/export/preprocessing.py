@@ -25,22 +25,34 @@ def find(model: schema.ModelT, is_picture: bool) -> dict[bytes, schema.OperatorT
     """The operators of a float model that come before its weights, by their outputs' names.
 
     The converter folds a scaling of the columns into the dense layer after it. That layer then
-    takes unscaled values itself, so it is included, unless they are a picture's pixels.
+    takes unscaled values itself, so it is included, unless they are a picture's pixels. So is all
+    that leads to a spectrogram's logarithm, as that takes values of very different sizes.
     """
     main = model.subgraphs[0]
     learned: set[int] = set()
     found = {}
+    before_logarithm = _feeding_a_first_logarithm(model)
     for operator in main.operators or ():
         name = operator_name(model, operator)
         is_first = not learned.intersection(operator.inputs)
         is_look_up = name == "GATHER" and _constant(model, operator.inputs[0]) is not None
-        if name in _WEIGHTED or is_look_up or not is_first:
+        is_learned = name in _WEIGHTED or is_look_up or not is_first
+        if is_learned and before_logarithm.isdisjoint(operator.outputs):
             learned.update(operator.outputs)
             is_dense = name == "FULLY_CONNECTED" and not is_picture
             if not (is_first and is_dense and _takes_unscaled_columns(model, operator)):
                 continue
         found.update({main.tensors[output].name: operator for output in operator.outputs})
     return found
+
+
+def _feeding_a_first_logarithm(model: schema.ModelT) -> set[int]:
+    """The tensors that a logarithm is made from, if they pass only one bank of filters."""
+    operators = model.subgraphs[0].operators or []
+    names = [operator_name(model, operator) for operator in operators]
+    if "LOG" not in names or sum(name in _WEIGHTED for name in names[: names.index("LOG")]) > 1:
+        return set()
+    return {output for each in operators[: names.index("LOG")] for output in each.outputs}
 
 
 def restore(quantized: schema.ModelT, exact: schema.ModelT, is_picture: bool) -> None:

@@ -16,6 +16,15 @@ from tfboundary.store.labels import Label
 from tfboundary.store.store import Store, StoredExample
 
 _CASE_SIDE, _CASE_BYTES, _CASE_COLUMNS = 168, 10_000, 6
+_AUDIO_BYTES = 12_000_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Shown:
+    """An input's picture and, if it can be heard, its sound, as data URIs."""
+
+    picture: str
+    audio: str | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +44,7 @@ class Case:
     """An input beside those that bear on it, with a picture each or a table of their values."""
 
     cards: Sequence[Card]
-    pictures: list[str | None]
+    pictures: list[Shown | None]
     table: Comparison | None
     note: str
     flag: str | None
@@ -45,15 +54,18 @@ class Illustrator:
     """Makes a store's pictures, as data URIs of a bounded size."""
 
     def __init__(self, store: Store) -> None:
-        self.spec, self.columns = store.spec, kind_of(store.spec).columns
+        self._kind, self._audio_room = kind_of(store.spec), _AUDIO_BYTES
+        self.spec, self.columns = store.spec, self._kind.columns
         self._painter = Painter(store.spec, store.examples)
 
-    def picture(self, content: np.ndarray | StoredExample, side: int, budget: int) -> str | None:
-        if isinstance(content, StoredExample):
-            image = self._painter.stored(content, side)
-        else:
-            image = self._painter.input(content, side)
-        return None if image is None else data_uri(image, budget)
+    def picture(self, content: np.ndarray | StoredExample, side: int, budget: int) -> Shown | None:
+        values = self._painter.values_of(content) if isinstance(content, StoredExample) else content
+        if values is None:
+            return None
+        audio = self._kind.audio(values) if self._audio_room > 0 else None
+        self._audio_room -= len(audio or b"")
+        picture = data_uri(self._painter.input(values, side), budget)
+        return Shown(picture, audio and f"data:audio/wav;base64,{base64.b64encode(audio).decode()}")
 
     def case(self, cards: Sequence[Card], note: str, flag: str | None = None) -> Case:
         if not self.columns:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tfboundary.classifier.evaluation import Evaluation
 from tfboundary.classifier.explanation_text import cell, printable
-from tfboundary.report.cards import Illustrator
+from tfboundary.report.cards import Illustrator, Shown
 from tfboundary.store.labels import Label
 from tfboundary.store.store import Store, StoredExample
 
@@ -19,7 +19,7 @@ class Tile:
     example: StoredExample
     decided: int
     right: int
-    picture: str | None
+    picture: Shown | None
     cells: list[str]
 
 

@@ -58,6 +58,15 @@ class Pictures(Kind):
         photos = array[None] if has_channels and array.ndim == 3 else array
         return np.stack([pixels.fit_array(photo, self.spec.shape) for photo in photos])
 
+    def decoys(self, sample: np.ndarray, count: int, random: "np.random.Generator") -> np.ndarray:
+        """Flat greys and uniform noise over the range of the pixels, extremes included."""
+        shape = self.spec.shape
+        ends = np.clip(random.uniform(-0.25, 1.25, (2, count, *[1] * len(shape))), 0, 1)
+        ends[1, ::2] = ends[0, ::2]
+        pictures = ends[0] + (ends[1] - ends[0]) * random.random((count, *shape), np.float32)
+        low, high = float(sample.min()), float(sample.max())
+        return (low + (high - low) * pictures).astype(self.spec.dtype)
+
     def bounds(self, values: np.ndarray) -> np.ndarray:
         if values.dtype != np.uint8:
             return super().bounds(values)

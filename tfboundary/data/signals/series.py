@@ -32,6 +32,20 @@ class Series(Kind):
             for at in windows.starts(0, len(array), length)
         ]
 
+    def decoys(
+        self, sample: np.ndarray, count: int, random: "np.random.Generator"
+    ) -> np.ndarray | None:
+        """Sensors at rest, at zero or at a real window's level, with no noise or with much."""
+        if sample.dtype.kind != "f":
+            return None  # Whole numbers may be codes.
+        rests = sample.mean(axis=1, keepdims=True)[random.integers(len(sample), size=count)]
+        # A zero far outside a channel's range would swamp the batch's statistics.
+        rests[::4] = np.clip(0, sample.min(axis=(0, 1)), sample.max(axis=(0, 1)))
+        noises = random.uniform(-0.5, 1.5, (count, 1, 1)).clip(0) ** 2 * sample.std(axis=(0, 1))
+        return (rests + noises * random.standard_normal((count, *self.spec.shape))).astype(
+            sample.dtype
+        )
+
     def bounds(self, values: np.ndarray) -> np.ndarray:
         return np.array([values.min(axis=0), values.max(axis=0)], float)
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 _MU = 255
+_NOISE_TINT_DB = 9.0
 _SHORTEST_S = 0.02
 
 
@@ -48,6 +49,14 @@ class Sound(Kind):
         floats = samples.astype(np.float32)
         return list(clips.cut(floats, self.rate, self.spec.shape[0], with_pauses))
 
+    def decoys(self, sample: np.ndarray, count: int, random: "np.random.Generator") -> np.ndarray:
+        """Noise of any tint, which may stop early as a pause's clip does, and silence."""
+        length = self.spec.shape[0]
+        noise = np.fft.irfft(tinted_noise(count, length, self.rate, random), length)
+        ends = length * random.uniform(0.25, 2, (count, 1))
+        ends[::8] = 0
+        return (noise * length**0.5 * (np.arange(length) < ends)).astype(np.float32)
+
     def draw(self, values: np.ndarray, bounds: np.ndarray, side: int) -> "Image":
         from tfboundary.data import drawing
 
@@ -71,6 +80,22 @@ class Sound(Kind):
             file.setparams((1, 2, round(self.rate), 0, "NONE", ""))
             file.writeframes((np.trim_zeros(_loud(values)) * 2**14).astype(np.int16).tobytes())
         return content.getvalue()
+
+
+def tints(
+    count: int, length: int, rate: float, decibels: float, random: "np.random.Generator"
+) -> np.ndarray:
+    """[count, frequencies] gains for the spectra of `length` samples, smooth on the mel scale."""
+    mels, ripples = np.log1p(np.fft.rfftfreq(length, 1 / rate) / 700), np.arange(1, 7)[:, None]
+    shapes = (np.cos(np.pi * ripples * mels / mels[-1]) / np.sqrt(ripples)).astype(np.float32)
+    return np.exp(random.standard_normal((count, 6), np.float32) * (decibels / 8.686) @ shapes)
+
+
+def tinted_noise(count: int, length: int, rate: float, random: "np.random.Generator") -> np.ndarray:
+    """The spectra of noises from rumble to hiss, each with a norm of one."""
+    white = (random.random((count, 2 * (length // 2 + 1)), np.float32) - 0.5).view(np.complex64)
+    spectra = white * tints(count, length, rate, _NOISE_TINT_DB, random)
+    return spectra / np.linalg.norm(spectra, axis=1, keepdims=True)
 
 
 def _loud(values: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ _PHOTO_SIDE = 56
 
 class Encoder(Entry):
     def build(self, width: int) -> keras.Model:
-        spec = parts.picture_spec(self)
+        spec = parts.spec_of(self, Pictures)
         stack = parts.scaled_input(self.examples)
         if len(spec.shape) == 2:
             stack.append(layers.Reshape((*spec.shape, 1)))

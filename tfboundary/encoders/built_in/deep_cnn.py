@@ -3,13 +3,14 @@
 import keras
 from keras import layers
 
+from tfboundary.data.photos.kind import Pictures
 from tfboundary.encoders import parts
 from tfboundary.encoders.entry import Entry, Schedule
 
 
 class Encoder(Entry):
     def build(self, width: int) -> keras.Model:
-        spec = parts.picture_spec(self)
+        spec = parts.spec_of(self, Pictures)
         stack = [*parts.scaled_input(self.examples), layers.Reshape((*spec.shape[:2], -1))]
         stack += parts.pyramid(min(spec.shape[:2]), convolutions=2)
         return keras.Sequential([*stack, layers.Flatten(), layers.Dense(width)], name=self.name)

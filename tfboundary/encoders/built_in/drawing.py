@@ -4,6 +4,7 @@ import keras
 import numpy as np
 from keras import layers
 
+from tfboundary.data.photos.kind import Pictures
 from tfboundary.encoders import parts
 from tfboundary.encoders.entry import Entry, Schedule
 from tfboundary.layers.centred import CentredInk
@@ -11,7 +12,7 @@ from tfboundary.layers.centred import CentredInk
 
 class Encoder(Entry):
     def build(self, width: int) -> keras.Model:
-        spec = parts.picture_spec(self)
+        spec = parts.spec_of(self, Pictures)
         start, scaling = parts.scaled_input(self.examples)
         paper = float(np.median(self.examples.inputs[:64])) * scaling.scale
         stack = [start, scaling, layers.Reshape((*spec.shape[:2], -1)), CentredInk(32, paper)]

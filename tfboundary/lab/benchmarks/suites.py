@@ -18,6 +18,7 @@ from tfboundary.lab.benchmarks import (
     open_set,
     own_data,
     race,
+    signals,
     speed,
     streaming,
 )
@@ -45,6 +46,8 @@ def run_suite(
             return own_data.fine_tuned(train, test, inputs.settings)
         case "table":
             return own_data.table(train, test, inputs.settings)
+        case "signals":
+            return signals.on_a_device(inputs)
         case "training_speed":
             return speed.training_epoch(inputs)
         case "many_classes":

@@ -1,4 +1,4 @@
-"""Blank and noisy pictures, which training keeps far from every class.
+"""Blank and noisy inputs, which training keeps far from every class.
 
 Left alone, a network maps a blank picture to the middle of its embedding, and that is often as near
 to a stored example as real inputs are. The unknown threshold could then never flag it.
@@ -7,9 +7,8 @@ to a stored example as real inputs are. The unknown threshold could then never f
 import numpy as np
 import tensorflow as tf
 
-from tfboundary.data import Examples
 from tfboundary.data.examples import chunks
-from tfboundary.data.photos.kind import Pictures
+from tfboundary.data.kinds import kind_of
 from tfboundary.layers.distances import bounded, safe_sqrt, squared_distances
 from tfboundary.training import stages
 from tfboundary.training.terms import Embedded, Setup, Term
@@ -24,9 +23,13 @@ _WEIGHT = 0.1
 def term(setup: Setup) -> Term | None:
     """Hands each step a few rows from a bank."""
     examples = setup.examples
-    if not (setup.options.decoys and examples and Pictures.describes(examples.spec)):
+    if not (setup.options.decoys and examples):
         return None
-    bank = decoy_pictures(examples, setup.options.seed)
+    sample = examples.inputs[np.arange(0, len(examples), max(1, len(examples) // 64))]
+    size = int(np.clip(_BANK_BYTES // sample[0].nbytes, 32, _BANK_ROWS))
+    bank = kind_of(examples.spec).decoys(sample, size, np.random.default_rng(setup.options.seed))
+    if bank is None:
+        return None
     if stages.stem(setup.encoder):
         bank = np.concatenate([stages.features(setup.encoder, part) for part in chunks(bank)])
     rows, count = tf.constant(bank), max(1, setup.batch_size // _ROWS_A_DECOY)
@@ -36,18 +39,6 @@ def term(setup: Setup) -> Term | None:
         return tf.gather(rows, (first + tf.constant(np.arange(count))) % len(bank))
 
     return Term(_hinge, next_rows)
-
-
-def decoy_pictures(examples: Examples, seed: int) -> np.ndarray:
-    """Flat greys and uniform noise over the range of the examples' pixels, extremes included."""
-    spec, random = examples.spec, np.random.default_rng(seed)
-    sample = examples.inputs[np.arange(0, len(examples), max(1, len(examples) // 64))]
-    count = int(np.clip(_BANK_BYTES // sample[0].nbytes, 32, _BANK_ROWS))
-    ends = np.clip(random.uniform(-0.25, 1.25, (2, count, *[1] * len(spec.shape))), 0, 1)
-    ends[1, ::2] = ends[0, ::2]
-    pictures = ends[0] + (ends[1] - ends[0]) * random.random((count, *spec.shape), np.float32)
-    low, high = float(sample.min()), float(sample.max())
-    return (low + (high - low) * pictures).astype(spec.dtype)
 
 
 def _hinge(batch: Embedded) -> tf.Tensor:

@@ -1,0 +1,134 @@
+"""Sound and motion on a device: accuracy and size, a new speaker, and new classes."""
+
+import dataclasses
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from tfboundary.classifier.base import ExampleClassifier
+from tfboundary.data import Examples
+from tfboundary.data.examples import chunks
+from tfboundary.export import export_tflite
+from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of, softmax_twin
+from tfboundary.litert import quiet
+from tfboundary.neighbors.selection import select_examples
+from tfboundary.recipes.recipe import Trained
+from tfboundary.runtime import Classifier
+from tfboundary.training.softmax import SoftmaxNetwork
+
+_SPEAKER_TAKES, _CLASS_TAKES, _NEW_CLASSES, _DRAWS = 2, 5, 2, 10
+
+
+def on_a_device(inputs: Inputs) -> Iterator[Row]:
+    """Each seed leaves out another speaker and other classes, if files are CLASS_SPEAKER_TAKE."""
+    for seed in range(inputs.seeds):
+        yield from as_trained(inputs, seed)
+        if all(_speakers(inputs.train)):
+            yield from new_speaker(inputs, seed)
+            yield from new_classes(inputs, seed)
+
+
+def as_trained(inputs: Inputs, seed: int) -> Iterator[Row]:
+    trained, test = inputs.trained(seed=seed), inputs.test
+    yield {
+        "Case": f"seed {seed}",
+        "Accuracy %": _accuracy(trained.model, test),
+        "Softmax %": _accuracy(softmax_twin(trained), test),
+        "Training s": trained.seconds,
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for name, options in (("float", {}), ("static int8", {"quantize": "int8", "static": True})):
+            path = Path(folder, "model.tflite")
+            report = export_tflite(trained.model, path, data=trained.validation, **options)
+            row = {"Accuracy %": _accuracy(Classifier(path), test), "kB": report.bytes / 1000}
+            yield {"Case": f"{name} file", **row, **(_in_micro(path, test) if options else {})}
+
+
+def new_speaker(inputs: Inputs, seed: int) -> Iterator[Row]:
+    names = np.unique(_speakers(inputs.train))
+    name = names[seed % len(names)]
+    is_new = _speakers(inputs.train) == name
+    trained, twin = _trained_without(inputs, is_new, seed)
+    test = _rows(inputs.test, _speakers(inputs.test) == name)
+    before = {"Accuracy %": _accuracy(trained.model, test), "Softmax %": _accuracy(twin, test)}
+    yield {"Case": f"{name} left out", **before}
+    after = _enrolled(trained, twin, _rows(inputs.train, is_new), _SPEAKER_TAKES, test)
+    yield {"Case": f"{name}, {_SPEAKER_TAKES} takes a class enrolled", **after}
+
+
+def new_classes(inputs: Inputs, seed: int) -> Iterator[Row]:
+    labels = labels_of(inputs.train)
+    new = np.sort(np.random.default_rng(seed).permutation(np.unique(labels))[:_NEW_CLASSES])
+    trained, twin = _trained_without(inputs, np.isin(labels, new), seed)
+    test = _rows(inputs.test, np.isin(labels_of(inputs.test), new))
+    found = _enrolled(trained, twin, _rows(inputs.train, np.isin(labels, new)), _CLASS_TAKES, test)
+    yield {"Case": f"{' and '.join(map(str, new))} enrolled from {_CLASS_TAKES} takes", **found}
+
+
+def _speakers(examples: Examples) -> np.ndarray:
+    parts = (Path(source).name.split("_") for source in np.ravel(examples.sources).astype(str))
+    return np.array([words[1] if len(words) == 3 else "" for words in parts])
+
+
+def _rows(examples: Examples, is_wanted: np.ndarray) -> Examples:
+    return examples.take(np.flatnonzero(is_wanted))
+
+
+def _trained_without(inputs: Inputs, left: np.ndarray, seed: int) -> tuple[Trained, SoftmaxNetwork]:
+    trained = dataclasses.replace(inputs, train=_rows(inputs.train, ~left)).trained(seed=seed)
+    return trained, softmax_twin(trained)
+
+
+def _accuracy(model: ExampleClassifier | SoftmaxNetwork, test: Examples) -> float:
+    if isinstance(model, SoftmaxNetwork):
+        return 100 * (1 - model.figures(test)["error"])
+    return 100 * float(np.mean([answer.label for answer in model.explain(test)] == labels_of(test)))
+
+
+def _enrolled(
+    trained: Trained, twin: SoftmaxNetwork, new: Examples, takes: int, test: Examples
+) -> Row:
+    """The mean over draws of the takes. A softmax cannot enrol, so its encoder stores as many."""
+    model, random, labels = trained.model, np.random.default_rng(0), labels_of(new)
+    old, arrivals, asked = (
+        np.concatenate([twin.encoder.predict_on_batch(chunk) for chunk in chunks(each.inputs)])
+        for each in (trained.training, new, test)
+    )
+    known, classes = np.unique(labels_of(trained.training), return_inverse=True)
+    kept, ours, theirs = select_examples(old, classes, len(model.examples)), [], []
+    for _ in range(_DRAWS):
+        draws = (random.permutation(np.flatnonzero(labels == c))[:takes] for c in np.unique(labels))
+        rows = np.concatenate(list(draws))
+        ids = model.enroll(new.take(rows))
+        ours.append(_accuracy(model, test))
+        model.forget(ids)
+        nearest = cdist(asked, np.concatenate([old[kept], arrivals[rows]])).argmin(axis=1)
+        answers = np.concatenate([known[classes[kept]], labels[rows]])[nearest]
+        theirs.append(100 * np.mean(answers == labels_of(test)))
+    return {"Accuracy %": float(np.mean(ours)), "Softmax %": float(np.mean(theirs))}
+
+
+def _in_micro(path: Path, test: Examples) -> Row:
+    """How often the label is LiteRT's, and the arena used."""
+    try:
+        from tflite_micro.python.tflite_micro.runtime import Interpreter
+    except ImportError:
+        return {}
+    interpreter, file, same = (
+        Interpreter.from_file(str(path), arena_size=1 << 22),
+        Classifier(path),
+        [],
+    )
+    for answer in file.explain(test):
+        interpreter.set_input(answer.input[None], 0)
+        interpreter.invoke()
+        same.append(file.classes[int(interpreter.get_output(0)[0])] == answer.label)
+    printed: list[bytes] = []
+    with quiet.diverted(2, printed.append):
+        interpreter.print_allocations()
+    arena = int(re.findall(rb"allocation total (\d+)", b"".join(printed))[0])
+    return {"Same in tflite-micro %": 100 * float(np.mean(same)), "Arena kB": arena / 1000}
