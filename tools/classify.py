@@ -2,7 +2,8 @@
 
 Usage: tfboundary classify --model=FILE INPUT...
 
-An input is a photo, a folder of photos, or a table or array file, each of whose rows is one input.
+An input is a photo, a sound, a recording or a folder of them, or a table or array file, each of
+whose rows is one input. A long sound or recording gets an answer for each window, with its time.
 """
 
 import numpy as np

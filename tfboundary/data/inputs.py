@@ -16,6 +16,7 @@ from tfboundary.data.kinds import kind_of
 from tfboundary.data.media import medium_for
 from tfboundary.data.reading import ReadOptions, from_paths, listing
 from tfboundary.data.spec import Column, InputSpec
+from tfboundary.data.windows import without_pauses
 from tfboundary.errors import DataError
 from tfboundary.paths import PathLike
 
@@ -78,7 +79,7 @@ def with_labels(x: Any, y: Any, spec: InputSpec, ids: Any = None) -> tuple[Examp
     paths = [x] if _is_path(x) else x if isinstance(x, list | tuple) else ()
     if paths and y is not None and not spec.columns and all(map(_is_path, paths)):
         return _labelled_files(paths, y, spec), ids
-    rows = prepare(x, spec)
+    rows = without_pauses(prepare(x, spec)) if np.isscalar(y) else prepare(x, spec)
     labels = x.labels if y is None and isinstance(x, Examples) else y
     return dataclasses.replace(rows, labels=labels), ids
 

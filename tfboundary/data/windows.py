@@ -13,8 +13,10 @@ from tfboundary.data.spec import InputSpec
 
 OVERRUN = 1.5
 """What is up to this many windows long is still one input."""
+PAUSE = "&pause"
+"""Ends the place of a window that lies between sounds."""
 _IN_MEMORY_BYTES = 128 * 2**20
-_PLACE = re.compile(r"#(?:t=(\d+\.\d+),(\d+\.\d+)|row=(\d+)-(\d+))$")
+_PLACE = re.compile(rf"#(?:t=(\d+\.\d+),(\d+\.\d+)|row=(\d+)-(\d+))({PAUSE})?$")
 
 
 class Window(NamedTuple):
@@ -38,6 +40,14 @@ def span_of(source: str | None) -> dict[str, float]:
     if found[1]:
         return {"start": float(found[1]), "end": float(found[2])}
     return {"first_row": int(found[3]), "last_row": int(found[4])}
+
+
+def without_pauses(examples: Examples) -> Examples:
+    """A pause in a labelled recording is no example of its label."""
+    if examples.sources is None:
+        return examples
+    is_pause = np.char.endswith(examples.sources.astype(str), PAUSE)
+    return examples.take(np.flatnonzero(~is_pause)) if is_pause.any() else examples
 
 
 def starts(first: int, end: int, length: int) -> list[int]:

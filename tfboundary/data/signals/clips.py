@@ -41,15 +41,16 @@ def cut(wave: np.ndarray, rate: float, length: int, with_pauses: bool) -> Iterat
     fences = [0, *((a[1] + b[0]) // 2 for a, b in itertools.pairwise(found)), len(wave)]
     covered = 0
 
-    def window(start: int, low: int, high: int) -> Window:
+    def window(start: int, low: int, high: int, mark: str = "") -> Window:
         first, last = max(start, low), min(start + length, high)
         values = np.zeros(length, np.float32)
         values[first - start : last - start] = wave[first:last] - wave[first:last].mean()
-        return Window(values, "" if is_whole else windows.place(first, last, rate))
+        return Window(values, "" if is_whole else windows.place(first, last, rate) + mark)
 
     def pause(low: int, high: int) -> Iterator[Window]:
         if with_pauses and high - low >= length // 4:
-            yield from (window(start, low, high) for start in windows.starts(low, high, length))
+            for start in windows.starts(low, high, length):
+                yield window(start, low, high, windows.PAUSE)
 
     for (first, end), (low, high) in zip(found, itertools.pairwise(fences), strict=True):
         starts = _starts(wave, first, end, length)

@@ -37,7 +37,6 @@ def read_sounds(files: Sequence[File], options: ReadOptions) -> Examples:
     kinds.require(Sound, spec, "sounds")
     rate, length = Sound(spec).rate, spec.shape[0]
     waves = read_each(files, lambda stream: _decode(stream, rate)[0], options, "sounds")
-    # A pause in a labelled recording is no example of its label.
     with_pauses = not options.require_labels
     cut = ((f.name, f.label, clips.cut(wave, rate, length, with_pauses)) for f, wave in waves)
     return windows.examples_of(cut, spec)
