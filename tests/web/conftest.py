@@ -1,3 +1,5 @@
+import functools
+
 import pytest
 
 import tfboundary as tfb
@@ -13,13 +15,17 @@ def node_modules():
 
 
 @pytest.fixture
-def publish(tmp_path, node_modules):
+def rewrite(tmp_path, node_modules):
+    return functools.partial(tfb.write_site, out=tmp_path / "root/site", litert=node_modules)
+
+
+@pytest.fixture
+def publish(tmp_path, rewrite):
     """Writes a site for a model of colours, and returns that model."""
 
     def publish(*stored, capacity=None, private=False, **options):
         model = colours.model(tmp_path / "model.tflite", *stored, **options)
-        out = tmp_path / "root" / "site"
-        tfb.write_site(model, out, capacity=capacity, private=private, litert=node_modules)
+        rewrite(model, capacity=capacity, private=private)
         return model
 
     return publish

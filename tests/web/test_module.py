@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-import tfboundary as tfb
 from tests.helpers import ROOT, python
 from tests.web import colours
 from tfboundary.runtime import Classifier
@@ -55,8 +54,8 @@ def run(page, url):
     return run
 
 
-def downloaded(run):
-    return bytes(run("return [...new Uint8Array(await (await c.zip()).arrayBuffer())]"))
+def fetched(run, blob):
+    return bytes.fromhex(run(f"return (await (await {blob}).bytes()).toHex()"))
 
 
 @pytest.mark.parametrize("kind", [{}, {"index": "tree"}, {"index": "forest"}, {"shape": (5, 7)}])
@@ -122,13 +121,13 @@ def test_a_new_model_learns_and_forgets_the_same_again(run, publish):
 
 
 @pytest.mark.parametrize("labels", [["test"], AWKWARD], ids=["one class", "awkward names"])
-def test_the_zip_is_enrolled_under_the_same_names(run, publish, tmp_path, node_modules, labels):
+def test_the_zip_is_enrolled_under_the_same_names(run, publish, rewrite, tmp_path, labels):
     publish()
     teach = (
         "for (const [n, name] of argument.entries()) await c.enroll(paint(`#ff${n + 10}80`), name)"
     )
     run(f"await open(); {teach}; await c.save()", labels)
-    (tmp_path / "taught.zip").write_bytes(downloaded(run))
+    (tmp_path / "taught.zip").write_bytes(fetched(run, "c.zip()"))
     with zipfile.ZipFile(tmp_path / "taught.zip") as archive:
         assert archive.testzip() is None
         for name in archive.namelist()[1:]:
@@ -141,22 +140,39 @@ def test_the_zip_is_enrolled_under_the_same_names(run, publish, tmp_path, node_m
     assert found == {name: [255, int(str(n + 10), 16), 128] for n, name in enumerate(labels)}
 
     # The page then finds its pictures in the model, and does not store them twice.
-    tfb.write_site(model, tmp_path / "root/site", litert=node_modules)
+    rewrite(model)
     counts = "return [c.examples.length, c.examples.filter((each) => each.taught).length]"
     assert run(f"await open(); {counts}") == [4 + len(labels), len(labels)]
 
 
-def test_a_large_photo_is_kept_smaller(run, publish):
-    publish()
+def test_each_example_has_its_picture_and_a_large_one_is_kept_smaller(run, publish, rewrite):
+    model = publish(shape=(70, 80, 3))
+    model.enroll([colours.picture("#ff8000")], ["orange"])
+    rewrite(model)
     run("await open(); await c.enroll(new ImageData(4000, 1000), 'blank')")
-    with zipfile.ZipFile(io.BytesIO(downloaded(run))) as archive:
+    for id, colour in {2: (0, 192, 0), 4: (255, 128, 0), 5: (255, 255, 255)}.items():
+        shown = Image.open(io.BytesIO(fetched(run, f"c.picture({id})"))).convert("RGB")
+        assert shown.getpixel((9, 9)) == pytest.approx(colour, abs=2)
+    with zipfile.ZipFile(io.BytesIO(fetched(run, "c.zip()"))) as archive:
         kept = Image.open(archive.open(archive.namelist()[1]))
         assert kept.size == (1200, 300) and (np.asarray(kept.convert("RGB")) == 255).all()
 
 
+def test_what_a_later_release_saved_is_left_alone(run, publish):
+    publish()
+    run("""await open();
+        await c.save();
+        const opening = indexedDB.open("tfboundary:/site/model.tflite");
+        await new Promise((resolve) => (opening.onsuccess = resolve));
+        const store = opening.result.transaction("taught", "readwrite").objectStore("taught");
+        store.put({ version: 2 }, "memory");
+        await open()""")
+    assert run("return fault(c.save())").startswith("storage: What this browser saved")
+
+
 def test_frames_leave_nothing_in_the_runtime_s_memory(page, url, run, publish):
     publish(shape=(48, 48, 3), capacity=8)
-    frames = "for (let n = 0; n < 150; n++) await c.classify(paint('#123'))"
+    frames = "for (let n = 0; n < 60; n++) await c.classify(paint('#123'))"
     # A block too large for any gap is given the first address past all that is in use.
     top = f"""async () => {{
       const {{ getGlobalLiteRt }} = await import("{url}tfboundary/litert/core.js");

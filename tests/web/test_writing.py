@@ -16,6 +16,12 @@ from tests.web import browser, colours
 from tfboundary.runtime import Classifier
 from tfboundary.web import litert_js
 
+MAIN = f"""import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would ignore it.
+sys.path[0], sys.modules["tensorflow"] = {str(ROOT)!r}, None
+from tools.main import main
+main()"""
+
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
@@ -79,8 +85,7 @@ def test_only_an_earlier_site_is_written_over(tmp_path, publish):
 def test_the_command_serves_without_tensorflow(tmp_path, node_modules):
     colours.model(tmp_path / "model.tflite", index="tree")
     flags = ["--model=model.tflite", "--out=site", f"--litert={node_modules}", "--serve"]
-    run = "import sys; sys.modules['tensorflow'] = None; from tools.main import main; main()"
-    command = [sys.executable, "-c", f"import sys; sys.path[0] = {str(ROOT)!r}; {run}", "site"]
+    command = [sys.executable, "-c", MAIN, "site"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*command, *flags, "--port=0"], cwd=tmp_path, **pipes) as process:
         try:

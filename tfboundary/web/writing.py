@@ -73,14 +73,7 @@ def write_site(
             Layout(capacity=capacity, target="web").check(store)
         runtime = litert_js.site_files(litert)
         session = _for_the_web(model, capacity, private)
-        files = {
-            _MARK: b"",
-            **{p.relative_to(_STATIC).as_posix(): p.read_bytes() for p in _STATIC.rglob("*.*")},
-            **{f"tfboundary/litert/{name}": content for name, content in runtime.items()},
-            "model.tflite": session.content,
-        }
-        template = files.pop(_SERVICE_WORKER)
-        files[_SERVICE_WORKER] = template.replace(_UNFILLED, _manifest(files))
+        files = _files(session.content, runtime)
         paths.check_room(folder / _MARK, sum(map(len, files.values())))
         for name, content in files.items():
             paths.write_atomically(folder / name, content)
@@ -132,12 +125,17 @@ def _for_the_web(model: ExampleClassifier, capacity: int | None, private: bool) 
     return Session(assembly.assemble(encoder, layout, session.store))
 
 
-def _manifest(files: dict[str, bytes]) -> bytes:
-    """What to keep for use offline. A browser keeps it anew when the version changes."""
-    names, version = sorted(files), hashlib.sha256()
-    for name in names:
-        version.update(files[name])
-    return json.dumps({"version": version.hexdigest()[:16], "files": names}).encode()
+def _files(model: bytes, runtime: dict[str, bytes]) -> dict[str, bytes]:
+    """The site by path, in the order to write it."""
+    static = sorted(_STATIC.rglob("[a-z]*.*"), key=lambda path: (path != _STATIC / _MARK, path))
+    files = {path.relative_to(_STATIC).as_posix(): path.read_bytes() for path in static}
+    files |= {f"tfboundary/litert/{name}": content for name, content in runtime.items()}
+    files["model.tflite"] = model
+    # A browser copies the site anew when this script changes, so it comes last.
+    script = files.pop(_SERVICE_WORKER)
+    version = hashlib.sha256(b"".join(files.values())).hexdigest()[:16]
+    listing = json.dumps({"version": version, "files": list(files)})
+    return files | {_SERVICE_WORKER: script.replace(_UNFILLED, listing.encode())}
 
 
 def _report(session: Session, out: paths.PathLike) -> None:

@@ -51,7 +51,8 @@ export class Edits {
     const { examples, waiting } = this.#classifier;
     const again = examples.filter(({ taught }) => taught).length;
     const news = again ? `It has learned your ${count(again, "picture")} again.` : "";
-    await this.#finish(Promise.resolve(), `The model has been updated. ${news}`);
+    const offer = { name: "Start over", run: () => this.reset() };
+    await this.#finish(Promise.resolve(), `The model has changed. ${news}`, offer);
     if (!waiting) return;
     const kept = "They are kept, and can be downloaded.";
     warn(`The new model has no room for ${waiting} of your pictures. ${kept}`, this.#download);

@@ -107,8 +107,10 @@ export class Stage {
     while (turn === this.#turn) {
       const rest = new Promise((resolve) => setTimeout(resolve, FRAME_MS));
       // One frame is in flight at a time, so a slow device skips frames and never lags.
-      const frame = await grabFrame();
-      await this.#answer(frame, turn).finally(() => frame.close());
+      if (video.readyState >= video.HAVE_CURRENT_DATA) {
+        const frame = await grabFrame();
+        await this.#answer(frame, turn).finally(() => frame.close());
+      }
       await rest;
       if (document.hidden) await new Promise(requestAnimationFrame);
     }

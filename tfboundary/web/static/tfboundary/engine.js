@@ -33,6 +33,7 @@ export async function openEngine(bytes, name) {
 export class Engine {
   /** @type {Snapshot[]} */
   #history = [];
+  #couldRead = false;
   #file;
   #memory;
   #untouched;
@@ -110,13 +111,18 @@ export class Engine {
   }
 
   async save() {
+    if (!this.#couldRead) {
+      const cause = "What this browser saved cannot be read, or it refuses to store data";
+      throw new BoundaryError("storage", `${cause}, so changes will not survive a reload.`);
+    }
     const snapshot = await this.#memory.snapshot();
     await storage.write(this.#name, { ...snapshot, checksum: this.#file.checksum });
   }
 
   /** Goes back to what was saved. Returns whether that was taught to another model. */
   async reload() {
-    const saved = await storage.read(this.#name);
+    const saved = await storage.read(this.#name).catch(() => null);
+    this.#couldRead = saved !== null;
     if (!saved) return false;
     const isOurs = saved.checksum === this.#file.checksum;
     this.#history = [];

@@ -125,7 +125,10 @@ export class Memory {
     this.forgotten = [...new Set([...this.forgotten, ...labels.map(classKey)])];
     for (const lesson of this.waiting) {
       if (this.entries.length === this.#file.capacity) break;
-      await this.#store(lesson, await this.#pixels(new Blob([lesson.png])));
+      // One that this model cannot use goes on waiting, and must not hold up the rest.
+      await this.#pixels(new Blob([lesson.png]))
+        .then((inputs) => this.#store(lesson, inputs))
+        .catch(console.warn);
     }
   }
 

@@ -2,6 +2,7 @@
 
 import { BoundaryError } from "./errors.js";
 
+const VERSION = 1;
 const STORE = "taught";
 const RECORD = "memory";
 
@@ -11,15 +12,16 @@ const RECORD = "memory";
 
 /**
  * @param {string} name
- * @returns {Promise<Saved | undefined>} Nothing if nothing was saved, or storage is turned off.
+ * @returns {Promise<Saved | undefined>} Nothing if nothing was saved.
  */
 export async function read(name) {
-  /** @type {Saved | undefined} */
+  /** @type {Saved & {version: number} | undefined} */
   let saved;
   await transact(name, "readonly", async (store) => {
     saved = await result(store.get(RECORD));
+    if (saved && saved.version !== VERSION) throw new Error("It is from a later release.");
     for (const lesson of saved?.lessons ?? []) lesson.png = await result(store.get(lesson.name));
-  }).catch(() => (saved = undefined));
+  });
   return saved;
 }
 
@@ -35,7 +37,7 @@ export async function write(name, saved) {
       for (const { name, png } of saved.lessons) if (!unused.delete(name)) store.put(png, name);
       for (const key of unused) store.delete(key);
       const lessons = saved.lessons.map(({ name, label }) => ({ name, label }));
-      store.put({ ...saved, lessons }, RECORD);
+      store.put({ ...saved, lessons, version: VERSION }, RECORD);
     });
   } catch (error) {
     const isFull = error instanceof DOMException && error.name === "QuotaExceededError";
