@@ -14,6 +14,7 @@ from tfboundary.lazy import lazy_exports
 if TYPE_CHECKING:
     from tfboundary.classifier.explanation import Explanation, Explanations, Neighbor
     from tfboundary.export import ExportReport, export_tflite
+    from tfboundary.recipes.audit import audit
     from tfboundary.recipes.train import train
     from tfboundary.store.store import StoredExample
     from tfboundary.training.loading import load_model
@@ -32,6 +33,7 @@ __all__ = [
     "ExportReport",
     "Neighbor",
     "StoredExample",
+    "audit",
     "export_tflite",
     "load_model",
     "train",
@@ -47,6 +49,7 @@ __getattr__ = lazy_exports(
         "ExportReport": ".export",
         "Neighbor": ".classifier.explanation",
         "StoredExample": ".store.store",
+        "audit": ".recipes.audit",
         "export_tflite": ".export",
         "load_model": ".training.loading",
         "train": ".recipes.train",

@@ -6,6 +6,9 @@ An input is a photo, a sound, a recording or a folder of them, or a table or arr
 whose rows is one input. A long sound or recording gets an answer for each window, with its time.
 """
 
+import sys
+from pathlib import Path
+
 import numpy as np
 from absl import flags
 
@@ -13,11 +16,13 @@ from tfboundary.classifier.explanation import Explanations
 from tfboundary.commands import common_flags, console, files
 from tfboundary.data.examples import chunk_rows
 from tfboundary.errors import BoundaryError
-from tfboundary.paths import check_output
+from tfboundary.paths import check_output, local
+from tfboundary.report import write_csv
 
 _MODEL = common_flags.model()
 _JSON = common_flags.json()
 _PICTURE = flags.DEFINE_string("picture", None, "Also draw the first 32 answers in this .png file.")
+_CSV = flags.DEFINE_string("csv", None, "Write the answers to this .csv file, rather than as text.")
 common_flags.reading()
 
 _DRAWN = 32
@@ -28,12 +33,20 @@ def main(inputs: list[str]) -> None:
         raise BoundaryError("There is nothing to classify. Name some files after the flags.")
     if _PICTURE.value:
         check_output(_PICTURE.value, ".png")
-    model, drawn = files.open_model(_MODEL.value), Explanations()
-    reading = common_flags.reading_options()
+    if _CSV.value:
+        check_output(_CSV.value, ".csv")
+        if local(_CSV.value).resolve() in (Path(name).expanduser().resolve() for name in inputs):
+            raise BoundaryError(f"{_CSV.value} is one of the inputs. Write to another file.")
+    model, drawn, kept = files.open_model(_MODEL.value), Explanations(), []
+    reading = {**common_flags.reading_options(), "keep_cells": bool(_CSV.value)}
     for source in inputs:
         if (examples := files.read_queries(source, model.spec, **reading)) is None:
             continue
+        kept += [examples] if _CSV.value else []
         rows = np.arange(len(examples))
+        if _CSV.value and not _JSON.value:
+            drawn += model.explain(examples.take(rows[:_DRAWN])) if len(drawn) < _DRAWN else []
+            continue
         for part in np.split(rows, rows[:: chunk_rows(model.spec.shape)][1:]):
             explanations = model.explain(examples.take(part))
             drawn += explanations[: _DRAWN - len(drawn)]
@@ -45,7 +58,10 @@ def main(inputs: list[str]) -> None:
     if not drawn:
         raise BoundaryError("None of the inputs can be read.")
     if _PICTURE.value:
-        drawn.save(_PICTURE.value)
+        drawn[:_DRAWN].save(_PICTURE.value)
+    if _CSV.value:
+        count = write_csv(model, kept, _CSV.value)
+        print(f"Wrote {count:,} answers to {_CSV.value}", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ Usage: tfboundary COMMAND [FLAGS]
 
 Commands:
   demo       Train, export and explain on bundled digits, in about a minute
+  audit      Find wrong labels, duplicates and leaks in your data
   train      Train a model on photos, a table or arrays
   evaluate   Measure a model's error and calibration
   export     Turn a .keras model into one .tflite file

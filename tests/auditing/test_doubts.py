@@ -23,7 +23,7 @@ def blobs(labels):
 
 def suspects(x, labels, groups=None):
     groups = np.arange(len(x)) if groups is None else groups
-    scores = doubts_of(features_of(examples_of(x, labels)), labels, groups).scores
+    scores = doubts_of(features_of([examples_of(x, labels)]), labels, groups).scores
     return set(np.flatnonzero(scores >= SUSPECT).tolist())
 
 

@@ -68,7 +68,7 @@ def test_more_rows_take_fewer_epochs_and_more_classes_a_wider_embedding():
 @pytest.mark.parametrize("flag", ["augment", "fine_tune", "center"])
 def test_a_flag_that_would_do_nothing_is_refused(flag):
     with pytest.raises(BoundaryError, match=flag):
-        recipe.train(blank((1000, 4), np.float32), Settings(**{flag: True}))
+        recipe.train(blank((1000, 4), np.float32), Settings(encoder="table", **{flag: True}))
 
 
 def test_augmented_training_stores_the_real_pictures():

@@ -1,39 +1,46 @@
 """One short vector for each input, made with no knowledge of the labels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import special
 
-from tfboundary.data.examples import Examples, chunks
-from tfboundary.data.kinds import kind_of
+from tfboundary.data.examples import Examples, Rows, RowView, chunks
 
-Front = Callable[[np.ndarray], np.ndarray]
-
-_MOST_VALUES, _SAMPLE_ROWS = 1_024, 1_000
+_MOST_VALUES, _SAMPLE_ROWS, _DAMPING = 1_024, 1_000, 0.1
 # Many rows are cut to their main components, so that all of them hold about this many values.
 _ALL_VALUES, _FEWEST_COMPONENTS = 1 << 23, 48
 
 
-def features_of(examples: Examples, front: Front | None = None) -> np.ndarray:
-    """[n, width] from `front`, the untrained start of an encoder, or else from the inputs alone."""
-    rows = np.sort(np.random.default_rng(0).permutation(len(examples))[:_SAMPLE_ROWS])
-    sample = examples.take(rows)
-    front = front or (_column_ranks(sample) if has_columns(examples) else np.asarray)
-    width, basis = max(_ALL_VALUES // len(examples), _FEWEST_COMPONENTS), None
-    if width < _shrunk(front(sample.inputs[:1])).shape[1]:
-        seen = np.concatenate([_shrunk(front(chunk)) for chunk in chunks(sample.inputs)])
-        basis = np.linalg.svd(seen - seen.mean(axis=0), full_matrices=False)[2][:width].T
-    parts = (_shrunk(front(chunk)) for chunk in chunks(examples.inputs))
-    return np.concatenate([part if basis is None else part @ basis for part in parts])
+def features_of(parts: Sequence[Examples], stem_outputs: Sequence[Rows | None] = ()) -> np.ndarray:
+    """[n, width] for the rows of all `parts`, on scales that the first one sets.
+
+    They are made of an encoder's frozen stem's output for each part, or else of the inputs alone.
+    """
+    first, stems = parts[0], [rows for rows in stem_outputs if rows is not None]
+    sampled = np.sort(np.random.default_rng(0).permutation(len(first))[:_SAMPLE_ROWS])
+    encode = _column_ranks(first.take(sampled)) if has_columns(first) else _shrunk
+    uses_stem = len(stems) == len(parts) and not has_columns(first)
+    sources = stems if uses_stem else [part.inputs for part in parts]
+    sample = np.concatenate([encode(chunk) for chunk in chunks(RowView(sources[0], sampled))])
+    spreads = np.float32(1)
+    if uses_stem:
+        # A network's stages differ in scale, but a nearly dead channel is only noise.
+        spreads = sample.std(axis=0) + (_DAMPING * sample.std(axis=0).mean() or spreads)
+    width, basis = max(_ALL_VALUES // len(first), _FEWEST_COMPONENTS), None
+    if width < sample.shape[1]:
+        sample = (sample - sample.mean(axis=0)) / spreads
+        basis = np.linalg.svd(sample, full_matrices=False)[2][:width].T
+    scaled = (encode(chunk) / spreads for rows in sources for chunk in chunks(rows))
+    return np.concatenate([each if basis is None else each @ basis for each in scaled])
 
 
 def has_columns(examples: Examples) -> bool:
     """Whether an input is a row of values, each in a unit of its own."""
-    return len(examples.spec.shape) == 1 and not kind_of(examples.spec).has_one_scale
+    return examples.spec.kind in ("table", "array") and len(examples.spec.shape) == 1
 
 
-def _column_ranks(sample: Examples) -> Front:
+def _column_ranks(sample: Examples) -> Callable[[np.ndarray], np.ndarray]:
     """Numbers become normal scores, so that neither units nor skew matter, and words one-hot."""
     known = [np.sort(column[~np.isnan(column)]) for column in sample.inputs[:].T]
     sizes = [len(column.vocabulary or ()) for column in sample.spec.columns] or [0] * len(known)
@@ -44,7 +51,7 @@ def _column_ranks(sample: Examples) -> Front:
         ranks = seen.searchsorted(values) + seen.searchsorted(values, "right") + 1
         return np.where(np.isnan(values), 0, special.ndtri(ranks / (2 * len(seen) + 2)))
 
-    return lambda rows: np.column_stack(list(map(encoded, rows.T, known, sizes)))
+    return lambda rows: np.column_stack(list(map(encoded, rows.T, known, sizes))).astype("f4")
 
 
 def _shrunk(inputs: np.ndarray) -> np.ndarray:

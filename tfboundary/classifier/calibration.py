@@ -19,6 +19,7 @@ def calibrated(
     accept: float | None = None,
     precision: float | None = None,
     warn: bool = True,
+    weights: np.ndarray | None = None,
 ) -> Store:
     """Returns `store` with its rule fitted to the votes of held-out rows.
 
@@ -30,6 +31,7 @@ def calibrated(
         precision: Or the share of accepted rows, known or not, that must be right. With neither,
             the store's last target holds.
         warn: Whether to say when the rows are too few for the share to accept.
+        weights: How much each row counts for the probabilities.
     """
     check_target(accept, precision)
     known = truth >= 0
@@ -53,7 +55,8 @@ def calibrated(
     store = store.with_rule(threshold=threshold, accept=accept, precision=precision)
     if store.rule.index == "forest" or store.voters == 1:
         return store
-    return store.with_rule(temperature=_temperature(votes.distances[known], right[known]))
+    weights = None if weights is None or not weights[known].any() else weights[known]
+    return store.with_rule(temperature=_temperature(votes.distances[known], right[known], weights))
 
 
 def carried_over(store: Store, moved: Store) -> Store:
@@ -76,7 +79,9 @@ def check_target(accept: float | None, precision: float | None) -> None:
             raise BoundaryError(f"{name} is a share above 0 and at most 1, found {share}.")
 
 
-def _temperature(distances: np.ndarray, right: np.ndarray) -> float:
+def _temperature(
+    distances: np.ndarray, right: np.ndarray, weights: np.ndarray | None = None
+) -> float:
     """Minimises the log loss of the confidence as a forecast of being right."""
     gaps = (distances[:, 1:] - distances[:, :1]).astype(np.float64)
     usable = gaps[np.isfinite(gaps) & (gaps > 0)]
@@ -88,7 +93,8 @@ def _temperature(distances: np.ndarray, right: np.ndarray) -> float:
 
     def log_loss(log_temperature: float) -> float:
         odds_against = np.exp(-gaps / math.exp(log_temperature)).sum(axis=1) + 1e-12
-        return float(np.mean(np.log1p(odds_against) - (1 - target) * np.log(odds_against)))
+        losses = np.log1p(odds_against) - (1 - target) * np.log(odds_against)
+        return float(np.average(losses, weights=weights))
 
     best = math.log(np.median(usable))
     for reach in (6, 0.6, 0.06):

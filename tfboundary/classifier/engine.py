@@ -2,13 +2,12 @@
 
 import abc
 import contextlib
-from collections.abc import Callable
 
 import numpy as np
 
 from tfboundary import data
 from tfboundary.classifier.votes import Votes
-from tfboundary.data.examples import Rows, chunks
+from tfboundary.data.examples import Examples, Rows, chunks
 from tfboundary.errors import DataError
 from tfboundary.store.store import Store
 
@@ -30,8 +29,8 @@ class Engine(abc.ABC):
     @abc.abstractmethod
     def vote_batch(self, inputs: np.ndarray) -> Votes: ...
 
-    def front(self) -> Callable[[np.ndarray], np.ndarray] | None:
-        """The start of the encoder that training has not touched, if that can be run alone."""
+    def stem_output(self, examples: Examples) -> Rows | None:
+        """What the encoder's frozen first layers make of labelled rows, if they can run alone."""
         return None
 
     def facts(self) -> dict[str, object]:

@@ -102,10 +102,3 @@ class Evaluation(Scores):
             "reliability": self.reliability(),
             "coverage_curve": self.coverage_curve(),
         }
-
-
-def recall_by_label(labels: np.ndarray, right: np.ndarray) -> dict[str, float]:
-    """For each label in the rows, the share answered rightly."""
-    names, groups = np.unique(labels, return_inverse=True)
-    shares = np.bincount(groups, right) / np.bincount(groups)
-    return dict(zip(map(str, names.tolist()), shares.tolist(), strict=True))

@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tfboundary.classifier.explanation_text import printable
+
 _WORST_CLASSES = 10
-_LISTED_IDS = 20
+_LISTED_IDS, _LISTED_FINDINGS = 20, 20
 
 
 def evaluation_text(figures: Mapping[str, Any]) -> str:
@@ -20,6 +22,9 @@ def evaluation_text(figures: Mapping[str, Any]) -> str:
         f"class, {figures['baseline_label']!r}",
         f"Macro F1: {figures['macro_f1']:.3f}{auc}",
     ]
+    if folds := figures.get("cross_validation"):
+        errors = ", ".join(f"{error:.1%}" for error in folds["fold_errors"])
+        lines.append(f"Cross-validated error: {folds['error']:.2%}, from folds of {errors}")
     if others := figures["examples_of_other_classes"]:
         lines.append(f"Rows of classes that the model lacks, counted as errors: {others:,}")
     if stored:
@@ -49,6 +54,34 @@ def _confidence_lines(figures: Mapping[str, Any]) -> list[str]:
         "Accuracy at coverage: "
         + ", ".join(f"{p['accuracy']:.1%} at {p['coverage']:.0%}" for p in curve),
     ]
+
+
+def audit_text(found: Mapping[str, Any]) -> str:
+    """The first few of each of an audit's findings."""
+    lines = [f"Audited {found['examples']:,} rows."]
+    for key, title in {
+        "suspects": "Training labels in doubt, most suspect first",
+        "held_out_suspects": "Validation and test labels in doubt",
+        "conflicts": "Copies under conflicting labels",
+        "leaks": "Leaks: copies in more than one split",
+        "duplicates": "Duplicates within a split",
+    }.items():
+        lines.append(f"\n{title}: {len(found[key]) or 'none'}")
+        lines += [f"  {_finding(each)}" for each in found[key][:_LISTED_FINDINGS]]
+        if len(found[key]) > _LISTED_FINDINGS:
+            lines.append("  The JSON form has the rest.")
+    return "\n".join(lines)
+
+
+def _finding(found: list[str] | Mapping[str, Any]) -> str:
+    if isinstance(found, list):
+        return " = ".join(printable(source, 120) for source in found[:4]) + " = ..." * (
+            len(found) > 4
+        )
+    source = printable(found["source"], 120)
+    return (
+        f"{found['score']:.2f}  {source}: {found['label']!r}, but looks like {found['suggested']!r}"
+    )
 
 
 def id_list(ids: Sequence[int]) -> str:

@@ -31,12 +31,14 @@ class Checkpoint(keras.callbacks.Callback):
     Attributes:
         epoch: How many epochs are done.
         notes: JSON values that other callbacks keep with the run.
+        arrays: The same, for arrays.
     """
 
     def __init__(self, path: PathLike | None = None, writes: bool = True) -> None:
         super().__init__()
         self._path, self._writes = None if path is None else local(path), writes
         self.epoch, self.notes = 0, dict[str, Any]()
+        self.arrays: dict[str, np.ndarray] = {}
         self._run: dict[str, Any] = {}
         self._values: list[np.ndarray] = []
         self._next_save = 0.0
@@ -90,7 +92,7 @@ class Checkpoint(keras.callbacks.Callback):
         header = {"version": _VERSION, "epoch": self.epoch, "run": self._run, "notes": self.notes}
         text = np.frombuffer(json.dumps(header).encode(), np.uint8)
         with atomic_path(self._path) as scratch:
-            np.savez(scratch, *(v.numpy() for v in self._variables()), header=text)
+            np.savez(scratch, *(v.numpy() for v in self._variables()), header=text, **self.arrays)
         self._next_save = started + (time.monotonic() - started) / _TIME_SHARE
 
     def _variables(self) -> list[keras.Variable]:
@@ -105,7 +107,9 @@ class Checkpoint(keras.callbacks.Callback):
             with np.load(path, allow_pickle=False) as arrays:
                 header = json.loads(arrays["header"].tobytes())
                 if (version := header["version"]) == _VERSION:
-                    self._values = [arrays[f"arr_{n}"] for n in range(len(arrays.files) - 1)]
+                    named = {name: arrays[name] for name in arrays.files if name != "header"}
+                    count = sum(name.startswith("arr_") for name in named)
+                    self._values, self.arrays = [named.pop(f"arr_{n}") for n in range(count)], named
                     self.epoch = int(header["epoch"])
                     self._run, self.notes = dict(header["run"]), dict(header["notes"])
         except Exception as error:

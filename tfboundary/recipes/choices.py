@@ -7,6 +7,7 @@ import numpy as np
 
 from tfboundary.data import Examples
 from tfboundary.encoders import registry
+from tfboundary.encoders.built_in import binned
 from tfboundary.encoders.entry import Entry
 from tfboundary.errors import BoundaryError
 from tfboundary.recipes.settings import Settings
@@ -22,11 +23,19 @@ class Choice(NamedTuple):
 
 
 def choose(examples: Examples, settings: Settings) -> Choice:
-    entry = registry.find(settings.encoder, examples, bool(settings.fine_tune))
-    for other in registry.built_in_entries(examples).values():
-        for name in other.takes:
-            if getattr(settings, name) and name not in entry.takes:
-                raise BoundaryError(f"{name} is for {other.name}, not {entry.name}. Drop it.")
+    # A setting that is one encoder's own asks for that encoder.
+    owners = {
+        name: other.name
+        for other in registry.built_in_entries(examples).values()
+        for name in other.takes
+        if getattr(settings, name)
+    }
+    wanted = settings.encoder or next(iter(owners.values()), None)
+    if not wanted and settings.early_stopping and binned.suits(examples):
+        wanted = "binned"
+    entry = registry.find(wanted, examples, bool(settings.fine_tune))
+    for name in owners.keys() - entry.takes:
+        raise BoundaryError(f"{name} is for {owners[name]}, not {entry.name}. Drop it.")
     settings = settings.but(encoder=entry.name).or_else(**entry.defaults())
     schedule = entry.schedule()
     if settings.per_example:

@@ -22,8 +22,11 @@ class Preset(NamedTuple):
 
 PRESETS = {
     "default": Preset({}),
+    # Validation rows of known classes cannot tell how well new ones will be learned.
     # What sets a class's varieties apart would only add noise to a class of one example.
-    "few_shot": Preset({"width": 256, "nca": 0.0, "relevance": 0.0}, invents_classes=True),
+    "few_shot": Preset(
+        {"width": 256, "nca": 0.0, "relevance": 0.0, "early_stopping": False}, invents_classes=True
+    ),
     "paper": Preset(
         {
             **PUBLISHED,

@@ -14,12 +14,13 @@ from tfboundary.data import Examples
 from tfboundary.data.inputs import with_labels
 from tfboundary.encoders import invented_classes
 from tfboundary.errors import BoundaryError
-from tfboundary.recipes import choices, devices, optimizer
+from tfboundary.recipes import choices, devices, noisy_rows, optimizer
 from tfboundary.recipes.bfloat16 import InBfloat16
 from tfboundary.recipes.checkpoint import Checkpoint
 from tfboundary.recipes.presets import PRESETS
 from tfboundary.recipes.progress import FullHistory, Progress
 from tfboundary.recipes.settings import VNET, Settings
+from tfboundary.recipes.stopping import EarlyStopping, Judge
 from tfboundary.store.labels import as_labels, class_indices
 from tfboundary.training import replicas
 from tfboundary.training.feeding.arrays import ArrayFeed
@@ -48,6 +49,7 @@ class Trained:
     training: Examples
     validation: Examples | None
     ids: np.ndarray
+    kept_epoch: int
 
 
 def feed_of(examples: Examples, settings: Settings) -> ArrayFeed:
@@ -73,7 +75,11 @@ def train(
         raise BoundaryError("vnet trains on one machine. Use strategy=mirrored, or another method.")
     keras.utils.set_random_seed(settings.seed)
     feed = feed_of(data, settings) if isinstance(data, Examples) else data
+    settings = settings.or_else(early_stopping=settings.epochs is None)
     feed, held_out = _with_validation(feed, validation, settings)
+    settings = settings.but(early_stopping=(stops := bool(held_out and settings.early_stopping)))
+    if settings.class_weight:
+        feed, held_out = noisy_rows.balanced(feed), held_out and noisy_rows.balanced(held_out)
     examples, validation = feed.pool.examples, held_out.pool.examples if held_out else None
     variation = feed.variation
     if PRESETS[settings.preset].invents_classes and invented_classes.is_drawing(examples.spec):
@@ -89,9 +95,9 @@ def train(
         feed, variation=variation or (entry.variation() if settings.augment else None)
     )
     _LOG.info(
-        "Training on %d rows, on %s: encoder %s, %d wide, %d epochs, learning rate %g.",
+        "Training on %d rows, on %s: encoder %s, %d wide, %s%d epochs, learning rate %g.",
         *(len(examples), devices.device_in_use(), settings.encoder),
-        *(settings.width, settings.epochs, settings.learning_rate),
+        *(settings.width, "up to " * stops, settings.epochs, settings.learning_rate),
     )
     if checkpoint is not None:
         # A run that XLA has stopped may be resumed without it.
@@ -110,12 +116,20 @@ def train(
     mixing = [InBfloat16(encoder, examples.spec)] if settings.bfloat16 else []
     callbacks = [history, *bar, *mixing, *callbacks, checkpoint]
     epochs = range(checkpoint.epoch, settings.epochs or 0)
+    if held_out and stops:
+        held_out = held_out.with_features(encoder)
+        stopping = EarlyStopping(Judge(encoder, feed.pool, held_out.pool), checkpoint)
+        callbacks, epochs = [stopping, *callbacks], epochs[:0] if stopping.has_stopped else epochs
     if isinstance(model, SoftmaxNetwork):
         _fit_softmax(model, feed, settings, epochs, callbacks)
     else:
+        feed = feed if settings.selection == "online" else noisy_rows.sparing_suspects(feed)
         _fit(model, feed, held_out, settings, epochs, callbacks)
     seconds = time.perf_counter() - started
-    return Trained(model, settings, history.history, seconds, examples, validation, feed.pool.rows)
+    kept = stopping.best_epoch if stops else epochs.stop
+    return Trained(
+        model, settings, history.history, seconds, examples, validation, feed.pool.rows, kept
+    )
 
 
 def _with_validation(
@@ -126,7 +140,7 @@ def _with_validation(
             return feed, ArrayFeed.of(with_labels(given, None, feed.pool.examples.spec)[0])
         _LOG.warning("The validation rows are all of other classes, so they cannot calibrate.")
     share = settings.validation_split
-    if share is None and settings.method != VNET:
+    if share is None and (settings.method != VNET or settings.early_stopping):
         share = min(_VALIDATION_SHARE, _VALIDATION_ROWS / len(feed.pool))
     feed, held_out = feed.hold_out(share or 0, settings.seed)
     if held_out is not None:
@@ -148,12 +162,13 @@ def _fit(
         adam, rate_setters = optimizer.adam(settings)
         xla = "auto" if settings.xla is None else settings.xla
         model.compile(adam, metrics=["accuracy"], cosine_decay=not rate_setters, jit_compile=xla)
+    spread = range(epochs.stop, 0, -max(1, epochs.stop // _VALIDATIONS))
     trainer_of(model).fit(
         feed,
         held_out,
         epochs,
         batch_size=settings.batch_size,
-        validation_freq=range(epochs.stop, 0, -max(1, epochs.stop // _VALIDATIONS)),
+        validation_freq=() if settings.early_stopping else spread,
         callbacks=[*rate_setters, *callbacks],
     )
     if held_out is not None and (settings.accept or settings.precision):

@@ -14,6 +14,7 @@ from tfboundary.declared import (
     SWITCH,
     TEXT,
     Check,
+    at_least,
     one_of,
     option,
 )
@@ -59,11 +60,27 @@ class Settings(declared.left_open(Options)):  # type: ignore[misc]
         None, SWITCH, "Compile the step with XLA. By default on a GPU, and where it helps on a CPU."
     )
     epochs: int | None = option(None, COUNT, "Passes over the training rows.")
+    early_stopping: bool | None = option(
+        None,
+        SWITCH,
+        "End when the validation rows get worse, and keep the best weights. On unless epochs is "
+        "given.",
+    )
+    class_weight: str | None = option(
+        None,
+        one_of("balanced"),
+        "balanced makes the classes count alike in the loss, the selection and the probabilities.",
+    )
+    folds: int | None = option(
+        None, at_least(2), "Score by cross-validation, then train one model on all the rows."
+    )
     batch_size: int | None = option(None, COUNT, "Rows in a batch: boundary rows and queries.")
     learning_rate: float | None = option(None, POSITIVE, "Adam's starting rate.")
     weight_decay: float | None = option(None, BELOW_ONE, "Decoupled, as in AdamW.")
     validation_split: float | None = option(
-        None, BELOW_ONE, "The share held out to calibrate. By default 0.1, at most 2,000 rows."
+        None,
+        BELOW_ONE,
+        "The share held out to stop and calibrate by. By default 0.1, at most 2,000 rows.",
     )
     accept: float | None = option(
         None, SHARE, "The share of known inputs that are not called unknown. Usually 0.95."

@@ -50,3 +50,19 @@ def read(source: Any, splits: tuple[str, ...], spec: InputSpec | None, **options
         "Read %d rows from %s.", len(examples), f"the {split} split of {name}" if split else name
     )
     return examples
+
+
+def read_splits(
+    source: object, test_source: object, image_size: int | None, **options: object
+) -> dict[str, Examples]:
+    """The "train" rows, then the "validation" and "test" rows where there are labelled ones."""
+    splits = {"train": read(source, TRAIN, None, image_size=image_size, **options)}
+    spec, wanted = splits["train"].spec, HELD_OUT if test_source is None else HELD_OUT[:1]
+    for split in (name for name in splits_of(source) if name in wanted):
+        try:
+            splits[split] = read(source, (split,), spec, **options)
+        except UnlabelledError:
+            _LOG.info("The %s split has no labels, so it is not used.", split)
+    if test_source is not None:
+        splits["test"] = read(test_source, TEST, spec, **options)
+    return splits

@@ -1,6 +1,7 @@
 """`tfboundary.train`: a source in, a tested model out."""
 
 import dataclasses
+import functools
 import json
 import logging
 from pathlib import Path
@@ -9,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfboundary import declared, paths
-from tfboundary.classifier.evaluation import figures_of
-from tfboundary.data import Examples
-from tfboundary.data.reading import UnlabelledError
+from tfboundary.classifier.evaluation import scores_of
+from tfboundary.classifier.scores import warn_if_no_better
 from tfboundary.errors import DataError
 from tfboundary.neighbors.selection import choose_budget
-from tfboundary.recipes import devices, held_out, sources
+from tfboundary.recipes import devices, held_out, preflight, sources
 from tfboundary.recipes.settings import VNET, Settings
 from tfboundary.store.labels import as_labels
 
@@ -75,16 +75,20 @@ def train(
         paths.check_output(folder / "model.keras", ".keras")
         paths.check_output(folder / "metrics.json", ".json")
     devices.check_strategy(strategy)
-    examples, validation, test = _read(data, test_data, chosen, reading)
+    splits = sources.read_splits(data, test_data, chosen.image_size, **reading)
+    examples, validation, test = splits["train"], splits.get("validation"), splits.get("test")
+    preflight.look_over(splits)
+    choose_budget(chosen.max_examples, len(np.unique(as_labels(examples.labels))))
 
     # Only now, so that a slip in the settings or the data is reported at once.
     started = devices.start_strategy(strategy)
     from tfboundary.recipes import recipe
     from tfboundary.recipes.checkpoint import Checkpoint
+    from tfboundary.recipes.folds import Folds
     from tfboundary.training import loop, replicas
 
     feed = recipe.feed_of(examples, chosen)
-    if test is None:
+    if test is None and not chosen.folds:
         feed, held = feed.hold_out(_TEST_SHARE, chosen.seed)
         if held is None:
             raise DataError("There are too few rows to hold any out for a test. Pass --test_data.")
@@ -92,10 +96,10 @@ def train(
         _LOG.info("There is no test data, so a stratified %d rows are held out.", len(test))
     writes = replicas.is_chief(started)
     checkpoint = Checkpoint(folder / "checkpoint.npz", writes) if folder else None
+    fit = functools.partial(recipe.train, validation=validation, progress=verbose, strategy=started)
+    folds = Folds.run(feed, chosen, fit) if chosen.folds else None
     try:
-        trained = recipe.train(
-            feed, chosen, validation, progress=verbose, checkpoint=checkpoint, strategy=started
-        )
+        trained = fit(feed, folds.final_settings if folds else chosen, checkpoint=checkpoint)
     except loop.DivergedError:
         if checkpoint:
             checkpoint.discard()  # Resuming would only diverge again.
@@ -104,10 +108,17 @@ def train(
         if checkpoint:
             _LOG.info("\nThe same command will resume this run.")
         raise
+    metrics = {"cross_validation": folds.finish(trained.model, chosen)} if folds else {}
+    figures = (
+        metrics["cross_validation"] if test is None else scores_of(trained.model, test).to_json()
+    )
+    warn_if_no_better(figures)
     metrics = {
-        **figures_of(trained.model, test),
+        **figures,
+        **metrics,
         "training_examples": len(trained.training),
         "validation_examples": len(trained.validation or ()),
+        "kept_epoch": trained.kept_epoch,
         "seconds": trained.seconds,
         "settings": dataclasses.asdict(trained.settings),
         "history": trained.history,
@@ -125,23 +136,3 @@ def train(
 
 
 declared.spell_out(train, Settings)
-
-
-def _read(
-    data: object, test_data: object, settings: Settings, reading: dict[str, object]
-) -> tuple[Examples, Examples | None, Examples | None]:
-    """The training rows, and the validation and test rows where there are any."""
-    examples = sources.read(data, sources.TRAIN, None, image_size=settings.image_size, **reading)
-    choose_budget(settings.max_examples, len(np.unique(as_labels(examples.labels))))
-    spec, splits = examples.spec, sources.splits_of(data)
-
-    def own(split: str) -> Examples | None:
-        try:
-            return sources.read(data, (split,), spec, **reading) if split in splits else None
-        except UnlabelledError:
-            _LOG.info("The %s split has no labels, so it is not used.", split)
-            return None
-
-    if test_data is None:
-        return examples, own("validation"), own("test")
-    return examples, own("validation"), sources.read(test_data, sources.TEST, spec, **reading)

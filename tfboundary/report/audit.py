@@ -33,7 +33,7 @@ def suspects(classifier: ExampleClassifier, repeats: Repeats, illustrator: Illus
     untrained, trained = (
         doubts_of(features, labels, groups)
         for features in (
-            features_of(training, engine_of(classifier).front()),
+            features_of([training], [engine_of(classifier).stem_output(training)]),
             classifier.embed(training),
         )
     )

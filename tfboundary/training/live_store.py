@@ -12,10 +12,11 @@ import tensorflow as tf
 
 from tfboundary.classifier.engine import Engine
 from tfboundary.classifier.votes import Votes
-from tfboundary.data.examples import chunk_rows
+from tfboundary.data.examples import Examples, Rows, chunk_rows
 from tfboundary.errors import StoreError
 from tfboundary.store.store import Store
 from tfboundary.training import stages
+from tfboundary.training.feeding.arrays import ArrayFeed
 from tfboundary.training.head import Head, HeadOutput
 from tfboundary.training.traced import Traced
 
@@ -108,6 +109,9 @@ class LiveStore(Engine):
         self._head = self._head or Head(store)
         self._head.hold(store)
         self.store, self._followed = store, None
+
+    def stem_output(self, examples: Examples) -> Rows | None:
+        return ArrayFeed.of(examples).with_features(self.encoder).pool.features
 
     def vote_tensor(self, x: stages.Inputs) -> HeadOutput:
         assert self._head is not None

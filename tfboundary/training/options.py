@@ -28,6 +28,7 @@ PUBLISHED = {
     "query_all": False,
     "nca": 0.0,
     "relevance": 0.0,
+    "sparsity": 0.0,
     "decoys": False,
 }
 
@@ -76,6 +77,12 @@ class Options(Declared):
         WEIGHT,
         "The weight of the loss that keeps look-alikes near each other, so that the examples shown "
         "resemble the query.",
+    )
+    sparsity: float = option(
+        0.0,
+        WEIGHT,
+        "The first weight of a penalty that keeps weak inputs out of a dense encoder. It halves "
+        "every 400 steps.",
     )
     decoys: bool = option(
         True, SWITCH, "Whether to teach that blank and noisy inputs, such as pictures, are unknown."

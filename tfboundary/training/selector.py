@@ -13,6 +13,7 @@ from tfboundary.classifier.engine import check_finite
 from tfboundary.classifier.votes import Votes
 from tfboundary.data.examples import chunks
 from tfboundary.errors import DataError, StoreError
+from tfboundary.neighbors.refining import refined
 from tfboundary.neighbors.selection import choose_budget, sample_by_class, select_examples
 from tfboundary.store.labels import as_labels, class_indices, extend_classes
 from tfboundary.store.links import Links
@@ -91,7 +92,10 @@ class Selector:
                 held_out = self._validation.pool
                 votes = Votes.concatenate([live.vote_batch(x) for x in held_out.chunks()])
                 truth = class_indices(held_out.labels, store.classes)
-                live.install(calibration.calibrated(store, votes, truth, warn=not quick))
+                fitted = calibration.calibrated(
+                    store, votes, truth, warn=not quick, weights=held_out.weights
+                )
+                live.install(fitted)
             elif self._had_threshold and not quick:
                 _LOG.warning("With no validation rows the unknown threshold is unset. Calibrate.")
 
@@ -109,8 +113,12 @@ class Selector:
         classes = class_indices(self._pool.labels, self.classes)
         rows = sample_by_class(classes, max(judges, 4 * self._budget), np.random.default_rng(0))
         sample = self._pool.take(rows)
-        embeddings = self._embed(sample)
-        chosen = select_examples(embeddings, classes[rows], self._budget, judges)
+        embeddings, classes = self._embed(sample), classes[rows]
+        is_fit = ~np.isin(sample.rows, self._feed.unstorable)
+        fit = np.flatnonzero(is_fit | ~np.isin(classes, classes[is_fit]))
+        chosen = fit[select_examples(embeddings[fit], classes[fit], self._budget, judges)]
+        if not quick and (sample.weights is not None or len(store.spec.shape) == 1):
+            chosen = refined(embeddings, classes, chosen, fit, sample.weights)
         store = store.added([*self._copied(sample, chosen, embeddings), *kept])
         trees = self._options.trees if self._options.index == "forest" else 1
         return store.linked(trees, embeddings)

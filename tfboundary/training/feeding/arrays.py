@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import keras
 import numpy as np
@@ -46,6 +46,7 @@ class ArrayFeed(Feed):
     given: Examples
     variation: Variation | None = None
     copies: tuple[Rows, ...] = ()
+    unstorable: Sequence[int] = ()
 
     @classmethod
     def of(

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import keras
@@ -90,12 +90,15 @@ class Feed(abc.ABC):
         count: The number of rows given, held-out ones included.
         last_id: The highest of the caller's own ids, or -1.
         one_hot_width: The width of the labels, if they were given as one-hot rows.
+        unstorable: The numbers of rows that are trained on, but stored only if their class
+            has no others.
     """
 
     pool: Part
     count: int
     last_id: int
     one_hot_width: int | None
+    unstorable: Sequence[int] = ()
 
     @abc.abstractmethod
     def parts(self) -> Iterator[Part]:

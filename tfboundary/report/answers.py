@@ -1,0 +1,91 @@
+"""A model's answers as a CSV file for a spreadsheet."""
+
+import collections
+import csv
+import os
+import re
+
+import numpy as np
+
+from tfboundary import data
+from tfboundary.classifier.base import ExampleClassifier
+from tfboundary.data.examples import Examples, chunk_rows
+from tfboundary.paths import PathLike, atomic_path, check_output
+
+_ANSWER = ("label", "confidence", "unknown", "nearest_source")
+_FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
+_NUMBER = re.compile(r"\s*[-+][\d.,]*(?:[eE][-+]?\d+)?\s*%?\s*")
+
+
+def write_csv(model: ExampleClassifier, inputs: object, path: PathLike) -> int:
+    """Classifies inputs into a CSV file, as `classify --csv` does, and returns how many.
+
+    A row has the input's name, a table's own columns, and then `label`, `confidence`, `unknown` and
+    `nearest_source`. Where a table has one of those names, ours gains the prefix `predicted_`.
+
+    Args:
+        model: A `BoundaryModel` or a `runtime.Classifier`.
+        inputs: A source as for `tfboundary.data.load`, anything that `explain` takes, or a list of
+            `Examples`.
+        path: The file, whose name ends in .csv.
+
+    >>> tfb.report.write_csv(model, x[:3], "answers.csv")
+    3
+    """
+    check_output(path, ".csv")
+    parts = _parts(model, inputs)
+    own = list(dict.fromkeys(key for part in parts for key in _cells(part)))
+    taken = {header.strip().casefold() for header, _ in own}
+    first, last = (
+        _unused("input", "model_", taken),
+        (_unused(n, "predicted_", taken) for n in _ANSWER),
+    )
+    # Without the byte-order mark, Excel misreads all that is not ASCII.
+    with (
+        atomic_path(path) as scratch,
+        open(scratch, "w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
+    ):
+        writer = csv.writer(file)
+        writer.writerow(map(_as_text, [first, *(header for header, _ in own), *last]))
+        for part in parts:
+            cells, rows = _cells(part), np.arange(len(part))
+            for batch in np.split(rows, rows[:: chunk_rows(model.spec.shape)][1:]):
+                for row, answer in zip(batch, model.explain(part.take(batch)), strict=True):
+                    nearest = next(n for n in answer.neighbors if n.label == answer.label)
+                    values = [
+                        answer.source or f"row {row}",
+                        *(cells[key][row] if key in cells else "" for key in own),
+                        *(answer.label, f"{answer.confidence:.6f}", answer.unknown),
+                        nearest.source or f"example {nearest.id}",
+                    ]
+                    writer.writerow(map(_as_text, values))
+    return sum(map(len, parts))
+
+
+def _parts(model: ExampleClassifier, inputs: object) -> list[Examples]:
+    listed = inputs if isinstance(inputs, list) else [inputs]
+    if listed and all(isinstance(each, Examples) for each in listed):
+        return listed
+    if isinstance(inputs, str | os.PathLike) or hasattr(inputs, "columns"):
+        split = next((s for s in ("test", "validation") if s in data.splits(inputs)), None)
+        return [data.load(inputs, split, spec=model.spec, require_labels=False, keep_cells=True)]
+    return [data.prepare(inputs, model.spec)]
+
+
+def _cells(examples: Examples) -> dict[tuple[str, int], np.ndarray]:
+    """A table's columns by their header, and by how many before them have the same."""
+    seen, columns = collections.Counter[str](), {}
+    for header, column in examples.cells or ():
+        columns[header, seen[header]] = column
+        seen[header] += 1
+    return columns
+
+
+def _unused(name: str, prefix: str, taken: set[str]) -> str:
+    return _unused(prefix + name, prefix, taken) if name in taken else name
+
+
+def _as_text(value: object) -> str:
+    """Marks with an apostrophe what a spreadsheet would run as a formula."""
+    text = str(value)
+    return "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
