@@ -1,14 +1,20 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+GPU_TESTS := devices fit contract bfloat16
 
-.PHONY: demo test lint clients install-check lowest bazel
+.PHONY: demo test test-gpu lint clients install-check lowest bazel
 
 demo: $(VENV)/installed
 	$(BIN)/tfboundary demo --out=out/demo
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -q -rfEs -n auto --maxprocesses=4 --dist=loadfile
+
+# Fails, rather than using a second CPU device, if TensorFlow finds no GPU.
+test-gpu: $(VENV)/installed-dev
+	$(BIN)/pip install --quiet --editable '.[gpu]'
+	TFBOUNDARY_GPU=required $(BIN)/pytest -q $(GPU_TESTS:%=tests/training/test_%.py)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

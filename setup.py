@@ -52,6 +52,7 @@ setup(
     extras_require={
         # keras-hub does not import beside Keras 3.16.
         "pretrained": ["keras-hub>=0.32", "keras<3.16", "huggingface_hub", "safetensors"],
+        "gpu": ["tensorflow[and-cuda]; sys_platform == 'linux'"],
         "heic": ["pillow-heif>=1.0"],
         "benchmark": ["faiss-cpu>=1.9", "pytorch-metric-learning>=2.9", "torch>=2.4"],
         "dev": [

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tfboundary.classifier.explanation import Explanation, Explanations, Neighbor
     from tfboundary.export import ExportReport, export_tflite
     from tfboundary.recipes.audit import audit
+    from tfboundary.recipes.estimator import BoundaryClassifier
     from tfboundary.recipes.train import train
     from tfboundary.store.store import StoredExample
     from tfboundary.training.loading import load_model
@@ -26,6 +27,7 @@ __version__ = "0.1.0"
 moved.install()
 
 __all__ = [
+    "BoundaryClassifier",
     "BoundaryError",
     "BoundaryModel",
     "Explanation",
@@ -43,6 +45,7 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {
+        "BoundaryClassifier": ".recipes.estimator",
         "BoundaryModel": ".training.model",
         "Explanation": ".classifier.explanation",
         "Explanations": ".classifier.explanation",

@@ -77,7 +77,9 @@ def left_open(declared: type[Declared]) -> type[Declared]:
     return dataclasses.make_dataclass("Open", fields, bases=(Declared,), frozen=True, kw_only=True)
 
 
-def spell_out(function: Callable[..., object], declared: type[Declared]) -> None:
+def spell_out(
+    function: Callable[..., object], declared: type[Declared], takes_others: bool = True
+) -> None:
     """Shows `help` and notebooks the options that `function` takes through its `**` parameter."""
     *own, rest = inspect.signature(function).parameters.values()
     keyword = inspect.Parameter.KEYWORD_ONLY
@@ -90,4 +92,4 @@ def spell_out(function: Callable[..., object], declared: type[Declared]) -> None
     wrapped = (textwrap.fill(line, 92, subsequent_indent=" " * 4) for line in lines)
     options = textwrap.indent("\n".join(wrapped), " " * 4)
     function.__doc__ = f"{inspect.cleandoc(function.__doc__ or '')}\n\nOptions:\n{options}"
-    vars(function)["__signature__"] = inspect.Signature([*own, *added, rest])
+    vars(function)["__signature__"] = inspect.Signature([*own, *added, *[rest] * takes_others])

@@ -17,7 +17,7 @@ def store(tmp_path, monkeypatch):
     def store(name, shape, rows_by_split):
         features = {
             "image": tfds.features.Image(shape=shape),
-            "label": tfds.features.ClassLabel(num_classes=9),
+            "label": tfds.features.ClassLabel(names=list("abcdefghi")),
         }
         tfds.dataset_builders.store_as_tfds_dataset(
             name=name,
@@ -43,6 +43,7 @@ def test_round_trip(store, capsys):
     test = load("tfds:tiny_digits", "test")
     np.testing.assert_array_equal(test.inputs, x[3:], strict=True)
     np.testing.assert_array_equal(test.labels, np.int64([1, 5]), strict=True)
+    assert test.spec.class_names[5] == "f"
     assert test.sources[1] == "tfds:tiny_digits:1"
     assert capsys.readouterr().out == ""
     with pytest.raises(DataError, match="features image, label"):

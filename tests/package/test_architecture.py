@@ -1,4 +1,5 @@
 import ast
+import graphlib
 
 import pytest
 
@@ -17,29 +18,57 @@ LEVELS = [
     {"litert"},
     {"classifier", "auditing"},
     {"store"},
-    {"layers", "neighbors", "data"},
+    {"layers", "neighbors"},
+    {"data"},
     {"paths", "declared", "lazy", "moved"},
     {"errors"},
 ]
 LEVEL = {name: depth for depth, names in enumerate(LEVELS) for name in names}
 
 
-def imported_packages(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            for parts in (f"{prefix}{alias.name}".split(".") for alias in node.names):
-                if parts[0] in ("tfboundary", "tools") and len(parts) > 1:
-                    yield "tools" if parts[0] == "tools" else parts[1]
+def modules():
+    """Each source file by its dotted name, without "tfboundary."."""
+    paths = [*(ROOT / "tfboundary").rglob("*.py"), *(ROOT / "tools").glob("*.py")]
+    parts = (path.relative_to(ROOT).with_suffix("").parts for path in paths)
+    names = (".".join(p for p in each if p not in ("tfboundary", "__init__")) for each in parts)
+    return {name: ast.parse(path.read_bytes()) for name, path in zip(names, paths, strict=True)}
 
 
-def test_imports_run_one_way():
-    paths = [*(ROOT / "tfboundary").glob("*/**/*.py"), *(ROOT / "tools").glob("*.py")]
-    assert len(paths) > 50
-    for path in paths:
-        own = next(part for part in path.relative_to(ROOT).parts if part != "tfboundary")
-        for package in set(imported_packages(path)) - {own}:
-            assert LEVEL[package] > LEVEL[own], f"{path} imports {package}"
+MODULES = modules()
+
+
+def imports(tree):
+    """(module, name) for each import of ours, those inside functions too."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "tfboundary":
+            module = node.module.removeprefix("tfboundary").lstrip(".")
+            for alias in node.names:
+                whole = f"{module}.{alias.name}".lstrip(".")
+                yield whole if whole in MODULES else module, alias.name
+
+
+def test_imports_run_one_way_between_packages():
+    assert len(MODULES) > 100
+    for name in filter(None, MODULES):
+        own = name.split(".")[0]
+        for package in {module.split(".")[0] for module, _ in imports(MODULES[name])} - {own, ""}:
+            assert LEVEL[package] > LEVEL[own], f"{name} imports {package}"
+
+
+def test_no_files_import_each_other():
+    graph = {name: {module for module, _ in imports(tree)} for name, tree in MODULES.items()}
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_no_file_imports_anothers_underscore_name():
+    private = [(m, n) for m, tree in MODULES.items() for _, n in imports(tree) if n[0] == "_"]
+    assert private == []
+
+
+def test_few_parameters_are_any():
+    parameters = [n for tree in MODULES.values() for n in ast.walk(tree) if isinstance(n, ast.arg)]
+    annotations = [ast.unparse(each.annotation) for each in parameters if each.annotation]
+    assert annotations.count("Any") <= 0.05 * len(annotations)
 
 
 @pytest.mark.parametrize(

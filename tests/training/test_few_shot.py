@@ -21,9 +21,9 @@ def test_copies_of_one_drawing_stay_alike_only_within_a_class_and_a_batch(monkey
     rows, columns = np.indices((30, 40))
     picture = (127 + 60 * np.sin(rows / 3) + 60 * np.cos(columns / 4)).astype(np.uint8)[..., None]
     copies = np.repeat(picture[None], 80, axis=0)
-    invented = invented_classes.InventedClasses(
-        copies, np.arange(80) // 2 % 2, batch_size=4, seed=0
-    )[:]
+    invent = invented_classes.invent_classes(InputSpec.of((30, 40, 1), "u1"))
+    random = np.random.default_rng(0)
+    invented = np.concatenate([invent(each, [0, 0, 1, 1], random) for each in np.split(copies, 20)])
     assert invented.shape == copies.shape and invented.dtype == np.uint8
     batches = invented.reshape(20, 4, -1).astype(float)
     classmate, other_class = (np.abs(batches[:, 0] - batches[:, n]).mean() for n in (1, 2))

@@ -71,8 +71,9 @@ def test_enrolling_an_input_that_is_stored_says_so(model, digits, caplog, privat
         model.strip()
     model.enroll(digits.x_test[:1], ["cat"])
     assert not caplog.text
-    model.enroll(old.input[None], [old.label])
+    twice = model.enroll(old.input[None], [old.label])
     assert f"stored already, such as id {old.id}." in caplog.text
+    model.forget(ids=twice)
     model.enroll(old.input[None], ["corrected"])
     assert f"under {old.label!r}. Forget" in caplog.text
 

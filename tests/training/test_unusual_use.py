@@ -106,3 +106,16 @@ def test_mixed_precision_trains(policy, digits):
     losses = model.fit(digits.x, digits.y, epochs=6, verbose=0).history["loss"]
     assert losses[-1] < losses[0] / 2 and model.embed(digits.x).dtype == np.float32
     assert model.evaluate(digits.x_test, digits.y_test, verbose=0)[1] > 0.88
+
+
+def test_a_frame_with_text_and_gaps_trains_with_its_labels_inside_or_beside():
+    frame = pd.DataFrame({"skin": ["red", "yellow"] * 20, "grams": [np.nan, *range(100, 139)]})
+    labels = frame.skin.map({"red": "apple", "yellow": "lemon"})
+    with pytest.raises(BoundaryError, match=r"missing values.*TableFeatures"):
+        tfb.BoundaryModel(keras.Sequential([layers.Dense(2)])).select_examples(frame, labels)
+    for given in ((frame, labels), (frame.assign(label=labels),)):
+        model = tfb.BoundaryModel(keras.Sequential([tfb.layers.TableFeatures.learned_from(frame)]))
+        model.compile(metrics=["accuracy"], run_eagerly=True)
+        model.fit(*given, verbose=0)
+        assert model.evaluate(*given, verbose=0)[1] == 1
+        assert model.explain(frame[["grams", "skin"]][1:2])[0].label == "lemon"

@@ -22,6 +22,10 @@ class Neighbor:
         distance: From the query, in the embedding.
         weight: Its share of the vote.
         example: The example itself, with its raw input or thumbnail.
+
+    >>> stored = model.examples[0]
+    >>> model.explain(stored.input)[0].neighbors[0].id == stored.id
+    True
     """
 
     id: int

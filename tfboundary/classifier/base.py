@@ -10,6 +10,7 @@ from tfboundary.classifier import calibration, enrolment
 from tfboundary.classifier.copies import stored_copies, warn_of_copies
 from tfboundary.classifier.engine import Engine, check_finite
 from tfboundary.classifier.explanation import Explanations, explain_row, with_nearest_rival
+from tfboundary.data import class_names
 from tfboundary.data.examples import Examples, chunks
 from tfboundary.data.inputs import with_labels
 from tfboundary.data.spec import InputSpec
@@ -159,7 +160,7 @@ class ExampleClassifier:
                     f"No stored example has the id {missing.pop()!r}. inspect lists the ids."
                 )
             if labels is not None:
-                names = as_labels(_listed(labels))
+                names = as_labels(class_names.numbered(_listed(labels), store.spec))
                 places = class_indices(names, store.classes)
                 if (places < 0).any():
                     raise _no_such_class(names[places.argmin()].item(), store.classes)

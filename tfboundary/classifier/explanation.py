@@ -27,6 +27,10 @@ class Explanation(Answer):
         source: The query's file name or row, if it has one.
         input: The query as the model saw it.
         spec: What the input is.
+
+    >>> (answer,) = model.explain(x[:1])
+    >>> answer.label, answer.unknown, len(answer.neighbors)
+    (0, False, 5)
     """
 
     def __str__(self) -> str:
@@ -41,7 +45,11 @@ class Explanation(Answer):
 
 
 class Explanations(list[Explanation]):
-    """One `Explanation` an input. A long list prints and draws its first few, and says so."""
+    """One `Explanation` an input. A long list prints and draws its first few, and says so.
+
+    >>> answers = model.explain(x[:10])
+    >>> answers[:3].save("why.png")
+    """
 
     @overload
     def __getitem__(self, index: SupportsIndex, /) -> Explanation: ...

@@ -24,7 +24,7 @@ class Painter:
     """Pictures inputs on one scale of brightness or height, which the stored examples set."""
 
     def __init__(self, spec: InputSpec, stored: Iterable[StoredExample]) -> None:
-        self._kind = kind_of(spec)
+        self.spec, self._kind = spec, kind_of(spec)
         self._bounds = [
             b for e in stored if e.input is not None for b in self._kind.bounds(e.input)
         ]
@@ -79,7 +79,7 @@ def _panel(explanation: Answer, outline: words.Outline, width: int) -> Image.Ima
         sheet.picture(query_left, top, CARD, painter.input(explanation.input, CARD * SCALE))
     if explanation.source is not None:
         sheet.text(query_left, captions + 20, words.printable(explanation.source), size=11)
-    labels = [_label_lines(words.printable(neighbor.label)) for neighbor in outline.neighbors]
+    labels = [_label_lines(words.label_text(n.label, explanation.spec)) for n in outline.neighbors]
     details = captions + _LABEL_LINE * (max(map(len, labels)) - 1)
     size = _LABEL_SIZE if details == captions else _BROKEN_LABEL_SIZE
     for place, (neighbor, role) in enumerate(zip(outline.neighbors, outline.roles, strict=True)):
@@ -109,7 +109,8 @@ def _panel(explanation: Answer, outline: words.Outline, width: int) -> Image.Ima
 
 
 def _verdict(sheet: Sheet, explanation: Answer) -> None:
-    label, confidence = words.printable(explanation.label), words.percent(explanation.confidence)
+    label = words.label_text(explanation.label, explanation.spec)
+    confidence = words.percent(explanation.confidence)
     title, color, detail = label, INK, f"{confidence} confidence"
     left: float = _MARGIN
     if explanation.unknown:
@@ -178,7 +179,9 @@ def _path(
             sheet.picture(round(left), top + 21, 34, picture)
             left += 40
         left += max(
-            sheet.text(left, top + 35, words.printable(step.label), INK, bold=True, room=62),
+            sheet.text(
+                left, top + 35, words.label_text(step.label, painter.spec), INK, bold=True, room=62
+            ),
             sheet.text(left, top + 50, f"#{step.id}", size=11, room=62),
         )
     return top + 55

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfboundary.classifier.answer import Answer, Neighbor
+from tfboundary.data import class_names
 from tfboundary.data.kinds import kind_of
 from tfboundary.data.spec import Column, InputSpec
 from tfboundary.store.store import StoredExample
@@ -28,6 +29,10 @@ def printable(value: object, limit: int = 60) -> str:
     """A user's text with control characters spelled out, and its middle cut if it is long."""
     text = "".join(c if c.isprintable() or c in _JOINERS else escaped(c) for c in str(value))
     return shortened(text if text.strip() else f'"{text}"', limit)
+
+
+def label_text(label: object, spec: InputSpec, limit: int = 60) -> str:
+    return printable(class_names.shown(label, spec), limit)
 
 
 def shortened(text: str, limit: int) -> str:
@@ -147,20 +152,23 @@ def outline(explanation: Answer) -> Outline:
 def describe(explanation: Answer) -> str:
     shown = outline(explanation)
     prefix = "" if explanation.source is None else f"{printable(explanation.source)}: "
-    verdict = f"{printable(explanation.label)} (confidence {percent(explanation.confidence)})"
+    spec = explanation.spec
+    verdict = (
+        f"{label_text(explanation.label, spec)} (confidence {percent(explanation.confidence)})"
+    )
     if explanation.unknown:
         verdict = f"UNKNOWN, too far from the stored examples. Best guess: {verdict}"
     has_sources = any(origin(n.example) for n in shown.neighbors)
     rows = [["id", "label", "distance", "weight", "source" if has_sources else "", ""]]
     for n, role in zip(shown.neighbors, shown.roles, strict=True):
         source = "" if not has_sources or n.source is None else printable(n.source, 40)
-        label = printable(n.label, 40)
+        label = label_text(n.label, spec, 40)
         rows.append([f"#{n.id}", label, number(n.distance), percent(n.weight), source, role])
     lines = _aligned(rows, right=(2, 3))
     if explanation.path:
         lines.append("path: " + " > ".join(f"#{step}" for step in explanation.path))
     if shown.table:
-        lines += ["", *_aligned(_side_by_side(shown, shown.table))]
+        lines += ["", *_aligned(_side_by_side(shown, shown.table, spec))]
     return "\n".join([prefix + verdict, *(f"  {line}".rstrip() for line in lines + shown.notes)])
 
 
@@ -175,13 +183,14 @@ def left_out(shown: int, total: int) -> str:
     return f"These are the first {shown} of {total:,} explanations. Slice the list for the others."
 
 
-def _side_by_side(shown: Outline, table: Comparison) -> list[list[str]]:
+def _side_by_side(shown: Outline, table: Comparison, spec: InputSpec) -> list[list[str]]:
     # A terminal has room for the query and two neighbours.
     places = sorted(range(len(shown.roles)), key=lambda at: not shown.roles[at])[:2]
     columns = [["column", *table.names], ["query", *table.cells[0]]]
     for at in places:
         neighbor = shown.neighbors[at]
-        columns.append([f"#{neighbor.id} ({printable(neighbor.label, 20)})", *table.cells[1 + at]])
+        title = f"#{neighbor.id} ({label_text(neighbor.label, spec, 20)})"
+        columns.append([title, *table.cells[1 + at]])
     return [list(row) for row in zip(*columns, strict=True)]
 
 

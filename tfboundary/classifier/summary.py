@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tfboundary.classifier.base import ExampleClassifier, engine_of
+from tfboundary.data import class_names
 from tfboundary.store.store import Store
 from tfboundary.store.store_format import FORMAT_VERSION
 
@@ -50,7 +51,8 @@ def describe(store: Store) -> str:
     for place, label in enumerate(store.classes[:_LISTED_CLASSES].tolist()):
         ids = store.ids[np.flatnonzero(store.class_indices == place)].tolist()
         listed = ", ".join(map(str, ids[:_LISTED_IDS])) + (", ..." * (len(ids) > _LISTED_IDS))
-        lines.append(f"  {label!r}: {len(ids)} stored" + (f", ids {listed}" if ids else ""))
+        name = "" if (shown := class_names.shown(label, spec)) == str(label) else f" ({shown!r})"
+        lines.append(f"  {label!r}{name}: {len(ids)} stored" + (f", ids {listed}" if ids else ""))
     if len(store.classes) > _LISTED_CLASSES:
         lines.append(f"  and {len(store.classes) - _LISTED_CLASSES} more classes")
     return "\n".join(lines)

@@ -55,6 +55,10 @@ class Examples:
         groups: [n] values that related rows share, such as the windows of one recording. No split
             parts such rows. None if each row stands alone.
         cells: A table's headers, each with its [n] cells as typed, if `load` was asked for them.
+
+    >>> examples = tfb.data.Examples(x, y, tfb.data.InputSpec.of((8, 8), "uint8"))
+    >>> examples.take([0, 1]).labels.tolist()
+    [0, 2]
     """
 
     inputs: Rows

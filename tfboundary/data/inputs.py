@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tfboundary.data import checks, streams
+from tfboundary.data import checks, class_names, streams
+from tfboundary.data.directory import Directory
 from tfboundary.data.examples import Examples, Rows
 from tfboundary.data.kinds import kind_of
 from tfboundary.data.media import medium_for
@@ -37,13 +38,16 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
     Raises:
         DataError: The inputs are empty, have the wrong shape, or hold values that the model
             cannot take.
+
+    >>> tfb.data.prepare(x[0].tolist(), tfb.data.InputSpec.of((8, 8), "uint8")).inputs.shape
+    (1, 8, 8)
     """
     if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "biuf":
         return checks.examples_in(_unmasked(inputs), spec)
     if isinstance(inputs, Examples):
         return _from_examples(inputs, spec)
     if streams.is_dataset(inputs):
-        return Examples(_from_dataset(inputs, spec)[0].inputs, None, spec)
+        return dataclasses.replace(_from_dataset(inputs, spec)[0], labels=None)
     if _is_a(inputs, "pandas", "DataFrame") and spec.columns:
         from tfboundary.data.tables import frames
 
@@ -64,7 +68,11 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
             from tfboundary.data.photos import photo_files, pixels
 
             photo_files.require_photo_model(spec)
-            return Examples(np.stack([pixels.fit_pil(i, spec.shape) for i in inputs]), None, spec)
+            return Examples(
+                np.stack([pixels.fit_pil(i, spec.shape) for i in inputs], dtype=spec.dtype),
+                None,
+                spec,
+            )
         if _are_arrays_of_mixed_shapes(inputs):
             batches = [checks.conform(kind_of(spec).alone(each), spec) for each in inputs]
             return Examples(np.concatenate(batches), None, spec)
@@ -73,6 +81,7 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
 
 def with_labels(x: Any, y: Any, spec: InputSpec, ids: Any = None) -> tuple[Examples, Any]:
     """What `prepare` gives, with the unchecked labels and ids that are given or that `x` has."""
+    y = class_names.numbered(y, spec)
     if streams.is_dataset(x):
         streams.refuse_beside(y, ids)
         return _from_dataset(x, spec)
@@ -80,7 +89,7 @@ def with_labels(x: Any, y: Any, spec: InputSpec, ids: Any = None) -> tuple[Examp
     if paths and y is not None and not spec.columns and all(map(_is_path, paths)):
         return _labelled_files(paths, y, spec), ids
     rows = without_pauses(prepare(x, spec)) if np.isscalar(y) else prepare(x, spec)
-    labels = x.labels if y is None and isinstance(x, Examples) else y
+    labels = class_names.numbered(x.labels, spec) if y is None and isinstance(x, Examples) else y
     return dataclasses.replace(rows, labels=labels), ids
 
 
@@ -100,7 +109,10 @@ def _from_dataset(dataset: Any, spec: InputSpec) -> tuple[Examples, np.ndarray |
     if not len(rows):
         raise DataError("The dataset is empty.")
     all_labels, all_ids = (None if p[0] is None else np.concatenate(p) for p in (labels, ids))
-    return Examples(rows, all_labels, spec), all_ids
+    sources = None
+    if directory := Directory.behind(dataset):
+        sources = np.array([directory.source_of(rows[row]) for row in range(len(rows))], object)
+    return Examples(rows, all_labels, spec, sources), all_ids
 
 
 def _is_a(value: Any, module: str, name: str) -> bool:

@@ -26,6 +26,9 @@ class Column:
     """A table's column. A text column is fed as the index of its value in `vocabulary`.
 
     `number_format` is how training wrote numbers: "1234.5", "1234,5", "1,234.5" or "1.234,5".
+
+    >>> tfb.data.Column("skin", ("red", "yellow")).vocabulary.index("yellow")
+    1
     """
 
     name: str
@@ -48,6 +51,11 @@ class InputSpec:
         label_form: How training wrote labels: "x", "x.", nested as "x/x", or in a file's "name".
         rate: The samples a second of a sound, or of a series whose files had a time column.
         channels: The names of a series' channels, if its files had a header.
+        class_names: What the labels 0, 1 and so on are called, if their source said.
+        unscaled_pixels: Whether float32 pictures are known to run from 0 to 255, as photos do.
+
+    >>> tfb.data.InputSpec.of((28, 28), "uint8").kind
+    'image'
     """
 
     kind: Literal["image", "table", "array", "sound", "series"]
@@ -58,6 +66,8 @@ class InputSpec:
     label_form: str | None = dataclasses.field(default=None, compare=False)
     rate: float | None = None
     channels: tuple[str, ...] = ()
+    class_names: tuple[str, ...] = dataclasses.field(default=(), compare=False)
+    unscaled_pixels: bool = dataclasses.field(default=False, compare=False)
 
     @classmethod
     def of(cls, shape: tuple[int, ...], dtype: DTypeLike) -> "InputSpec":
@@ -97,8 +107,20 @@ class InputSpec:
         _require(_is_list_of(channels, str), "channels")
         _require(kind != "image" or fields.get("resize") == _RESIZE, "resize")
         _require(not columns or (kind == "table" and len(columns) == shape[0]), "columns")
+        names, unscaled = fields.get("class_names", ()), fields.get("unscaled_pixels") is True
+        _require(_is_list_of(names, str), "class names")
         labels = fields["label_column"], fields.get("label_form")
-        spec = cls(kind, tuple(shape), dtype, columns, *labels, rate, tuple(channels))
+        spec = cls(
+            kind,
+            tuple(shape),
+            dtype,
+            columns,
+            *labels,
+            rate,
+            tuple(channels),
+            tuple(names),
+            unscaled,
+        )
         _require(isinstance(kind, str) and kind in _IS_VALID, "kind")
         _require(_IS_VALID[kind](spec), f"{kind} shape or dtype")
         return spec

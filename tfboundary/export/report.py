@@ -20,6 +20,10 @@ class ExportReport:
         threshold: The distance beyond which an input is unknown, or None if it is unset.
         threshold_state: "kept" from the model, "adjusted" for quantising, "recalibrated" on
             `data`, or "unset".
+
+    >>> report = tfb.export_tflite(model, "model.tflite")
+    >>> report.stored_examples, report.agreement
+    (30, 1.0)
     """
 
     path: str

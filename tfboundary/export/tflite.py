@@ -72,6 +72,10 @@ def export_tflite(
     Raises:
         BoundaryError: The options do not suit the model, the encoder cannot be converted, or a
             float file does not answer as the model does.
+
+    >>> report = tfb.export_tflite(model, "model.tflite", quantize="dynamic", data=(x, y))
+    >>> report.threshold_state
+    'recalibrated'
     """
     quantize = "none" if quantize is None else quantize
     layout = Layout(

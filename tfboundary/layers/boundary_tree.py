@@ -27,6 +27,11 @@ class DifferentiableBoundaryTree(BoundaryLayer):
         query_all: Whether the first rows are queries too, each kept out of its own descent.
         node_gradients: Whether gradients reach the tree's nodes (v2), or only the queries (v1).
         **kwargs: `loss_weight`, as for `DifferentiableBoundarySet`.
+
+    >>> layer = tfb.layers.DifferentiableBoundaryTree(boundary_size=2)
+    >>> loss = layer(np.array([[0.0], [2.0], [1.0]]), np.array([0, 1, 0]))
+    >>> round(float(loss), 3)  # The query is midway between the classes: log 2.
+    0.693
     """
 
     def __init__(

@@ -7,6 +7,8 @@ import keras
 import numpy as np
 from keras import ops
 
+from tfboundary import data
+from tfboundary.data.tables import frames
 from tfboundary.errors import DataError
 from tfboundary.layers.distances import Tensor
 
@@ -23,6 +25,10 @@ class TableFeatures(keras.layers.Layer):
         scales: What then to multiply it by; zero for a column that is not a number.
         categories: Each column's vocabulary size; zero for a number.
         flagged: The columns that also get a feature saying that they are missing.
+
+    >>> layer = tfb.layers.TableFeatures([10, 0], [0.5, 0], categories=[0, 2], flagged=[])
+    >>> np.array(layer(np.array([[14, 1]]))).tolist()
+    [[2.0, 0.0, 0.0, 1.0]]
     """
 
     def __init__(
@@ -40,7 +46,9 @@ class TableFeatures(keras.layers.Layer):
 
     @classmethod
     def learned_from(cls, examples: Any) -> "TableFeatures":
-        """Takes each column's kind, mean and spread from `tfboundary.data.Examples`."""
+        """Takes each column's kind, mean and spread from `Examples` or a DataFrame of features."""
+        if frames.is_frame(examples):
+            examples = data.prepare(examples, frames.spec_of(examples))
         if len(getattr(getattr(examples, "spec", None), "shape", ())) != 1:
             raise DataError("TableFeatures learns from a table, as tfboundary.data.load gives it.")
         rows = np.asarray(examples.inputs[:], np.float32)

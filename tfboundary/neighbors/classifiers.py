@@ -92,6 +92,10 @@ class BoundarySetClassifier(_NearestClassifier):
     Attributes:
         classes_: Every label seen so far, sorted.
         n_samples_seen_: The number of rows learned, which is the next id.
+
+    >>> index = tfb.neighbors.BoundarySetClassifier().fit([[0], [1], [9]], ["a", "a", "b"])
+    >>> index.ids_.tolist(), index.predict([[7]]).tolist()
+    ([0, 2], ['b'])
     """
 
     _kind = "set_classifier"
@@ -133,6 +137,10 @@ class BoundaryTreeClassifier(_NearestClassifier, TreeIndex):
     Attributes:
         classes_: Every label seen so far, sorted.
         n_samples_seen_: The number of rows learned, which is the next id.
+
+    >>> tree = tfb.neighbors.BoundaryTreeClassifier().fit([[0], [9], [6]], ["a", "b", "a"])
+    >>> tree.predict([[5], [8]]).tolist()
+    ['a', 'b']
     """
 
     _kind = "tree_classifier"

@@ -60,6 +60,11 @@ class BoundaryForestClassifier(LabelledIndex, _ForestIndex):
     Attributes:
         classes_: Every label seen so far, sorted.
         n_samples_seen_: The number of rows learned, which is the next id.
+
+    >>> rows = x.reshape(len(x), -1)
+    >>> forest = tfb.neighbors.BoundaryForestClassifier(10, random_state=0)
+    >>> forest.fit(rows[100:], y[100:]).score(rows[:100], y[:100]) > 0.85
+    True
     """
 
     _kind = "forest_classifier"
@@ -126,6 +131,10 @@ class BoundaryForestRegressor(MultiOutputMixin, RegressorMixin, _ForestIndex):
 
     Attributes:
         n_samples_seen_: The number of rows learned, which is the next id.
+
+    >>> forest = tfb.neighbors.BoundaryForestRegressor(2).fit([[0], [1], [2]], [0, 10, 20])
+    >>> forest.predict([[2]]).tolist()
+    [20.0]
     """
 
     _kind = "forest_regressor"
@@ -197,6 +206,10 @@ class BoundaryForestRetriever(_ForestIndex):
 
     Attributes:
         n_samples_seen_: The number of rows learned, which is the next id.
+
+    >>> forest = tfb.neighbors.BoundaryForestRetriever(2).fit([[0], [1], [5]])
+    >>> forest.kneighbors([[4]], 1, return_distance=False).tolist()
+    [[2]]
     """
 
     _kind = "forest_retriever"

@@ -37,6 +37,10 @@ def load_index(path: PathLike) -> BoundaryIndex:
 
     Raises:
         FileFormatError: The file is foreign, damaged or from a newer release.
+
+    >>> tfb.neighbors.BoundarySetClassifier().fit([[0], [9]], ["a", "b"]).save("set.index")
+    >>> tfb.neighbors.load_index("set.index").predict([[7]]).tolist()
+    ['b']
     """
     origin = Origin().note(path)
     try:

@@ -9,6 +9,7 @@ from tfboundary.classifier import explanation_text as words
 from tfboundary.classifier.base import ExampleClassifier
 from tfboundary.classifier.evaluation import Evaluation
 from tfboundary.classifier.scores import beats_baseline
+from tfboundary.data import InputSpec
 from tfboundary.paths import PathLike, check_ending, write_atomically
 from tfboundary.report import audit, embedding_map, plots
 from tfboundary.report.cards import Illustrator
@@ -41,6 +42,9 @@ def write_report(
 
     Raises:
         BoundaryError: The rows or the history are unusable, or the page cannot be written.
+
+    >>> rows = tfb.data.Examples(x[:200], y[:200], model.spec)
+    >>> tfb.report.write_report(model, rows, "report.html")
     """
     check_ending(path, ".html", ".htm")
     curves = plots.training_plots({} if history is None else history)
@@ -51,7 +55,7 @@ def write_report(
     evaluation = Evaluation.of(model, examples)
     store, figures = evaluation.store, evaluation.to_json()
     illustrator, repeats = Illustrator(store), Repeats.among(splits)
-    page = _template().render(
+    page = _template(store.spec).render(
         store=store,
         figures=figures,
         mistake_count=int((~evaluation.right).sum()),
@@ -71,7 +75,7 @@ def write_report(
     write_atomically(path, page.encode())
 
 
-def _template() -> jinja2.Template:
+def _template(spec: InputSpec) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("tfboundary.report"),
         autoescape=True,
@@ -81,6 +85,7 @@ def _template() -> jinja2.Template:
     )
     environment.filters.update(
         text=words.printable,
+        label=lambda label, limit=60: words.label_text(label, spec, limit),
         percent=words.percent,
         number=words.number,
         counted=words.counted,

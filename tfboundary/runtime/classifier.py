@@ -27,6 +27,12 @@ class Classifier(ExampleClassifier):
 
     Raises:
         FileFormatError: The file is truncated, foreign, damaged or from a newer release.
+
+    >>> report = tfb.export_tflite(model, "model.tflite")
+    >>> classifier = tfb.runtime.Classifier("model.tflite")
+    >>> ids = classifier.enroll(16 - x[:1], ["negative"])
+    >>> classifier.explain(16 - x[:1])[0].label
+    'negative'
     """
 
     _engine: FileEngine

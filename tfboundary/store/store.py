@@ -32,6 +32,10 @@ class StoredExample:
         thumbnail: A small copy of a picture whose raw input was not kept.
         jpeg: The form in which a `.tflite` file holds that input or thumbnail, if it is compressed.
             Without Pillow, only this is read.
+
+    >>> stored = model.examples[0]
+    >>> np.array_equal(stored.input, x[stored.id]), stored.enrolled
+    (True, False)
     """
 
     id: int

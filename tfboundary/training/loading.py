@@ -29,6 +29,10 @@ def load_model(
 
     Raises:
         FileFormatError: The file is damaged, or holds some other model.
+
+    >>> model.save("model.keras")
+    >>> len(tfb.load_model("model.keras").examples)
+    30
     """
     return as_boundary_model(load_keras_file(path, custom_objects, compile), path)
 

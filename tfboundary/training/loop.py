@@ -78,6 +78,7 @@ class Steps:
         self._model = model
         self._call = on_stack if model.run_eagerly else Traced(on_stack, 2 - fixed_size, assumes)
 
+    @replicas.naming_lost_workers()
     def run(
         self,
         batches: Iterable[Batch],
@@ -88,14 +89,13 @@ class Steps:
         """Calls the hooks around each call, and returns the metrics over all the batches."""
         done, logs = 0, Logs()
         self._model.reset_metrics()
-        with replicas.naming_lost_workers(self._model.distribute_strategy):
-            for stack in _one_ahead(self._stacked(batches)):
-                before(done)
-                logs, done = self._call(stack), done + len(stack[1])
-                after(done - 1, logs)
-                if should_stop():
-                    break
-            metrics = self._model.get_metrics_result()
+        for stack in _one_ahead(self._stacked(batches)):
+            before(done)
+            logs, done = self._call(stack), done + len(stack[1])
+            after(done - 1, logs)
+            if should_stop():
+                break
+        metrics = self._model.get_metrics_result()
         logs = metrics | logs | metrics
         return {name: np.asarray(value).tolist() for name, value in logs.items()}
 
@@ -108,6 +108,7 @@ class Steps:
                 yield keras.tree.map_structure(tf.convert_to_tensor, stack)
 
 
+@replicas.naming_lost_workers()
 def fit(
     model: keras.Model,
     steps: Steps,

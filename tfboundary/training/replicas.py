@@ -85,10 +85,10 @@ def check_workers_agree(strategy: tf.distribute.Strategy, facts: object) -> None
 
 
 @contextlib.contextmanager
-def naming_lost_workers(strategy: tf.distribute.Strategy) -> Iterator[None]:
+def naming_lost_workers() -> Iterator[None]:
     try:
         yield
     except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
-        if not spans_workers(strategy):
+        if "Collective" not in error.message:
             raise
         raise BoundaryError("Another worker has stopped. Start them all again.") from error

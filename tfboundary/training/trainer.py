@@ -13,6 +13,7 @@ import tensorflow as tf
 from keras.callbacks import CallbackList
 
 from tfboundary.data.examples import chunk_rows
+from tfboundary.data.kinds import kind_of
 from tfboundary.errors import BoundaryError, DataError
 from tfboundary.layers.distances import masked_softmax
 from tfboundary.store.labels import as_labels, class_indices
@@ -197,17 +198,24 @@ class Trainer:
 
     def _try_encoder(self, feed: Feed) -> None:
         """Builds the encoder, and finds out now whether it suits the inputs."""
-        shape = feed.pool.examples.spec.shape
+        spec = feed.pool.examples.spec
         try:
             with self._model.distribute_strategy.scope():
-                self._model.build((None, *shape))
+                self._model.build((None, *spec.shape))
             self._live.fingerprint()
             self._live.embed_batch(feed.pool.inputs(slice(1)))
         except BoundaryError:
             raise
         except ValueError as error:
-            message = f"The encoder does not take inputs of shape {shape}. {error}"
+            message = f"The encoder does not take inputs of shape {spec.shape}. {error}"
             raise BoundaryError(message) from error
+        if kind_of(spec).has_gaps and np.isnan(rows := feed.pool.examples.inputs[:]).any():
+            with_gaps = rows[np.isnan(rows).any(axis=1)][:1]
+            if np.isnan(self._live.embed_batch(with_gaps)).any():
+                raise DataError(
+                    "The table has missing values, which this encoder cannot take. Start it with "
+                    "tfboundary.layers.TableFeatures.learned_from(the_table)."
+                )
 
     def _batches(
         self, feed: Feed, classes: np.ndarray, size: int | None, steps: int | None, shuffle: bool

@@ -99,6 +99,9 @@ def _read(builder: Any, split: str, source: str, options: ReadOptions) -> Exampl
             batches = zip(*pairs.batch(_BATCH).as_numpy_iterator(), strict=True)
             x, y = map(np.concatenate, batches)
             examples = array_examples(x, y.astype("S") if y.dtype == object else y, source, options)
+    if options.spec is None and (names := getattr(builder.info.features[y_key], "names", None)):
+        spec = dataclasses.replace(examples.spec, class_names=tuple(names))
+        examples = dataclasses.replace(examples, spec=spec)
     # A competition's test split has -1 for every label.
     if np.array_equal(np.unique(np.asarray(examples.labels)), [-1]):
         if options.require_labels:

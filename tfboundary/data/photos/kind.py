@@ -33,7 +33,7 @@ class Pictures(Kind):
         return super().batch(array)
 
     def require_bytes(self, found: str) -> None:
-        if (dtype := self.spec.dtype) != "uint8":
+        if (dtype := self.spec.dtype) != "uint8" and not self.spec.unscaled_pixels:
             raise DataError(
                 f"The model was trained on {dtype} arrays, so it does not know how to scale "
                 f"{found}. Pass {dtype} arrays of shape {self.spec.shape}, scaled as in training, "
@@ -44,7 +44,7 @@ class Pictures(Kind):
         return np.atleast_3d(array)[None]
 
     def resized(self, array: np.ndarray) -> np.ndarray:
-        if self.spec.dtype != "uint8":
+        if self.spec.dtype != "uint8" and not self.spec.unscaled_pixels:
             return super().resized(array)
         has_channels = array.ndim in (3, 4) and array.shape[-1] in (1, 3, 4)
         is_grey_batch = array.ndim == 3 and self.spec.shape[2:] == (1,)

@@ -28,7 +28,7 @@ def read_photos(photos: Sequence[File], options: ReadOptions) -> Examples:
     spec = options.spec or _infer_spec(photos, options.image_size)
     require_photo_model(spec)
     is_small = len(photos) * math.prod(spec.shape) <= _IN_MEMORY_BYTES
-    rows: list[np.ndarray] | DiskRows = [] if is_small else DiskRows(spec.shape)
+    rows: list[np.ndarray] | DiskRows = [] if is_small else DiskRows(spec.shape, spec.dtype)
     decode = functools.partial(pixels.decode, shape=spec.shape)
     names, labels, faded = [], [], []
     for photo, (row, is_faded) in read_each(photos, decode, options, "photos"):
@@ -37,7 +37,7 @@ def read_photos(photos: Sequence[File], options: ReadOptions) -> Examples:
         labels.append(photo.label)
         faded += [photo.name] * is_faded
     pixels.warn_of_fading(faded)
-    inputs = np.stack(rows) if isinstance(rows, list) else rows
+    inputs = np.stack(rows, dtype=spec.dtype) if isinstance(rows, list) else rows
     return Examples(inputs, None if None in labels else label_array(labels), spec, np.array(names))
 
 

@@ -1,13 +1,14 @@
 """A pandas DataFrame, read as a file's table is."""
 
 import dataclasses
+import sys
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tfboundary.data.examples import Examples
 from tfboundary.data.reading import ReadOptions
-from tfboundary.data.spec import InputSpec
+from tfboundary.data.spec import Column, InputSpec
 from tfboundary.data.tables import features, numerals
 from tfboundary.data.tables.cells import Cells, TextTable
 from tfboundary.data.tables.table_examples import table_examples
@@ -27,6 +28,21 @@ def read_frame(frame: "pd.DataFrame", options: ReadOptions) -> Examples:
     if examples.labels is None or label is None or frame.dtypes.iloc[label].kind not in "iu":
         return examples
     return dataclasses.replace(examples, labels=examples.labels.astype(np.int64))
+
+
+def is_frame(value: object) -> bool:
+    # A library that was never imported cannot have made the value.
+    return isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+
+
+def spec_of(frame: "pd.DataFrame") -> InputSpec:
+    """For a frame whose labels come separately. A frame of numbers keeps every column."""
+    table = _table(frame, None)
+    if all(dtype.kind in "biuf" for dtype in frame.dtypes):
+        columns = tuple(map(Column, table.names))
+    else:
+        columns = features.infer_features(table, None)[1]
+    return InputSpec("table", (len(columns),), "float32", columns)
 
 
 def encode_frame(frame: "pd.DataFrame", spec: InputSpec) -> np.ndarray:

@@ -1,13 +1,17 @@
 """Turns what a caller passes to `fit` or `evaluate` into a feed."""
 
+import dataclasses
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tfboundary.data import Column, Examples, InputSpec, streams
+from tfboundary import data
+from tfboundary.data import Examples, InputSpec, streams
+from tfboundary.data.directory import Directory
 from tfboundary.data.inputs import with_labels
+from tfboundary.data.tables import frames
 from tfboundary.errors import DataError
 from tfboundary.training import stages
 from tfboundary.training.feeding.arrays import ArrayFeed
@@ -24,6 +28,8 @@ def read(
 ) -> Feed:
     """`model_input` is what the model takes or, before that is known, its encoder."""
     x, y, weights, ids = given
+    if frames.is_frame(x) and y is None:
+        x = data.load(x, spec=model_input if isinstance(model_input, InputSpec) else None)
 
     def spec(inputs: object) -> InputSpec:
         return model_input if isinstance(model_input, InputSpec) else _spec_for(inputs, model_input)
@@ -40,15 +46,18 @@ def read(
             dataset.cardinality() if isinstance(dataset, tf.data.Dataset) else dataset.num_batches
         )
         steps = None if size and size > 0 else steps + 1
-    return StreamFeed(dataset, spec(first.inputs), steps, steps_name)
+    found = spec(first.inputs)
+    if found is not model_input and (directory := Directory.behind(dataset)):
+        found = dataclasses.replace(found, class_names=directory.class_names, unscaled_pixels=True)
+    return StreamFeed(dataset, found, steps, steps_name)
 
 
 def _spec_for(inputs: Any, encoder: keras.Layer) -> InputSpec:
     """Describes the inputs of a first `fit`, trusting the encoder where it declares a shape."""
     if isinstance(inputs, Examples):
         spec = inputs.spec
-    elif names := _column_names(inputs):
-        spec = InputSpec("table", (len(names),), "float32", tuple(map(Column, names)))
+    elif frames.is_frame(inputs) and not _is_bare(inputs):
+        spec = frames.spec_of(inputs)
     else:
         if not isinstance(getattr(inputs, "dtype", None), np.dtype):
             inputs = _as_array(inputs)
@@ -69,14 +78,11 @@ def _spec_for(inputs: Any, encoder: keras.Layer) -> InputSpec:
     return InputSpec.of(declared.shape[1:], spec.dtype)
 
 
-def _column_names(inputs: object) -> list[str]:
-    """Those of a complete numeric data frame, so that later frames are matched by name."""
-    names = list(getattr(inputs, "columns", ()))
-    if not names or not all(isinstance(name, str) for name in names):
-        return []
-    values = _as_array(inputs)
-    usable = values.dtype.kind in "biuf" and np.isfinite(values).all()
-    return names if usable and len({name.strip().lower() for name in names}) == len(names) else []
+def _is_bare(frame: Any) -> bool:
+    """Whether a frame is an array of numbers, with no names by which to match later frames."""
+    names = {name.strip().lower() for name in frame.columns if isinstance(name, str)}
+    is_numeric = all(dtype.kind in "biuf" for dtype in frame.dtypes)
+    return len(names) < frame.shape[1] and is_numeric and frame.notna().all(axis=None)
 
 
 def _as_array(inputs: object) -> np.ndarray:

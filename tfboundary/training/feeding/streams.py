@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from tfboundary import data
 from tfboundary.data import Examples, InputSpec, streams
+from tfboundary.data.directory import Directory
 from tfboundary.errors import DataError
 from tfboundary.store.labels import as_labels, class_indices, one_hot_width
 from tfboundary.store.store import as_ids
@@ -60,6 +61,7 @@ class StreamFeed(Feed):
         self, dataset: Dataset, spec: InputSpec, limit: int | None, limit_name: str
     ) -> None:
         self._dataset, self._spec, self._limit, self._limit_name = dataset, spec, limit, limit_name
+        self._directory = Directory.behind(dataset)
         self.count = self._steps = self._size = self._single_class_batches = 0
         self.last_id, self._digest = -1, hashlib.sha256()
         row_bytes = np.prod(spec.shape) * np.dtype(spec.dtype).itemsize
@@ -97,8 +99,9 @@ class StreamFeed(Feed):
     def digest(self) -> str:
         return self._digest.hexdigest()[:32]
 
-    def source_of(self, row: int, raw_input: np.ndarray | None) -> None:
+    def source_of(self, row: int, raw_input: np.ndarray | None) -> str | None:
         """A dataset may shuffle, so a place in it names no row."""
+        return self._directory.source_of(np.asarray(raw_input)) if self._directory else None
 
     def batches(
         self, classes: np.ndarray, size: int | None, steps: int | None, sampling: Sampling

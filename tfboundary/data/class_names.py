@@ -1,0 +1,33 @@
+"""Names for integer labels, as TFDS and Keras's directory datasets have. The labels stay."""
+
+from typing import TypeVar
+
+import numpy as np
+
+from tfboundary.data.spec import InputSpec
+
+Labels = TypeVar("Labels")
+
+
+def shown(label: object, spec: InputSpec) -> str:
+    """A label as people should see it."""
+    text = str(label)
+    is_named = text.isascii() and text.isdigit() and int(text) < len(spec.class_names)
+    return spec.class_names[int(text)] if is_named else text
+
+
+def numbered(labels: Labels, spec: InputSpec, are_names: bool = False) -> Labels | np.ndarray:
+    """The labels with each class's name replaced by its number.
+
+    A name such as "2" could be a label itself, so it counts only if all `are_names`.
+    """
+    if not spec.class_names or (array := np.asarray(labels)).dtype.kind not in "UO":
+        return labels
+    numbers = {name: number for number, name in enumerate(spec.class_names)}
+    given = array.ravel().tolist()
+    if not (are_names and numbers.keys() >= set(given)):
+        numbers = {name: number for name, number in numbers.items() if not name.isdigit()}
+    if numbers.keys().isdisjoint(given):
+        return labels
+    replaced = np.array([numbers.get(label, label) for label in given])
+    return replaced.reshape(array.shape) if array.ndim else replaced[0]
