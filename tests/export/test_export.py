@@ -234,6 +234,15 @@ def test_an_unconvertible_operator_is_named(path, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_an_encoder_that_keeps_state_is_refused(path):
+    class Noisy(layers.GaussianNoise):
+        def call(self, x):
+            return super().call(x, training=True)
+
+    with refused(path, BoundaryError, "keeps state"):
+        tfb.export_tflite(digits_model(layers.Flatten(), Noisy(0.1, seed=0)), path)
+
+
 def test_a_float_file_that_differs_is_not_written(model, path, monkeypatch):
     convert = _convert.convert
     monkeypatch.setattr(

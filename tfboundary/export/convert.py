@@ -4,7 +4,6 @@ import contextlib
 import io
 import logging
 import re
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 
@@ -47,13 +46,10 @@ def convert(
         BoundaryError: The encoder uses an operator that LiteRT lacks.
     """
     inputs = tf.TensorSpec((1 if layout.takes_one_row else None, *spec.shape), spec.dtype, "inputs")
-    with _silence(), precision.in_float32(encoder), tempfile.TemporaryDirectory() as folder:
+    with _silence(), precision.in_float32(encoder):
         try:
-            archive = keras.export.ExportArchive()
-            archive.track(encoder)
-            archive.add_endpoint("serving_default", lambda inputs: embed(inputs), [inputs])
-            archive.write_out(folder, verbose=False)
-            model = _quantized(folder, spec, layout.quantization, samples)
+            traced = tf.function(lambda x: embed(x), autograph=False).get_concrete_function(inputs)
+            model = _quantized(traced, spec, layout.quantization, samples)
         except MemoryError:
             raise
         except Exception as error:  # The converter's own error type is private.
@@ -64,9 +60,13 @@ def convert(
 
 
 def _quantized(
-    folder: str, spec: InputSpec, quantize: str, samples: np.ndarray | None
+    traced: tf.types.experimental.ConcreteFunction,
+    spec: InputSpec,
+    quantize: str,
+    samples: np.ndarray | None,
 ) -> schema.ModelT:
-    converter = tf.lite.TFLiteConverter.from_saved_model(folder)
+    # Given no owner of the weights, it freezes them, at half the cost of going by a SavedModel.
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([traced])
     if quantize == "none":
         return unpack(converter.convert())
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
@@ -84,7 +84,7 @@ def _quantized(
         converter.target_spec.supported_types = [tf.float16]
     model = unpack(converter.convert())
     if spec.dtype != "uint8":
-        preprocessing.restore(model, _quantized(folder, spec, "none", None), is_picture)
+        preprocessing.restore(model, _quantized(traced, spec, "none", None), is_picture)
     return model
 
 
@@ -97,7 +97,14 @@ def _without_gaps(samples: np.ndarray) -> np.ndarray:
 
 
 def _explain(error: Exception) -> str:
-    names = sorted({"".join(groups) for groups in _UNCONVERTED.findall(str(error))})
+    if re.search(r"Assign\w*VariableOp", str(error)):
+        return (
+            "The encoder cannot be exported: it keeps state, so it would change from one call to "
+            "the next. Replace the layer that does, or that is random at inference."
+        )
+    names = sorted(
+        {"".join(groups) for groups in _UNCONVERTED.findall(str(error))} - {"Placeholder"}
+    )
     if names:
         is_recurrent = any(name.startswith(("TensorList", "CudnnRNN")) for name in names)
         hint = " A recurrent layer converts with unroll=True." if is_recurrent else ""

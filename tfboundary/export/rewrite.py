@@ -3,25 +3,11 @@
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from tfboundary.errors import BoundaryError
 from tfboundary.litert.flatbuffer import drop_idle_operators, operator_name
-
-_UNUSABLE = {
-    "CUSTOM": "it is not a builtin operator",
-    "VAR_HANDLE": "the encoder would change from one call to the next",
-    "CALL_ONCE": "the encoder keeps state or a look-up table",
-}
 
 
 def tidy(model: schema.ModelT, static: bool) -> None:
     """Makes what the converter wrote into an encoder that a head can be joined to."""
-    for graph in model.subgraphs:
-        for operator in graph.operators or ():
-            if (name := operator_name(model, operator)) in _UNUSABLE:
-                raise BoundaryError(
-                    f"The encoder cannot be exported: it needs {name}, and {_UNUSABLE[name]}. "
-                    "Replace the layer that needs it."
-                )
     main = model.subgraphs[0]
     main.operators = main.operators or []
     main.tensors[main.inputs[0]].name = "inputs"
