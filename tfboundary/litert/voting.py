@@ -13,7 +13,6 @@ from tfboundary.store.store import Store
 INFINITY = np.float32(np.inf)
 _LARGEST_FLOAT = float(np.finfo(np.float32).max)
 _MAX_PADDING = 4
-_MAX_BALLOT_TABLE = 1024
 
 
 def scale_of(store: Store) -> np.float32:
@@ -26,12 +25,14 @@ def set_head(graph: Graph, squares: Value, store: Store) -> dict[str, Value]:
     """The outputs of `classify` for a set, from the scaled squared distances to all of it."""
     static = graph.model.layout.static
     sizes = np.unique(store.class_indices, return_counts=True)[1]
-    # Microcontrollers cannot sort, and very unequal classes would make a padded table huge.
-    if not static and len(sizes) * sizes.max() <= _MAX_PADDING * len(store):
-        return _vote_by_sorting(graph, squares, store)
-    # Nor do they gather anything but floats.
+    # Microcontrollers gather only floats and cannot sort. Very unequal classes would pad too much.
     classes = store.class_indices.astype(np.float32 if static else np.int32)
-    places, voters, squares = nearest_by_rounds(graph, squares, classes, store.voters)
+    if static or len(sizes) * sizes.max() > _MAX_PADDING * len(store):
+        places, voters, squares = nearest_by_rounds(graph, squares, classes, store.voters)
+    else:  # Beside a small encoder, what counts is that this has fewer operators.
+        negated = _best_of_each_class(graph, graph.each("NEG", squares), store)
+        negated, places = graph.top(negated, store.voters)
+        voters, squares = graph.gather(classes, places), graph.each("NEG", negated)
     ids = _small_ids(graph, store.ids, places) if static else graph.gather(store.ids, places)
     return vote(graph, ids, voters, squares, store)
 
@@ -134,20 +135,6 @@ def outputs(
         "neighbor_distances": distances,
         "unknown": unknown,
     }
-
-
-def _vote_by_sorting(graph: Graph, squares: Value, store: Store) -> dict[str, Value]:
-    """The usual head. Beside a small encoder, what it costs is its number of operators."""
-    scores = _best_of_each_class(graph, scores_of(graph, squares, store), store)
-    scores, places = graph.top(scores, store.voters)
-    classes, class_count = store.class_indices, len(store.classes)
-    if len(store) * class_count <= _MAX_BALLOT_TABLE:
-        ballots = graph.gather(np.float32(classes[:, None] == np.arange(class_count)), places)
-    else:
-        ballots = one_hot(graph, graph.gather(classes, places), class_count)
-    probabilities = tally(graph, _softmax(graph, scores, store), ballots)
-    label = graph.gather(classes, graph.gather(places, np.int32(0), 1))
-    return outputs(graph, label, probabilities, graph.gather(store.ids, places), scores, store)
 
 
 def _softmax(graph: Graph, scores: Value, store: Store) -> Value:
