@@ -58,7 +58,9 @@ def clustered(kind, size, make_store, write):
     labels = np.minimum(np.arange(40), 7) if kind == "unequal set" else np.arange(40) % 8
     x = size * (random.normal(size=(8, 16))[labels] + 0.3 * random.normal(size=(40, 16)))
     rule, layout = KINDS[kind]
-    store = make_store(x, labels, temperature=3 * size, threshold=5 * size, **rule)
+    store = make_store(
+        x, labels, ids=50_000_001 * np.arange(40), temperature=3 * size, threshold=5 * size, **rule
+    )
     near = x[:12] + 0.05 * size * random.normal(size=(12, 16))
     return store, write(store, **layout), np.float32([*x[:4], *near, *(5 * x[:4])])
 
@@ -80,6 +82,7 @@ def test_float16_changes_no_answer(kind, size, in_float16, make_store, write, or
     for query in queries:
         found, expected = run("classify", inputs=query[None]), oracle(store, query)
         assert (found["label"], found["unknown"]) == (expected["label"], expected["unknown"])
+        assert found["neighbor_ids"][0, 0] == expected["neighbor_ids"][0] or expected["unknown"]
         distances = found["neighbor_distances"][0, : store.voters]
         np.testing.assert_allclose(distances, expected["neighbor_distances"], 0.01, 0.01 * size)
         np.testing.assert_allclose(

@@ -5,7 +5,7 @@ import hashlib
 import logging
 import numbers
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
@@ -40,7 +40,7 @@ def export_tflite(
     path: PathLike,
     *,
     quantize: str | None = "none",
-    data: Any = None,
+    data: object = None,
     capacity: int | None = None,
     static: bool = False,
     private: bool = False,
@@ -157,7 +157,7 @@ def _warn_of_loss(quantize: str, model_right: np.ndarray, file_right: np.ndarray
         )
 
 
-def _rows_to_compare(store: Store, data: Any) -> tuple[Rows, np.ndarray | None, str]:
+def _rows_to_compare(store: Store, data: object) -> tuple[Rows, np.ndarray | None, str]:
     """Inputs, their labels if they are fit to calibrate on, and what to call them."""
     if data is not None:
         x, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)

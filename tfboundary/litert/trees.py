@@ -54,8 +54,7 @@ def forest_head(graph: Graph, embeddings: Value, store: Store, links: Links) -> 
     weights = graph.select(graph.each("EQUAL", scores, best), np.float32(1), ratios)
     weights = graph.each("DIV", weights, graph.reduce("SUM", weights, 1, keep=True))
     classes = graph.gather(store.class_indices, places)
-    ballots = voting.one_hot(graph, classes, len(store.classes))
-    probabilities = voting.tally(graph, weights, ballots)
+    probabilities = voting.tally(graph, weights, classes, len(store.classes))
     label = graph.first("ARG_MAX", probabilities)
     answer = voting.outputs(
         graph, label, probabilities, graph.gather(store.ids, places), scores, store

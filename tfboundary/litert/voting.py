@@ -25,7 +25,7 @@ def set_head(graph: Graph, squares: Value, store: Store) -> dict[str, Value]:
     """The outputs of `classify` for a set, from the scaled squared distances to all of it."""
     static = graph.model.layout.static
     sizes = np.unique(store.class_indices, return_counts=True)[1]
-    # Microcontrollers gather only floats and cannot sort. Very unequal classes would pad too much.
+    # Microcontrollers gather only floats, and cannot sort. Unequal classes would pad too much.
     classes = store.class_indices.astype(np.float32 if static else np.int32)
     if static or len(sizes) * sizes.max() > _MAX_PADDING * len(store):
         places, voters, squares = nearest_by_rounds(graph, squares, classes, store.voters)
@@ -42,8 +42,7 @@ def vote(
 ) -> dict[str, Value]:
     """The outputs of `classify`, given [batch, k] voters of distinct classes, nearest first."""
     scores = scores_of(graph, squares, store)
-    ballots = one_hot(graph, classes, len(store.classes))
-    probabilities = tally(graph, _softmax(graph, scores, store), ballots)
+    probabilities = tally(graph, _softmax(graph, scores, store), classes, len(store.classes))
     return outputs(graph, _first_class(graph, classes), probabilities, ids, scores, store)
 
 
@@ -102,18 +101,14 @@ def padded_vote(
     scores = graph.select(found, scores_of(graph, squares, store), -INFINITY)
     # A softmax of nothing but minus infinity is NaN.
     weights = graph.select(found, _softmax(graph, scores, store), np.float32(0))
-    probabilities = tally(graph, weights, one_hot(graph, classes, class_count))
+    probabilities = tally(graph, weights, classes, class_count)
     return outputs(graph, _first_class(graph, classes), probabilities, ids, scores, store)
 
 
-def one_hot(graph: Graph, classes: Value, class_count: int) -> Value:
-    columns = np.arange(class_count, dtype=classes.dtype)
-    return graph.cast(graph.each("EQUAL", graph.expand(classes, 2), columns), "float32")
-
-
-def tally(graph: Graph, weights: Value, ballots: Value) -> Value:
-    """Sums [batch, k] weights by class, given the voters' one-hot [batch, k, classes] ballots."""
-    batch, _, class_count = ballots.shape
+def tally(graph: Graph, weights: Value, classes: Value, class_count: int) -> Value:
+    """[batch, class_count] the voters' [batch, k] weights, summed by their classes."""
+    batch, columns = weights.shape[0], np.arange(class_count, dtype=classes.dtype)
+    ballots = graph.cast(graph.each("EQUAL", graph.expand(classes, 2), columns), "float32")
     factors, options = [graph.expand(weights, 1), ballots], schema.BatchMatMulOptionsT()
     sums = graph.op("BATCH_MATMUL", factors, (batch, 1, class_count), "float32", options)
     return graph.reshape(sums, batch, class_count)
