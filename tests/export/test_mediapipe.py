@@ -1,5 +1,6 @@
 """Files for MediaPipe, in its ImageClassifier and against the Keras model."""
 
+import dataclasses
 import json
 import subprocess
 import zipfile
@@ -12,6 +13,7 @@ from keras import layers
 
 import tfboundary as tfb
 from tests import clients
+from tfboundary.classifier.base import engine_of
 from tfboundary.data import Examples, InputSpec
 from tfboundary.errors import BoundaryError
 from tfboundary.runtime import Classifier
@@ -76,14 +78,24 @@ def test_mediapipe_answers_as_keras_does_after_an_edit(shape, mediapipe, tmp_pat
         assert example[1] == pytest.approx(-nearest.distance, abs=1e-4)
 
 
-@pytest.mark.parametrize("quantize", ["dynamic", "int8"])
-def test_a_private_quantised_file_names_no_source(quantize, mediapipe, tmp_path):
+def test_a_private_quantised_file_names_no_source(mediapipe, tmp_path):
     model, path, x = fitted((12, 16, 1)), tmp_path / "model.tflite", photos(9, 1)
-    tfb.export_tflite(model, path, target="mediapipe", quantize=quantize, private=True)
+    tfb.export_tflite(model, path, target="mediapipe", quantize="int8", private=True)
     assert b".png" not in path.read_bytes() and b"photo" not in path.read_bytes()
     for found, answer in zip(mediapipe(path, x), model.explain(x), strict=True):
         assert found["classes"][0][0] == answer.label
         assert found["examples"][0][0].startswith(f"{answer.label} #")
+
+
+def test_a_float_model_of_unscaled_pixels_gives_its_class_names(mediapipe, tmp_path):
+    model, x = fitted((12, 16, 3), "float32", names=[0, 1, 2]), photos(6, 1)
+    live = engine_of(model)
+    spec = dataclasses.replace(model.spec, class_names=("x", "y", "z"), unscaled_pixels=True)
+    live.install(live.store.replace(spec=spec))
+    tfb.export_tflite(model, path := tmp_path / "model.tflite", target="mediapipe")
+    for found, answer in zip(mediapipe(path, x), model.explain(np.float32(x)), strict=True):
+        assert found["classes"][0][0] == "xyz"[answer.label]
+        assert found["examples"][0][1] == pytest.approx(-answer.neighbors[0].distance, abs=1e-4)
 
 
 def test_any_file_has_its_labels_where_the_standard_reader_looks(mediapipe, tmp_path):

@@ -74,7 +74,7 @@ def check_float(
 def check_mediapipe(session: Session, inputs: Rows) -> None:
     """Runs the graph that MediaPipe will, which `session` itself does not."""
     run = open_interpreter(session.content).get_signature_runner("classify")
-    rows = np.asarray(inputs[:_MEDIAPIPE_ROWS])
+    rows = np.asarray(inputs[:_MEDIAPIPE_ROWS]).astype(np.uint8)
     colour = np.broadcast_to(rows.reshape(*rows.shape[:3], -1), (*rows.shape[:3], 3))
     found = np.concatenate([run(inputs=row[None].copy())["classes"] for row in colour])
     if (wrong := np.abs(found - session.answer(rows)["probabilities"]).max(axis=1) > 1e-3).any():

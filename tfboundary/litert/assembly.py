@@ -4,6 +4,7 @@ import dataclasses
 
 from ai_edge_litert import schema_py_generated as schema
 
+from tfboundary.data.class_names import shown
 from tfboundary.errors import StoreError
 from tfboundary.litert import label_files, mediapipe, metadata, shortlist, trees, voting
 from tfboundary.litert.flatbuffer import ModelBuilder, unpack
@@ -111,7 +112,8 @@ def _add_signatures(model: ModelBuilder, encoder: schema.ModelT, store: Store) -
     if slots:
         slots.add_signatures(encoder)
     spare = range(len(store.classes), outputs["probabilities"].shape[1])
-    return {"probabilities": [*map(str, store.classes.tolist()), *(f"#{n}" for n in spare)]}
+    names = [shown(label, store.spec) for label in store.classes.tolist()]
+    return {"probabilities": names + [f"#{column}" for column in spare]}
 
 
 def _add_heads(model: ModelBuilder, encoder: schema.ModelT, store: Store) -> _Labels:

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from tfboundary.data.class_names import shown
 from tfboundary.errors import BoundaryError, StoreError
 from tfboundary.store.store import Store
 
@@ -104,7 +105,7 @@ class Layout:
 
     def _what_mediapipe_lacks(self, store: Store) -> str | None:
         spec = store.spec
-        if (spec.kind, spec.dtype) != ("image", "uint8"):
+        if spec.kind != "image" or not (spec.dtype == "uint8" or spec.unscaled_pixels):
             found = f"{spec.kind} inputs of {spec.dtype} {spec.shape}"
             return f"gives a model uint8 pictures, so it cannot run one that takes {found}"
         if self.capacity:
@@ -113,7 +114,7 @@ class Layout:
             return f"runs one graph, so it cannot run the loop that descends a {store.rule.index}"
         if self.encoder.subgraphs > 1:
             return "runs one graph, so it cannot run this encoder's loop or branch"
-        for name in map(str, store.classes.tolist()):
+        for name in (shown(label, spec) for label in store.classes.tolist()):
             if "\n" in name or "\r" in name:
                 return f"reads a name from each line, so it cannot hold the class {name!r}"
         return None

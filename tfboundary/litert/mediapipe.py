@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tfboundary.data.class_names import shown
 from tfboundary.litert import voting
 from tfboundary.litert.graph import Graph, Value
 from tfboundary.store.store import Store
@@ -12,12 +13,15 @@ _GREY_WEIGHTS = np.array([19595, 38470, 7471], np.int32)
 
 def feed_colour(graph: Graph, pixels: Value) -> Value:
     """Returns a colour input from which the encoder's `pixels` are computed."""
-    if pixels.shape[3:] == (3,):
+    is_grey = pixels.shape[3:] != (3,)
+    if not is_grey and pixels.dtype == "uint8":
         return pixels
-    colour = graph.tensor((*pixels.shape[:3], 3), "uint8", "inputs")
-    total = graph.reduce("SUM", graph.each("MUL", graph.cast(colour, "int32"), _GREY_WEIGHTS), 3)
-    grey = graph.each("DIV", graph.each("ADD", total, np.int32(1 << 15)), np.int32(1 << 16))
-    graph.emit("CAST", [graph.reshape(grey, *pixels.shape)], [pixels])
+    values = colour = graph.tensor((*pixels.shape[:3], 3), "uint8", "inputs")
+    if is_grey:
+        parts = graph.each("MUL", graph.cast(colour, "int32"), _GREY_WEIGHTS)
+        total = graph.each("ADD", graph.reduce("SUM", parts, 3), np.int32(1 << 15))
+        values = graph.reshape(graph.each("DIV", total, np.int32(1 << 16)), *pixels.shape)
+    graph.emit("CAST", [values], [pixels])
     return colour
 
 
@@ -35,7 +39,9 @@ def heads(graph: Graph, squares: Value, store: Store) -> dict[str, Value]:
 def names(store: Store) -> dict[str, list[str]]:
     """What each score of each head stands for."""
     return {
-        "classes": [str(label) for label in store.classes.tolist()],
-        "examples": [each.source or f"{each.label} #{each.id}" for each in store.examples],
+        "classes": [shown(label, store.spec) for label in store.classes.tolist()],
+        "examples": [
+            each.source or f"{shown(each.label, store.spec)} #{each.id}" for each in store.examples
+        ],
         "known": ["known", "unknown"],
     }
