@@ -7,7 +7,7 @@ from pathlib import Path
 import keras
 
 from tfboundary.errors import BoundaryError, FileFormatError
-from tfboundary.layers import centred, table_features  # noqa: F401  Registers the layers.
+from tfboundary.layers import centred, spectrogram, table_features  # noqa: F401  Registers them.
 from tfboundary.paths import Origin, PathLike, is_remote
 from tfboundary.training import keras_files
 from tfboundary.training.model import BoundaryModel
