@@ -8,7 +8,7 @@ Suites:
   relevance       Error, and how often the nearest example is of the query's kind, beside plain DBS
   open_set        Flagging two unseen classes and junk pictures, then enrolling the classes
   few_shot        20-way one-shot error on the unseen classes of --test_data
-  frozen          A frozen pretrained network, beside classical methods on the same features
+  frozen          A preset for photos, exported, beside logistic regression on the same features
   fine_tuned      The same network fine-tuned, beside a softmax head
   table           Error on a table, beside exact 1-NN and gradient boosting
   signals         Sound or motion beside a softmax: file, arena, a new speaker and new classes
@@ -42,6 +42,7 @@ _PLAIN_STEPS_ONLY = (*_PAPER_ENCODER_ONLY, "training_speed", "many_classes")
 _SUITE = flags.DEFINE_enum("suite", None, _SUITES, "What to measure.", required=True)
 _DATA = common_flags.data("Its training and test splits are used.")
 _TEST_DATA = flags.DEFINE_string("test_data", None, "Test rows, if --data has no test split.")
+_UNRELATED = flags.DEFINE_string("unrelated_data", None, "For frozen: photos to flag as unknown.")
 common_flags.reading()
 _OUT = flags.DEFINE_string("out", None, "Also keep the rows in this .json file, as they come.")
 _SEEDS = flags.DEFINE_integer("seeds", 1, "How many seeds to train with.", 1)
@@ -50,13 +51,13 @@ _GROUPS = flags.DEFINE_integer(
 )
 _TARGET_ERROR = flags.DEFINE_float("target_error", 11.0, "For race: the percentage to reach.", 0)
 _SETTINGS = common_flags.declared(
-    Settings, "encoder", "augment", "bfloat16", "epochs", "max_examples"
+    Settings, "preset", "encoder", "augment", "bfloat16", "epochs", "max_examples"
 )
 
 
 def main() -> None:
     settings = Settings(
-        preset="few_shot" if _SUITE.value == "few_shot" else "default", **_SETTINGS()
+        **_SETTINGS() | ({"preset": "few_shot"} if _SUITE.value == "few_shot" else {})
     )
     if _SUITE.value in _PAPER_ENCODER_ONLY and (settings.encoder or "mlp") != "mlp":
         raise BoundaryError(f"{_SUITE.value} always uses the mlp encoder. Drop --encoder.")
@@ -69,11 +70,12 @@ def main() -> None:
     reading = common_flags.reading_options()
     train = sources.read(_DATA.value, sources.TRAIN, None, **reading)
     test = sources.read(_TEST_DATA.value or _DATA.value, sources.TEST, train.spec, **reading)
+    unrelated = _UNRELATED.value and sources.read(_UNRELATED.value, sources.TEST, train.spec)
 
     start_tensorflow()
     from tfboundary.lab.benchmarks import suites
 
-    inputs = suites.Inputs(_DATA.value, train, test, settings, _SEEDS.value)
+    inputs = suites.Inputs(_DATA.value, train, test, settings, _SEEDS.value, unrelated)
     machine, rows = suites.machine(), []
     for row in suites.run_suite(_SUITE.value, inputs, _GROUPS.value, _TARGET_ERROR.value):
         rows.append(row)

@@ -11,12 +11,13 @@ from absl import flags
 import tfboundary
 from tfboundary.commands import common_flags, console, printing
 from tfboundary.recipes.devices import STRATEGIES
+from tfboundary.recipes.presets import PRESETS
 from tfboundary.recipes.settings import Settings
 
 _DATA = common_flags.data("Its training split is used, and its other splits if it has them.")
 _OUT = flags.DEFINE_string("out", None, "The folder to write to.", required=True)
 _TEST_DATA = flags.DEFINE_string(
-    "test_data", None, "Rows to test on. Without any, 15% is held out."
+    "test_data", None, "Rows to test on. Without any, training rows are held out."
 )
 common_flags.reading()
 _PRIVATE = common_flags.private()
@@ -27,6 +28,12 @@ _STRATEGY = flags.DEFINE_enum(
     "One device, this machine's GPUs, or the workers in TF_CONFIG.",
 )
 _SETTINGS = common_flags.declared(Settings)
+_PHOTO_PRESETS = {
+    "small": "exports to 3 MB",
+    "default": "exports to 12 MB",
+    "accurate": "errs least, at 23 MB and several times the default's time",
+}
+_PHOTO_NETWORKS = [PRESETS[name].settings.get("encoder") for name in _PHOTO_PRESETS]
 
 
 def main() -> None:
@@ -42,6 +49,11 @@ def main() -> None:
     if run.out is not None:
         print(printing.evaluation_text(run.metrics))
         print(f"Wrote model.keras and metrics.json in {_OUT.value}")
+        if (settings := run.metrics["settings"])["encoder"] in _PHOTO_NETWORKS:
+            others = (
+                f"--preset={k} {v}" for k, v in _PHOTO_PRESETS.items() if k != settings["preset"]
+            )
+            print(f"Other presets for photos: {'; '.join(others)}.")
 
 
 if __name__ == "__main__":

@@ -8,12 +8,11 @@ import pytest
 import tensorflow as tf
 from keras import layers
 from PIL import Image
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import tfboundary as tfb
 from tfboundary.data import Examples, InputSpec
 from tfboundary.data.spec import Column
-from tfboundary.encoders import pretrained, pretrained_head
+from tfboundary.encoders import pretrained
 from tfboundary.encoders.pretrained_graph import feature_models, part_widths
 from tfboundary.errors import BoundaryError
 from tfboundary.recipes import choices, recipe
@@ -58,36 +57,16 @@ def features_of(models, inputs):
 @pytest.mark.parametrize("trains", [False, True])
 def test_features_are_the_means_of_the_stages(trains):
     network, examples = residual_network(), pictures(4)
-    ends = keras.Model(network.input, [network.get_layer(f"end{n}").output for n in range(3)])
+    names = [f"{part}{stage}" for stage in range(3) for part in ("down", "end")]
+    ends = keras.Model(network.input, [network.get_layer(name).output for name in names])
     expected = np.hstack([np.mean(end, axis=(1, 2)) for end in ends(examples.inputs)])
     models = feature_models(pretrained.Network(network, []), examples.spec, trains)
     assert len(models) == 1 + trains
-    assert part_widths(models[-1]) == [8, 16, 24]
+    assert part_widths(models[-1]) == [8, 8, 16, 16, 24, 24]
     np.testing.assert_allclose(features_of(models, examples.inputs), expected, atol=1e-6)
-
-
-def test_discriminants_span_those_of_scikit_learn():
-    random = np.random.default_rng(0)
-    classes = np.arange(600) % 3
-    rows = (random.normal(size=(600, 6)) + random.normal(size=(3, 6))[classes]) * [
-        5,
-        6,
-        7,
-        8,
-        9,
-        20,
-    ]
-    kernel, bias = pretrained_head.discriminants(rows, classes, 10)
-    expected = LinearDiscriminantAnalysis().fit(rows, classes).transform(rows)
-    for column in range(2):
-        assert (
-            abs(np.corrcoef((rows @ kernel + bias)[:, column], expected[:, column])[0, 1]) > 0.999
-        )
-
-
-@pytest.mark.parametrize("rows", [np.eye(3), np.zeros((3, 3))])
-def test_discriminants_of_one_row_a_class_are_finite(rows):
-    assert np.isfinite(pretrained_head.discriminants(rows, np.arange(3), 8)[0]).all()
+    short = feature_models(pretrained.Network(network, []), examples.spec, trains, drop_stages=1)
+    np.testing.assert_allclose(features_of(short, examples.inputs), expected[:, :48], atol=1e-6)
+    assert "down2" not in [layer.name for model in short for layer in model.layers]
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from tfboundary.data.kinds import kind_of
 from tfboundary.data.photos.kind import Pictures
 from tfboundary.encoders.augmentation import vary_pictures
 from tfboundary.errors import BoundaryError
-from tfboundary.training.feeding.arrays import ArrayFeed, Variation
+from tfboundary.training.feeding.arrays import Variation
 
 
 class Schedule(NamedTuple):
@@ -59,10 +59,6 @@ class Entry(abc.ABC):
         if not Pictures.describes(spec):
             raise BoundaryError(f"augment varies pictures, not {kind_of(spec).noun}. Drop it.")
         return vary_pictures(spec)
-
-    def start(self, network: keras.Model, feed: ArrayFeed, seed: int) -> bool:
-        """Fits the network without gradients, before training. Returns whether it did."""
-        return False
 
     @property
     def class_count(self) -> int:

@@ -22,6 +22,12 @@ from tfboundary.training.loading import load_keras_file
 from tfboundary.training.model import BoundaryModel
 
 DEFAULT = "hf://timm/resnet18.a1_in1k"
+_SCALING_FILE = "preprocessor_config.json"
+# The commit of each preset's network, as a hub's main branch can move, and any further files.
+_PINNED = {
+    "hf://timm/resnet18.a1_in1k": ("491b427b45c94c7fb0e78b5474cc919aff584bbf",),
+    "hf://facebook/dinov2-small": ("ed25f3a31f01632728cabb09d1542f84ab7b0056", _SCALING_FILE),
+}
 _INSTALL = 'In the tfboundary checkout, run: pip install ".[pretrained]"'
 # Below this, the last stage of a network trained on ImageNet sees only a cell or two.
 _SMALLEST_SIDE, _NARROWEST_SIDE = 128, 80
@@ -114,23 +120,62 @@ def _from_hub(preset: str, spec: InputSpec) -> Network:
             f"The encoder {preset} needs keras-hub, which cannot be imported ({error}). {_INSTALL}"
         ) from None
     with _fetching(preset):
-        model = keras_hub.models.Backbone.from_preset(preset)
+        source = _pinned(preset)
+        model = keras_hub.models.Backbone.from_preset(source)
         if len(model.inputs) != 1 or len(model.inputs[0].shape) != 4:
             raise BoundaryError(f"{preset} does not take one picture. Choose an image backbone.")
-        converter = keras_hub.layers.ImageConverter.from_preset(preset)
-        colors = _color_map(converter or _transformers_scaling(preset), (32, 32))
+        if hasattr(model, "position_embedding_shape"):  # DINOv2 takes any square of patches.
+            patches = round(math.sqrt(math.prod(_working_size(spec))) / model.patch_size)
+            side = patches * model.patch_size
+            model = keras_hub.models.Backbone.from_preset(source, image_shape=(side, side, 3))
+        converter = keras_hub.layers.ImageConverter.from_preset(source)
+        colors = _color_map(converter or _transformers_scaling(source), (32, 32))
     height, width = model.inputs[0].shape[1:3]
     size = (height, width) if height and width else _working_size(spec)
-    return Network(model, _picture_layers(spec, size, *colors))
+    return Network(_with_early_blocks(model), _picture_layers(spec, size, *colors))
+
+
+def _pinned(preset: str) -> str:
+    """The folder of a preset whose revision we fix, or any other preset as it is."""
+    if preset not in _PINNED:
+        return preset
+    import huggingface_hub
+
+    revision, *further = _PINNED[preset]
+    for file in ("config.json", "model.safetensors", *further):
+        path = huggingface_hub.hf_hub_download(
+            preset.removeprefix("hf://"), file, revision=revision
+        )
+    return os.path.dirname(path)
+
+
+def _with_early_blocks(model: keras.Model) -> keras.Model:
+    """A transformer that also gives the tokens at each quarter of its depth, if it offers them."""
+    blocks = list(getattr(model, "pyramid_outputs", {}).values())
+    if not blocks or len(blocks[0].shape) != 3:
+        return model
+    early = [blocks[quarter * (len(blocks) - 1) // 4] for quarter in (1, 2, 3)]
+    vectors = [vector for tokens in (*early, model.outputs[0]) for vector in pooled(tokens)]
+    return keras.Model(model.inputs[0], layers.Concatenate(name="stages")(vectors))
+
+
+def pooled(tensor: keras.KerasTensor) -> list[keras.KerasTensor]:
+    """A map's mean. A transformer's first token, which sums up the picture, and its mean."""
+    if len(tensor.shape) == 4:
+        return [layers.GlobalAveragePooling2D()(tensor)]
+    if len(tensor.shape) == 3:
+        first = layers.Flatten()(layers.Cropping1D((0, tensor.shape[1] - 1))(tensor))
+        return [first, layers.GlobalAveragePooling1D()(tensor)]
+    return [tensor]
 
 
 def _transformers_scaling(preset: str) -> Callable[[np.ndarray], np.ndarray]:
     """KerasHub reads the weights of a Transformers checkpoint, but not its preprocessing."""
-    path = os.path.join(preset, name := "preprocessor_config.json")
+    path = os.path.join(preset, _SCALING_FILE)
     if preset.startswith("hf://"):
         import huggingface_hub
 
-        path = huggingface_hub.hf_hub_download(preset.removeprefix("hf://"), name)
+        path = huggingface_hub.hf_hub_download(preset.removeprefix("hf://"), _SCALING_FILE)
     with open(path, encoding="utf-8") as file:
         config = json.load(file)
     factor = config.get("rescale_factor", 1 / 255)

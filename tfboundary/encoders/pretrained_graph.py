@@ -9,11 +9,11 @@ from keras import KerasTensor, layers
 
 from tfboundary.data import InputSpec
 from tfboundary.data.photos.kind import Pictures
-from tfboundary.encoders.pretrained import Network
+from tfboundary.encoders.pretrained import Network, pooled
 from tfboundary.errors import BoundaryError
 from tfboundary.training import stages
 
-_POOLED_STAGES = 4
+_POOLED_STAGES, _ROOM_FOR_BLOCKS = 4, 2_048
 
 
 class _Call(NamedTuple):
@@ -22,21 +22,31 @@ class _Call(NamedTuple):
     result: Any
 
 
-def feature_models(network: Network, spec: InputSpec, trains: bool) -> list[keras.Model]:
+def feature_models(
+    network: Network, spec: InputSpec, trains: bool, drop_stages: int = 0
+) -> list[keras.Model]:
     """One model from raw inputs to features, or a frozen one and then the one that trains.
 
     A convolutional network gives the mean of each of its last stages, side by side: the earlier
     ones hold the colour and texture that the last has learned to ignore. Only the last one trains.
+    A narrow residual network gives the mean of each stage's block before last too.
     """
     is_picture = Pictures.describes(spec)
     start = keras.Input(
         spec.shape, dtype="float32" if is_picture else stages.input_dtype(network.model)
     )
     calls = _trace(network, start)
-    cuts = _cuts(calls)
-    ends = _stage_ends(calls, cuts)
+    ends = _stage_ends(calls, _cuts(calls))
+    if drop_stages >= len(ends):
+        raise BoundaryError(
+            f"The encoder has {len(ends)} convolutional stages to give features, so it cannot "
+            f"lose {drop_stages}. Lower drop_stages, or use another preset."
+        )
+    ends = ends[: len(ends) - drop_stages]
+    cuts = _cuts(calls := calls[: ends[-1] + 1])
     if trains and network.is_trained:
         _thaw(network.model, calls[: ends[-2] + 1] if len(ends) > 1 else [])
+    ends = _with_inner_blocks(calls, cuts, ends) if network.is_trained else ends
     weighted = [at for at, call in enumerate(calls) if _trains(call.operation)]
     first = weighted[0] if trains and weighted else len(calls)
     own = len(network.preprocessing)
@@ -44,7 +54,7 @@ def feature_models(network: Network, spec: InputSpec, trains: bool) -> list[kera
     if first == len(calls) or not any(
         getattr(c.operation, "weights", 0) for c in calls[own : cut + 1]
     ):
-        whole = keras.Model(start, _joined([v for at in ends for v in _pooled(calls[at].result)]))
+        whole = keras.Model(start, _joined([v for at in ends for v in pooled(calls[at].result)]))
         if not trains:
             whole.trainable = False
         return [whole]
@@ -53,14 +63,14 @@ def feature_models(network: Network, spec: InputSpec, trains: bool) -> list[kera
     middle = calls[cut].result
     carried = [
         layers.Flatten()(middle),
-        *(_pooled(calls[at].result)[0] for at in ends if at <= cut),
+        *(pooled(calls[at].result)[0] for at in ends if at <= cut),
     ]
     frozen = keras.Model(start, _joined(carried))
     frozen.trainable = False
     packed = keras.Input(frozen.output.shape[1:])
     flat, *early = _parted(packed, [part.shape[1] for part in carried])
     copies = _replay(calls[cut + 1 :], {id(middle): layers.Reshape(middle.shape[1:])(flat)})
-    late = [v for at in ends if at > cut for v in _pooled(copies[id(calls[at].result)])]
+    late = [v for at in ends if at > cut for v in pooled(copies[id(calls[at].result)])]
     return [frozen, keras.Model(packed, _joined([*early, *late]))]
 
 
@@ -138,6 +148,18 @@ def _stage_ends(calls: list[_Call], cuts: list[int]) -> list[int]:
     return sorted({*ends.values(), len(calls) - 1})[-_POOLED_STAGES:]
 
 
+def _with_inner_blocks(calls: list[_Call], cuts: list[int], ends: list[int]) -> list[int]:
+    """Also the input of each stage's last residual block, if the features stay few enough."""
+    forks = [at for at, following in itertools.pairwise(cuts) if following > at + 1]
+    inner = []
+    for start, end in itertools.pairwise([-1, *ends]):
+        shape = calls[end].result.shape
+        inner += [at for at in forks if start < at < end and calls[at].result.shape == shape][-1:]
+    width = sum(calls[at].result.shape[-1] for at in (*ends, *inner))
+    is_map = len(calls[-1].result.shape) == 4
+    return sorted([*ends, *inner]) if is_map and width <= _ROOM_FOR_BLOCKS else ends
+
+
 def _thaw(model: keras.Model, kept_frozen: list[_Call]) -> None:
     """Leaves trainable what the model has as trainable, or else all of it, bar the early calls."""
     if not model.trainable_weights:
@@ -169,16 +191,6 @@ def _replay(calls: list[_Call], copies: dict[int, KerasTensor]) -> dict[int, Ker
 
 def _tensors(structure: object) -> list[KerasTensor]:
     return [value for value in keras.tree.flatten(structure) if isinstance(value, KerasTensor)]
-
-
-def _pooled(tensor: KerasTensor) -> list[KerasTensor]:
-    """A map's mean. A transformer's first token, which sums up the picture, and its mean."""
-    if len(tensor.shape) == 4:
-        return [layers.GlobalAveragePooling2D()(tensor)]
-    if len(tensor.shape) == 3:
-        first = layers.Flatten()(layers.Cropping1D((0, tensor.shape[1] - 1))(tensor))
-        return [first, layers.GlobalAveragePooling1D()(tensor)]
-    return [tensor]
 
 
 def _joined(parts: list[KerasTensor]) -> KerasTensor:

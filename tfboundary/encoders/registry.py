@@ -19,21 +19,23 @@ def built_in_entries(examples: Examples) -> dict[str, Entry]:
     return {name: lazy.module_named(built_in, name).Encoder(name, examples) for name in names}
 
 
-def find(name: str | None, examples: Examples, fine_tune: bool = False) -> Entry:
+def find(
+    name: str | None, examples: Examples, fine_tune: bool = False, drop_stages: int = 0
+) -> Entry:
     spec, entries = examples.spec, built_in_entries(examples)
     if not name and Pictures.describes(spec) and (fine_tune or is_photo(spec)):
         try:
-            return find(pretrained.DEFAULT, examples, fine_tune)
+            return find(pretrained.DEFAULT, examples, fine_tune, drop_stages)
         except BoundaryError as error:
             if fine_tune:
                 raise
             _LOG.warning("%s\nCarrying on with a small CNN, which does far worse on photos.", error)
     name = name or max(entries.values(), key=lambda entry: entry.claim()).name
     if name not in entries:
-        return entry_for(name, examples, pretrained.find(name, spec), fine_tune)
-    if fine_tune:
+        return entry_for(name, examples, pretrained.find(name, spec), fine_tune, drop_stages)
+    if fine_tune or drop_stages:
         raise BoundaryError(
-            f"fine_tune is for a pretrained encoder, and all of {name} trains anyway. Drop it, or "
-            "name a pretrained encoder."
+            f"{'fine_tune' if fine_tune else 'drop_stages'} is for a pretrained encoder, not "
+            f"{name}. Drop it, or name a pretrained encoder."
         )
     return entries[name]

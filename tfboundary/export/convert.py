@@ -77,7 +77,8 @@ def _quantized(
         converter.representative_dataset = lambda: ([row[None]] for row in rows)
         # This is the one public way to leave some operators in float.
         debugger = tf.lite.experimental.QuantizationDebugger(converter=converter)
-        delicate = preprocessing.find(unpack(debugger.calibrated_model), is_picture)
+        calibrated = unpack(debugger.calibrated_model)
+        delicate = [*preprocessing.find(calibrated, is_picture), *preprocessing.head(calibrated)]
         debugger.options.denylisted_nodes = [name.decode() for name in delicate]
         return unpack(debugger.get_nondebug_quantized_model())
     if quantize == "float16":

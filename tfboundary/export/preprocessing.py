@@ -1,6 +1,7 @@
 """Keeps in float32 the part of an encoder that meets unscaled values and NaN."""
 
 import copy
+import re
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
@@ -53,6 +54,22 @@ def _feeding_a_first_logarithm(model: schema.ModelT) -> set[int]:
     if "LOG" not in names or sum(name in _WEIGHTED for name in names[: names.index("LOG")]) > 1:
         return set()
     return {output for each in operators[: names.index("LOG")] for output in each.outputs}
+
+
+def head(model: schema.ModelT) -> list[bytes]:
+    """The tensors of the linear head, and of the joining of its features.
+
+    Those features differ widely in scale, and the ranges seen on usual inputs would clip the very
+    values that mark an input as strange.
+    """
+    main, found = model.subgraphs[0], set[int]()
+    for operator in main.operators or ():
+        is_named = re.search(
+            rb"\b(linear_head|stages)[_\d]*/", main.tensors[operator.outputs[0]].name
+        )
+        if is_named or found.intersection(operator.inputs):
+            found.update(operator.outputs)
+    return [main.tensors[index].name for index in found]
 
 
 def restore(quantized: schema.ModelT, exact: schema.ModelT, is_picture: bool) -> None:

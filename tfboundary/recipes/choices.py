@@ -1,5 +1,6 @@
 """Fills in the settings that a user left open, from the encoder that suits the data."""
 
+import dataclasses
 from typing import NamedTuple
 
 import keras
@@ -9,6 +10,7 @@ from tfboundary.data import Examples
 from tfboundary.encoders import registry
 from tfboundary.encoders.built_in import binned
 from tfboundary.encoders.entry import Entry
+from tfboundary.encoders.linear_head import Headed
 from tfboundary.errors import BoundaryError
 from tfboundary.recipes.settings import Settings
 from tfboundary.training.feeding.sampler import default_batch_size
@@ -22,7 +24,7 @@ class Choice(NamedTuple):
     entry: Entry
 
 
-def choose(examples: Examples, settings: Settings) -> Choice:
+def find(examples: Examples, settings: Settings) -> Entry:
     # A setting that is one encoder's own asks for that encoder.
     owners = {
         name: other.name
@@ -31,11 +33,18 @@ def choose(examples: Examples, settings: Settings) -> Choice:
         if getattr(settings, name)
     }
     wanted = settings.encoder or next(iter(owners.values()), None)
-    if not wanted and settings.early_stopping and binned.suits(examples):
-        wanted = "binned"
-    entry = registry.find(wanted, examples, bool(settings.fine_tune))
+    entry = registry.find(wanted, examples, bool(settings.fine_tune), settings.drop_stages or 0)
     for name in owners.keys() - entry.takes:
         raise BoundaryError(f"{name} is for {owners[name]}, not {entry.name}. Drop it.")
+    may_be_binned = not (wanted or isinstance(entry, Headed)) and settings.early_stopping
+    return binned.Encoder("binned", examples) if may_be_binned and binned.suits(examples) else entry
+
+
+def choose(examples: Examples, settings: Settings, found: Entry | None = None) -> Choice:
+    """`found` spares fetching a network again. For rows of columns, the choice is made anew."""
+    if found is None or len(examples.spec.shape) == 1:
+        found = find(examples, settings)
+    entry = dataclasses.replace(found, examples=examples)
     settings = settings.but(encoder=entry.name).or_else(**entry.defaults())
     schedule = entry.schedule()
     if settings.per_example:

@@ -11,10 +11,13 @@ import tensorflow as tf
 
 from tfboundary.classifier.digest import digest_of
 from tfboundary.data import Examples
+from tfboundary.data.duplicates import with_copies_grouped
+from tfboundary.data.examples import Rows
 from tfboundary.data.inputs import with_labels
 from tfboundary.encoders import invented_classes
+from tfboundary.encoders.entry import Entry
 from tfboundary.errors import BoundaryError
-from tfboundary.recipes import choices, devices, noisy_rows, optimizer
+from tfboundary.recipes import choices, closed_form, devices, noisy_rows, optimizer
 from tfboundary.recipes.bfloat16 import InBfloat16
 from tfboundary.recipes.checkpoint import Checkpoint
 from tfboundary.recipes.presets import PRESETS
@@ -39,7 +42,8 @@ Callbacks = Sequence[keras.callbacks.Callback]
 class Trained:
     """A model, with the complete settings, the history and the seconds that it took.
 
-    `ids` are the row numbers of the `training` examples in their source.
+    `ids` are the row numbers of the `training` examples in their source. A model in closed
+    form also has the `features` of those, and their figures under `cross_validation`.
     """
 
     model: BoundaryModel | SoftmaxNetwork
@@ -50,13 +54,15 @@ class Trained:
     validation: Examples | None
     ids: np.ndarray
     kept_epoch: int
+    features: Rows | None = None
+    cross_validation: dict[str, object] | None = None
 
 
 def feed_of(examples: Examples, settings: Settings) -> ArrayFeed:
     """The examples at the size that the preset wants, with their row numbers as ids."""
     if PRESETS[settings.preset].invents_classes and settings.image_size is None:
         examples = invented_classes.shrunk(examples)
-    return ArrayFeed.of(examples, ids=np.arange(len(examples)))
+    return ArrayFeed.of(with_copies_grouped(examples), ids=np.arange(len(examples)))
 
 
 def train(
@@ -68,13 +74,21 @@ def train(
     checkpoint: Checkpoint | None = None,
     callbacks: Callbacks = (),
     strategy: tf.distribute.Strategy | None = None,
+    entry: Entry | None = None,
 ) -> Trained:
-    """Trains on `data`, holding some out to calibrate on unless `validation` is given."""
+    """Trains on `data`, holding some out to calibrate on unless `validation` is given.
+
+    `entry` is what `find_entry` gives for these settings, if the caller has it already.
+    """
     started, strategy = time.perf_counter(), strategy or tf.distribute.get_strategy()
     if settings.method == VNET and replicas.spans_workers(strategy):
         raise BoundaryError("vnet trains on one machine. Use strategy=mirrored, or another method.")
     keras.utils.set_random_seed(settings.seed)
     feed = feed_of(data, settings) if isinstance(data, Examples) else data
+    entry = entry or find_entry(feed, settings, strategy)
+    if closed_form.suits(entry, settings):
+        with strategy.scope():
+            return _in_closed_form(entry, feed, validation, settings)
     settings = settings.or_else(early_stopping=settings.epochs is None)
     feed, held_out = _with_validation(feed, validation, settings)
     settings = settings.but(early_stopping=(stops := bool(held_out and settings.early_stopping)))
@@ -82,11 +96,10 @@ def train(
         feed, held_out = noisy_rows.balanced(feed), held_out and noisy_rows.balanced(held_out)
     examples, validation = feed.pool.examples, held_out.pool.examples if held_out else None
     variation = feed.variation
-    if PRESETS[settings.preset].invents_classes and invented_classes.is_drawing(examples.spec):
-        settings = settings if settings.fine_tune else settings.or_else(encoder="drawing")
+    if _invents_classes(feed, settings):
         variation = variation or invented_classes.invent_classes(examples.spec)
     with strategy.scope():
-        encoder, settings, entry = choices.choose(examples, settings)
+        encoder, settings, entry = choices.choose(examples, settings, entry)
         if settings.method == VNET:
             model = SoftmaxNetwork(encoder, feed.labels, examples.spec)
         else:
@@ -109,7 +122,8 @@ def train(
     checkpoint = checkpoint or Checkpoint()
 
     feed = feed.with_features(encoder, settings.seed)
-    if entry.start(encoder, feed, settings.seed) and isinstance(model, SoftmaxNetwork):
+    tuned = closed_form.start(entry, encoder, feed, settings)
+    if tuned and isinstance(model, SoftmaxNetwork):
         model.start_at_class_means(feed)
     history = FullHistory(checkpoint.notes.setdefault("history", []))
     bar = [Progress(checkpoint.epoch)] if progress else []
@@ -125,10 +139,52 @@ def train(
     else:
         feed = feed if settings.selection == "online" else noisy_rows.sparing_suspects(feed)
         _fit(model, feed, held_out, settings, epochs, callbacks)
+        if tuned:
+            closed_form.stretch_corrections(model, tuned)
     seconds = time.perf_counter() - started
     kept = stopping.best_epoch if stops else epochs.stop
     return Trained(
         model, settings, history.history, seconds, examples, validation, feed.pool.rows, kept
+    )
+
+
+def find_entry(feed: ArrayFeed, settings: Settings, strategy: tf.distribute.Strategy) -> Entry:
+    if _invents_classes(feed, settings) and not settings.fine_tune:
+        settings = settings.or_else(encoder="drawing")
+    with strategy.scope():
+        return choices.find(feed.pool.examples, settings)
+
+
+def _invents_classes(feed: ArrayFeed, settings: Settings) -> bool:
+    is_drawing = invented_classes.is_drawing(feed.pool.examples.spec)
+    return PRESETS[settings.preset].invents_classes and is_drawing
+
+
+def _in_closed_form(
+    entry: Entry, feed: ArrayFeed, validation: Examples | None, settings: Settings
+) -> Trained:
+    started = time.perf_counter()
+    settings = settings.but(encoder=entry.name).or_else(
+        width=entry.width(), augment=False, fine_tune=False, validation_split=0.0
+    )
+    feed, held_out = _with_validation(feed, validation, settings.but(accept=None, precision=None))
+    if settings.class_weight:
+        feed, held_out = noisy_rows.balanced(feed), held_out and noisy_rows.balanced(held_out)
+    model, feed, figures = closed_form.train(entry, feed, held_out, settings)
+    _meet_target(model, held_out, settings)
+    pool, seconds = feed.pool, time.perf_counter() - started
+    validation = held_out.pool.examples if held_out else None
+    return Trained(
+        model,
+        settings,
+        {},
+        seconds,
+        pool.examples,
+        validation,
+        pool.rows,
+        0,
+        pool.features,
+        figures,
     )
 
 
@@ -171,6 +227,10 @@ def _fit(
         validation_freq=() if settings.early_stopping else spread,
         callbacks=[*rate_setters, *callbacks],
     )
+    _meet_target(model, held_out, settings)
+
+
+def _meet_target(model: BoundaryModel, held_out: ArrayFeed | None, settings: Settings) -> None:
     if held_out is not None and (settings.accept or settings.precision):
         try:
             examples = held_out.pool.examples

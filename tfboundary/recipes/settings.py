@@ -53,6 +53,9 @@ class Settings(declared.left_open(Options)):  # type: ignore[misc]
     )
     augment: bool | None = option(None, SWITCH, "Vary the training inputs at random.")
     fine_tune: bool | None = option(None, SWITCH, "Train a pretrained encoder's own weights too.")
+    drop_stages: int | None = option(
+        None, COUNT, "Cut this many stages off the end of a pretrained CNN, for a smaller file."
+    )
     bfloat16: bool = option(
         False, SWITCH, "Train in mixed precision: faster for CNNs on new hardware."
     )

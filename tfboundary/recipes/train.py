@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _LOG = logging.getLogger("tfboundary")
 _TEST_SHARE = 0.15
+_TOO_FEW = "There are too few rows to hold any out for a test. Pass --test_data."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +58,8 @@ def train(
             split is used, and its other splits if it has them.
         out: A folder for `model.keras` and `metrics.json`. If a run is stopped, the same call
             resumes it from there.
-        test_data: Rows to test on, in the same forms. Without any, 15% is held out.
+        test_data: Rows to test on, in the same forms. Without any, 15% is held out, or a
+            frozen network's model is cross-validated.
         private: Keeps raw inputs and source names out of the model.
         strategy: "single", "mirrored" for this machine's GPUs, or "multi_worker".
         verbose: Whether to show progress bars. Messages go to the logger "tfboundary".
@@ -82,24 +84,28 @@ def train(
 
     # Only now, so that a slip in the settings or the data is reported at once.
     started = devices.start_strategy(strategy)
-    from tfboundary.recipes import recipe
+    from tfboundary.recipes import closed_form, recipe
     from tfboundary.recipes.checkpoint import Checkpoint
     from tfboundary.recipes.folds import Folds
     from tfboundary.training import loop, replicas
 
     feed = recipe.feed_of(examples, chosen)
-    if test is None and not chosen.folds:
+    entry = recipe.find_entry(feed, chosen, started)
+    has_own_folds = closed_form.suits(entry, chosen)
+    if test is None and not (chosen.folds or has_own_folds):
         feed, held = feed.hold_out(_TEST_SHARE, chosen.seed)
         if held is None:
-            raise DataError("There are too few rows to hold any out for a test. Pass --test_data.")
+            raise DataError(_TOO_FEW)
         test = held.pool.examples
         _LOG.info("There is no test data, so a stratified %d rows are held out.", len(test))
     writes = replicas.is_chief(started)
     checkpoint = Checkpoint(folder / "checkpoint.npz", writes) if folder else None
     fit = functools.partial(recipe.train, validation=validation, progress=verbose, strategy=started)
-    folds = Folds.run(feed, chosen, fit) if chosen.folds else None
+    folds = Folds.run(feed, chosen, fit) if chosen.folds and not has_own_folds else None
     try:
-        trained = fit(feed, folds.final_settings if folds else chosen, checkpoint=checkpoint)
+        trained = fit(
+            feed, folds.final_settings if folds else chosen, checkpoint=checkpoint, entry=entry
+        )
     except loop.DivergedError:
         if checkpoint:
             checkpoint.discard()  # Resuming would only diverge again.
@@ -108,7 +114,10 @@ def train(
         if checkpoint:
             _LOG.info("\nThe same command will resume this run.")
         raise
-    metrics = {"cross_validation": folds.finish(trained.model, chosen)} if folds else {}
+    crossed = folds.finish(trained.model, chosen) if folds else trained.cross_validation
+    if test is None and crossed is None:
+        raise DataError(_TOO_FEW)
+    metrics: dict[str, Any] = {"cross_validation": crossed} if crossed else {}
     figures = (
         metrics["cross_validation"] if test is None else scores_of(trained.model, test).to_json()
     )

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tfboundary import lazy
 from tfboundary.data import Examples
+from tfboundary.encoders import built_in, pretrained
 from tfboundary.errors import BoundaryError
 from tfboundary.recipes import recipe
 from tfboundary.recipes.settings import VNET, Settings
@@ -25,6 +27,7 @@ class Inputs:
     test: Examples
     settings: Settings
     seeds: int
+    unrelated: Examples | None = None
 
     def trained(self, **changes: object) -> recipe.Trained:
         return recipe.train(self.train, self.settings.but(**changes))
@@ -35,6 +38,14 @@ class Inputs:
             train=dataclasses.replace(self.train, labels=train),
             test=dataclasses.replace(self.test, labels=test),
         )
+
+
+def with_backbone(settings: Settings, fine_tune: bool) -> Settings:
+    """Names the encoder, so that there is no falling back to the small CNN."""
+    if settings.encoder in lazy.module_names(built_in):
+        raise BoundaryError(f"This needs a pretrained encoder, not {settings.encoder}.")
+    encoder = settings.encoder or pretrained.DEFAULT
+    return settings.but(encoder=encoder, fine_tune=fine_tune)
 
 
 def labels_of(examples: Examples) -> np.ndarray:

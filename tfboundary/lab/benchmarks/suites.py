@@ -17,6 +17,7 @@ from tfboundary.lab.benchmarks import (
     indexes,
     open_set,
     own_data,
+    photos,
     race,
     signals,
     speed,
@@ -41,7 +42,7 @@ def run_suite(
         case "few_shot":
             return few_shot.one_shot(inputs)
         case "frozen":
-            return own_data.frozen_backbone(train, test, inputs.settings)
+            return photos.frozen_backbone(inputs)
         case "fine_tuned":
             return own_data.fine_tuned(train, test, inputs.settings)
         case "table":

@@ -1,0 +1,35 @@
+"""The linear head alone, for vectors that another model has embedded already."""
+
+import functools
+
+import keras
+import numpy as np
+from keras import layers
+
+from tfboundary.encoders import parts
+from tfboundary.encoders.linear_head import Headed
+
+_WIDTHS, _ROWS_TO_JUDGE = range(128, 8_193), 500
+
+
+class Encoder(Headed):
+    @functools.cached_property
+    def _scaling(self) -> keras.Model:
+        return keras.Sequential([*parts.scaled_input(self.examples), layers.Flatten()])
+
+    def front(self) -> list[keras.Layer]:
+        return [keras.Input(self.examples.spec.shape), *self._scaling.layers]
+
+    def part_widths(self) -> list[int]:
+        return [self._scaling.outputs[0].shape[1]]
+
+    def claim(self) -> int:
+        """Embeddings are wide and continuous, and unlike a signal's, their order means nothing."""
+        spec = self.examples.spec
+        if len(spec.shape) != 1 or spec.shape[0] not in _WIDTHS:
+            return 0
+        rows = np.array(self.examples.inputs[:_ROWS_TO_JUDGE], float)
+        distinct = np.mean(np.diff(np.sort(rows, axis=1)) > 0)
+        rows -= rows.mean(axis=0)
+        is_smooth = (rows[:, 1:] * rows[:, :-1]).mean() > 0.3 * np.square(rows).mean()
+        return 4 * bool(np.isfinite(rows).all() and distinct > 0.75 and not is_smooth)
