@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from tfboundary import data
+from tfboundary.auditing.features import features_of
+from tfboundary.auditing.findings import findings
+from tfboundary.auditing.repeats import Repeats
 from tfboundary.classifier.explanation_picture import Painter
 from tfboundary.data import InputSpec
 from tfboundary.data.split import stratified_split
@@ -130,3 +133,12 @@ def test_each_channel_is_drawn_on_its_own_scale():
     plain, scaled, flat = (np.asarray(painter.input(x * [1, k], 64)) for k in (1, 1024, 0))
     assert (plain == scaled).all()
     assert (plain[:30] == flat[:30]).all() and (plain[34:] != flat[34:]).any()
+
+
+def test_the_audit_finds_a_wrong_label_wherever_in_the_motion_windows_start():
+    random, labels = np.random.default_rng(0), np.arange(40) % 2
+    turns = np.arange(64) / 64 * (3 + 6 * labels[:, None]) + random.random((40, 1))
+    x = (np.sin(2 * np.pi * turns)[..., None] + random.normal(0, 0.1, (40, 64, 2))).astype("f4")
+    given = data.Examples(x, np.r_[1, labels[1:]], InputSpec.of((64, 2), "f4"))
+    found = findings(Repeats.among({"train": given}), features_of([given]))
+    assert [(each["source"], each["suggested"]) for each in found["suspects"]] == [("row 0", 0)]

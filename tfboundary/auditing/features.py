@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from tfboundary.data.examples import Examples, Rows, RowView, chunks
+from tfboundary.data.kinds import kind_of
 
 _MOST_VALUES, _SAMPLE_ROWS, _DAMPING = 1_024, 1_000, 0.1
 # Many rows are cut to their main components, so that all of them hold about this many values.
@@ -15,9 +16,12 @@ _ALL_VALUES, _FEWEST_COMPONENTS = 1 << 23, 48
 def features_of(parts: Sequence[Examples], stem_outputs: Sequence[Rows | None] = ()) -> np.ndarray:
     """[n, width] for the rows of all `parts`, on scales that the first one sets.
 
-    They are made of an encoder's frozen stem's output for each part, or else of the inputs alone.
+    They are made of an encoder's frozen stem's output for each part, or else of the traits that
+    their kind gives, or of the inputs alone.
     """
     first, stems = parts[0], [rows for rows in stem_outputs if rows is not None]
+    traits = (kind_of(part.spec).traits(part.inputs) for part in parts)
+    stems = stems or [rows for rows in traits if rows is not None]
     sampled = np.sort(np.random.default_rng(0).permutation(len(first))[:_SAMPLE_ROWS])
     encode = _column_ranks(first.take(sampled)) if has_columns(first) else _shrunk
     uses_stem = len(stems) == len(parts) and not has_columns(first)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from tfboundary.data.examples import Rows
 from tfboundary.data.spec import Column, InputSpec
 from tfboundary.data.windows import Window
 from tfboundary.errors import DataError
@@ -65,6 +66,10 @@ class Kind:
         self, sample: np.ndarray, count: int, random: "np.random.Generator"
     ) -> np.ndarray | None:
         """Blank and noisy inputs that are to be unknown, beside a `sample` of real ones."""
+        return None
+
+    def traits(self, inputs: Rows) -> np.ndarray | None:
+        """[n, traits] by which to compare inputs untrained, if their values would mislead."""
         return None
 
     @property

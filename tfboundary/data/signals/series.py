@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tfboundary.data import windows
+from tfboundary.data.examples import Rows, chunks
 from tfboundary.data.kind import Kind, levels
 from tfboundary.data.spec import InputSpec
 from tfboundary.data.windows import Window
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+_BANDS, _PAIRED_CHANNELS = 4, 12
 
 
 class Series(Kind):
@@ -46,6 +49,10 @@ class Series(Kind):
             sample.dtype
         )
 
+    def traits(self, inputs: Rows) -> np.ndarray:
+        """Those that do not depend on where in a motion the window starts."""
+        return np.concatenate([_traits(chunk.astype(np.float32)) for chunk in chunks(inputs)])
+
     def bounds(self, values: np.ndarray) -> np.ndarray:
         return np.array([values.min(axis=0), values.max(axis=0)], float)
 
@@ -53,3 +60,17 @@ class Series(Kind):
         from tfboundary.data import drawing
 
         return drawing.curves(levels(values, bounds), side)
+
+
+def _traits(batch: np.ndarray) -> np.ndarray:
+    """Each channel's quantiles and power in a few bands, and how the channels move together."""
+    swings = batch - batch.mean(axis=1, keepdims=True)
+    swings /= np.linalg.norm(swings, axis=1, keepdims=True) + 1e-12
+    power = np.abs(np.fft.rfft(swings, axis=1)) ** 2
+    edges = np.unique(np.geomspace(1, power.shape[1], _BANDS, endpoint=False).astype(int))
+    bands = np.log(np.add.reduceat(power, edges, axis=1) + 1e-3)
+    first, second = np.triu_indices(min(batch.shape[2], _PAIRED_CHANNELS), 1)
+    together = (swings[..., first] * swings[..., second]).sum(axis=1)
+    quantiles = np.quantile(batch, [0.05, 0.5, 0.95], axis=1).swapaxes(0, 1)
+    parts = (quantiles, bands, together)
+    return np.concatenate([part.reshape(len(batch), -1) for part in parts], 1, dtype=np.float32)
