@@ -60,7 +60,7 @@ def test_litertjs_answers_as_keras_does(index, quantize, digits, litertjs, tmp_p
 
 
 def test_litertjs_runs_both_branches_of_a_large_sets_head(digits, litertjs, tmp_path, monkeypatch):
-    monkeypatch.setattr(shortlist, "_SMALLEST_STORE", 0)
+    monkeypatch.setattr(shortlist, "suits", lambda store: True)
     model, path, x = fitted(digits), tmp_path / "web.tflite", digits.x_test[:20]
     model.enroll(x[[0, 0]], [3, 2])
     tfb.export_tflite(model, path, target="web")

@@ -24,7 +24,7 @@ def doubling_encoder(width, batch):
 def any_size_of_shortlist(request, monkeypatch):
     """Gives tests of that kind the head of a large set, whatever their store's size."""
     if "kind" in request.fixturenames and request.getfixturevalue("kind") == "shortlist":
-        monkeypatch.setattr(shortlist, "_SMALLEST_STORE", 0)
+        monkeypatch.setattr(shortlist, "suits", lambda store: True)
 
 
 @pytest.fixture

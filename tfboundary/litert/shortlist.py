@@ -18,10 +18,10 @@ _LARGEST_BLOCK = 32
 
 
 def suits(store: Store) -> bool:
-    """Whether the set is large, and its classes even enough for a table with a row each."""
+    """Whether the set is large, and the table of its classes' blocks is small beside it."""
     sizes = np.bincount(store.class_indices)
     cells = len(sizes) * sizes.max() / _block_size(store)
-    return store.embeddings.size >= _SMALLEST_STORE and cells <= 2 * len(store)
+    return store.embeddings.size >= _SMALLEST_STORE and 2 * cells <= len(store)
 
 
 def head(graph: Graph, embeddings: Value, store: Store) -> dict[str, Value]:
@@ -91,7 +91,7 @@ def _best_blocks(
 
 
 def _block_size(store: Store) -> int:
-    return int(np.clip(len(store) // (2 * len(store.classes)), 1, _LARGEST_BLOCK))
+    return int(np.clip(0.7 * len(store) / len(store.classes), 1, _LARGEST_BLOCK))
 
 
 def _blocks(store: Store) -> tuple[np.ndarray, np.ndarray]:
