@@ -1,11 +1,14 @@
 """Data sets as they are published. A file's one pixel value tells which class it is really of."""
 
+import contextlib
 import dataclasses
 import io
+import itertools
 import json
 import shutil
 import zipfile
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from PIL import Image
@@ -330,3 +333,16 @@ def test_tables_in_a_folder_or_an_archive(tmp_path, expected, layout):
 def test_commands_score_on_validation_if_the_test_split_has_no_labels(tmp_path):
     write(tmp_path, photos("train/{y}/{n}.jpg", "valid/{y}/{n}.jpg", "test/{n}.jpg"))
     assert sources.read(tmp_path, sources.TEST, None).sources[0] == "valid/cat/0.jpg"
+
+
+def test_any_tree_gives_examples_or_our_error(tmp_path):
+    rng = np.random.default_rng(0)
+    pieces = [item for _, layout in LAYOUTS.values() for item in layout.items()]
+    for turn in range(40):
+        chosen = dict(pieces[n] for n in rng.integers(len(pieces), size=rng.integers(1, 5)))
+        root = write(tmp_path / str(turn), chosen)
+        for split, require_labels in itertools.product([None, "test"], [True, False]):
+            with contextlib.suppress(DataError):
+                examples = load(root, split, require_labels=require_labels)
+                assert len(examples) == len(examples.sources) > 0
+                assert not require_labels or len(examples.labels) == len(examples)

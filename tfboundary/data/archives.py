@@ -78,7 +78,8 @@ def unpacked(tree: Tree, archives: list[Parts], stack: contextlib.ExitStack) -> 
 
 def archive_tree(archive: Opener, name: str, stack: contextlib.ExitStack, free: float = 1) -> Tree:
     """The members, which can be read until `stack` closes. `free` is its share of the free size."""
-    files, total = {}, 0
+    files: Tree = {}
+    total = 0
     try:
         file = stack.enter_context(archive())
         size, _ = file.seek(0, io.SEEK_END), file.seek(0)

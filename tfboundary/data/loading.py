@@ -11,14 +11,7 @@ from typing import TYPE_CHECKING, Union
 from tfboundary.data import limits
 from tfboundary.data.examples import Examples
 from tfboundary.data.media import PHOTOS, medium_of, read_alone
-from tfboundary.data.reading import (
-    File,
-    ReadOptions,
-    Source,
-    listing,
-    on_disk,
-    portable,
-)
+from tfboundary.data.reading import File, ReadOptions, Source, listing, on_disk, portable
 from tfboundary.data.spec import InputSpec
 from tfboundary.data.words import SPLITS, split_named
 from tfboundary.errors import DataError

@@ -9,6 +9,7 @@ from tfboundary.data.reading import File, ReadOptions, UnlabelledError, ending
 from tfboundary.data.signals.series import Series
 from tfboundary.data.signals.sound import Sound
 from tfboundary.data.spec import InputSpec
+from tfboundary.errors import DataError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,8 +30,10 @@ def _is_photo_ending(end: str) -> bool:
         return True
     if end in (".csv", ".tsv", ".txt", *_SOUND_ENDINGS) or not end[1:2].isalpha():
         return False
-    from tfboundary.data.photos import pixels
-
+    try:
+        from tfboundary.data.photos import pixels
+    except DataError:  # Tables need no Pillow.
+        return False
     return end in pixels.endings()
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import importlib
 import itertools
 import os
@@ -61,7 +60,7 @@ class File:
 
 
 def on_disk(path: PathLike) -> Opener:
-    return functools.partial(open, path, "rb")
+    return lambda: open(path, "rb")
 
 
 def from_paths(paths: Sequence[PathLike]) -> list[File]:

@@ -13,18 +13,10 @@ from tfboundary.data.layouts.lists import Finder, as_list
 from tfboundary.data.layouts.recordings import is_recording, open_recordings, read_recording
 from tfboundary.data.layouts.table_splits import possible_lists, split_of, table_paths, table_splits
 from tfboundary.data.media import MEDIA, Medium, medium_of
-from tfboundary.data.reading import (
-    File,
-    ReadOptions,
-    Source,
-    Tree,
-    ending,
-    from_paths,
-    listing,
-    on_disk,
-)
+from tfboundary.data.reading import File, ReadOptions, Source, Tree, from_paths, listing, on_disk
 from tfboundary.data.tables import libsvm
 from tfboundary.data.tables.cells import TextTable
+from tfboundary.data.tables.features import why_useless
 from tfboundary.data.tables.formats import open_table
 from tfboundary.data.tables.table_examples import table_examples
 from tfboundary.data.words import says_nothing, split_in, words_in
@@ -33,8 +25,8 @@ from tfboundary.errors import DataError
 
 def open_tree(tree: Tree, name: str, folder: Path | None, stack: contextlib.ExitStack) -> Source:
     """The splits of a `folder`, or of an archive if that is None."""
-    if source := idx.open_idx(tree, name):
-        return source
+    if arrays := idx.open_idx(tree, name):
+        return arrays
     medium = medium_of([path[-1] for path in tree])
     packed = [path for path in tree if archives.is_archive(path[-1])]
     if len(packed) > sum(bool(medium and medium.owns(path[-1])) for path in tree):
@@ -64,53 +56,54 @@ def _open_files(tree: Tree, medium: Medium, name: str, is_archive: bool) -> Sour
     lists = {
         p: as_list(table, medium, finder, p[:-1], split_in(p[-1])) for p, table in tables.items()
     }
-    rest = {path: opener for path, opener in tree.items() if not lists.get(path)}
-    files = FileCollection(name, rest, medium, list(filter(None, lists.values())), is_archive)
-    rivals = {split_of(p): table for p, table in tables.items() if p not in finder.paths}
-    if any(lists.values()) or not any(rivals):
+    found = {p: each for p, each in lists.items() if each and finder.paths & {*each.paths}}
+    rest = {path: opener for path, opener in tree.items() if path not in found}
+    files = FileCollection(name, rest, medium, list(found.values()), is_archive)
+    if found or not (any(map(split_of, tables)) or "train" in map(split_of, table_paths(tree))):
         return files.source()
     # A table for training is the data if it has more rows than there are files, and is no log.
-    train = rivals.get("train")
-    is_outnumbered = train and len(train) > len(owned) and train.find("epoch") is None
+    rivals = [t for p, t in tables.items() if split_of(p) == "train" and t.find("epoch") is None]
+    is_outnumbered = any(len(table) > len(owned) for table in rivals)
     return files.source() if files.has_classes() and not is_outnumbered else None
 
 
 def read_table(shards: list[File], folder: Path | None, options: ReadOptions) -> Examples:
     """The examples in a table, or in the files that it names, which may lie in `folder`."""
-    if ending(shards[0].name) not in (".parquet", ".xlsx") and libsvm.is_libsvm(shards[0]):
+    if libsvm.is_libsvm(shards[0]):
         return libsvm.read_libsvm(shards[0], options)
     known = [column.name for column in options.spec.columns] if options.spec else []
     table = open_table(shards, known)
     if options.spec and is_recording(table, options.spec):
         return read_recording(shards[0], options)
-    words = (table.cells(c).values[:20] for c in range(len(table.names)) if c not in table.plain)
-    medium = None if known else medium_of([value for values in words for value in values])
-    if medium or (len(table.names) == 2 and not known):
-        tree = table.embedded or (_files_near(table, folder, medium) if folder else {})
-        medium = medium or medium_of([path[-1] for path in tree])
-        finder = Finder(path for path in tree if medium and medium.owns(path[-1]))
-        split = split_in(table.name) or "train"
-        if medium and (listed := as_list(table, medium, finder, (), split)):
-            tree = {path: tree[path] for path in listed.paths if path in tree}
-            return FileCollection(table.name, tree, medium, [listed], False).source()[split](
-                options
-            )
-    return table_examples(table, options)
+    return (not known and _listed_examples(table, folder, options)) or table_examples(
+        table, options
+    )
 
 
-def _files_near(table: TextTable, folder: Path, medium: Medium | None) -> Tree:
-    """The files at the table's paths, or else in the folders named as a list's would be."""
-    folder, stem = (folder / table.name).parent, Path(table.name).stem
-    for column in range(len(table.names)):
-        if (
-            medium
-            and column not in table.plain
-            and any(map(medium.owns, table.cells(column).values[:20]))
-        ):
-            paths = [cell.replace("\\", "/") for cell in table.cells(column).values]
-            if paths := [path for path in paths if os.path.isfile(folder / path)]:
-                named = zip(from_paths(paths), paths, strict=True)
-                return {tuple(file.name.split("/")): on_disk(folder / p) for file, p in named}
+def _listed_examples(
+    table: TextTable, folder: Path | None, options: ReadOptions
+) -> Examples | None:
+    """None unless the table has files' names, or only a label and identifiers that may be such."""
+    columns = [table.cells(c).values for c in range(len(table.names)) if c not in table.plain]
+    cells = next((values for values in columns if medium_of(values[:20])), [])
+    if not (cells or (len(table.names) == 2 and any(why_useless(table, c) for c in (0, 1)))):
+        return None
+    tree = table.embedded or (_files_near(folder / table.name, cells) if folder else {})
+    if not (medium := medium_of(cells[:20] or [path[-1] for path in tree])):
+        return None
+    split, finder = split_in(table.name) or "train", Finder(p for p in tree if medium.owns(p[-1]))
+    if not (listed := as_list(table, medium, finder, (), split)):
+        return None
+    tree = {path: tree[path] for path in listed.paths if path in tree}
+    return FileCollection(table.name, tree, medium, [listed], False).source()[split](options)
+
+
+def _files_near(table: Path, cells: list[str]) -> Tree:
+    """The files at these paths from a table, or else in the folders named as a list's would be."""
+    folder, stem, paths = table.parent, table.stem, (cell.replace("\\", "/") for cell in cells)
+    if present := [path for path in paths if os.path.isfile(folder / path)]:
+        named = zip(from_paths(present), present, strict=True)
+        return {tuple(file.name.split("/")): on_disk(folder / path) for file, path in named}
     with contextlib.suppress(OSError):
         return archives.folder_tree(
             folder, lambda name: name == stem or any(says_nothing(w, stem) for w in words_in(name))

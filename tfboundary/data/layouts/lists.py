@@ -6,7 +6,6 @@ import functools
 import os
 import re
 from collections.abc import Iterable
-from pathlib import PurePosixPath
 
 import numpy as np
 
@@ -35,7 +34,9 @@ class Finder:
 
     def find(self, cell: str, near: Parts, split: str | None) -> Parts:
         """The path for a list in the folder `near`: as written, unless just one file suits best."""
-        parts = PurePosixPath(cell.replace("\\", "/") or "An empty cell").parts
+        parts = tuple(p for p in re.split(r"[/\\]", cell) if p not in ("", ".")) or (
+            "An empty cell",
+        )
         found = self._by_tail.get("/".join(parts), [])
         # A path from another machine ends with one of ours.
         for path in (near + parts[start:] for start in range(1 if found else len(parts))):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tfboundary.data import limits
-from tfboundary.data.reading import File, ending, library
+from tfboundary.data.reading import File, Tree, ending, library
 from tfboundary.data.tables import numerals
 from tfboundary.data.tables.cells import Cells, TextTable, check_size
 from tfboundary.errors import DataError
@@ -80,7 +80,10 @@ def _count_lines(file: File) -> int:
     count, last = 1, b""
     with file.open() as stream:
         while block := stream.read(2**18):
-            count, last = count + np.count_nonzero(np.frombuffer(block, "u1") == ord("\n")), block
+            count, last = (
+                count + int(np.count_nonzero(np.frombuffer(block, "u1") == ord("\n"))),
+                block,
+            )
     return count - last[len(last.rstrip()) :].count(b"\n")
 
 
@@ -104,12 +107,12 @@ def _cells(column: "pa.ChunkedArray") -> Cells:
 def read_parquet(shards: Sequence[File]) -> TextTable:
     pa, name = library("pyarrow", "pyarrow", "Parquet"), shards[0].name
     whole = pa.concat_tables(map(_read_shard, shards))
-    check_size(*whole.shape, name)
+    check_size(len(whole), whole.num_columns, name)
     # Hugging Face names its classes here, and pandas marks the columns that hold its index.
     notes = json.loads((whole.schema.metadata or {}).get(b"huggingface", "{}"))
     described = notes.get("info", {}).get("features", {})
     headers = ["" if n.startswith("__index_level_") else n for n in whole.column_names]
-    plain, texts, categorical, embedded = {}, {}, set(), {}
+    plain, texts, categorical, embedded = {}, {}, set(), Tree()
     for index, column in enumerate(whole.columns):
         if pa.types.is_struct(column.type) and column.type.get_field_index("bytes") >= 0:
             for row, file in enumerate(column.to_pylist()):

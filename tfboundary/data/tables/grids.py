@@ -16,7 +16,8 @@ from tfboundary.errors import DataError
 
 _log = logging.getLogger("tfboundary")
 SAMPLE_ROWS = 200
-_CHUNK_CELLS = 2**16
+_CHUNK_CELLS = 2**13
+_MOST_LABELS = 100_000
 
 Row = tuple[int, list[str]]
 """A line number and the cells that start there."""
@@ -197,8 +198,11 @@ def _data_rows(rows: Iterable[Row], name: str, headers: list[str], top: list[str
             if (least > 2 or len(row) == 1) and not (is_label or row[0] in firsts):
                 notes.append((line, row))  # A footer, unless more data follows.
                 continue
-        if len(firsts) < _CHUNK_CELLS:
+        if len(firsts) < _MOST_LABELS:
             firsts.add(row[0])
+        if len(row) == width and not notes:
+            yield line, row
+            continue
         for held_line, held in (*notes, (line, row)):
             if len(held) < least or any(map(tidy, held[width:])):
                 raise DataError(

@@ -27,7 +27,7 @@ def table_examples(
     if label is not None:
         cells = table.cells(label)
         if spec is None or spec.label_form:  # A model without one knows its labels as typed.
-            cells = respelled(cells, spec and spec.label_form)
+            cells = respelled(cells, spec.label_form if spec else None)
         labels = read_labels(table, cells, repr(table.names[label]), options)
         stops = {value.endswith(".") for value in cells.values if value}
         form = "x" + "." * stops.pop() if len(stops) == 1 else None
