@@ -115,10 +115,13 @@ def test_a_frames_integer_labels_stay_integers():
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16", "utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("word", ["é", "café", "€5", "Ångström", "25°C", "œuf", "Straße", "“x”"])
-def test_short_files_in_each_encoding(read, encoding, word):
-    for end in "", "\n":  # An even number of bytes might pass for UTF-16.
+@pytest.mark.parametrize(
+    "word", ["x", "é", "café", "€5", "Ångström", "25°C", "œuf", "Straße", "“x”"]
+)
+def test_short_files_in_each_encoding(read, caplog, encoding, word):
+    for end in "", "\n", "\n\x1a":  # An even number of bytes might pass for UTF-16.
         assert read(f"a,label\n1,{word}{end}".encode(encoding)).labels.tolist() == [word]
+    assert ("Windows-1252" in caplog.text) == (encoding == "cp1252" and not word.isascii())
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16", "utf-16-le", "utf-16-be"])

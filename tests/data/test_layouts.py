@@ -346,3 +346,13 @@ def test_any_tree_gives_examples_or_our_error(tmp_path):
                 examples = load(root, split, require_labels=require_labels)
                 assert len(examples) == len(examples.sources) > 0
                 assert not require_labels or len(examples.labels) == len(examples)
+
+
+def test_listed_classes_may_be_named_like_splits(tmp_path):
+    classes = ("train", "test")
+    assert_labelled(load(write(tmp_path, LAYOUTS["metadata"][1], classes)), classes)
+
+
+def test_folders_give_the_numbers_of_a_model_whose_classes_have_names(tmp_path):
+    spec = InputSpec("image", (2, 2, 1), "uint8", class_names=("dog", "bird", "cat"))
+    assert_labelled(load(write(tmp_path, photos("{y}/{n}.jpg")), spec=spec), (2, 0))

@@ -1,6 +1,7 @@
 """Recognises a source and reads one of its splits."""
 
 import contextlib
+import dataclasses
 import functools
 import os
 import re
@@ -8,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Union
 
-from tfboundary.data import limits
+from tfboundary.data import class_names, limits
 from tfboundary.data.examples import Examples
 from tfboundary.data.media import PHOTOS, medium_of, read_alone
 from tfboundary.data.reading import File, ReadOptions, Source, listing, on_disk, portable
@@ -35,6 +36,10 @@ def splits(source: Loadable) -> tuple[str, ...]:
     """Which of "train", "validation" and "test" a source has, without reading its examples.
 
     Empty for a source that is not divided into splits.
+
+    >>> np.savez("digits.npz", x_train=x[9:], y_train=y[9:], x_test=x[:9], y_test=y[:9])
+    >>> list(tfb.data.splits("digits.npz"))
+    ['train', 'test']
     """
     with _opened(source) as readers:
         return tuple(split for split in SPLITS if split in readers)
@@ -78,6 +83,10 @@ def load(
 
     Raises:
         DataError: The source is missing, unreadable, ambiguous, or does not suit `spec`.
+
+    >>> np.savez("digits.npz", x_train=x[9:], y_train=y[9:], x_test=x[:9], y_test=y[:9])
+    >>> tfb.data.load("digits.npz", "test").inputs.shape
+    (9, 8, 8)
     """
     if window is not None and not 0 < window <= limits.MAX_WINDOW:
         raise DataError(f"window must be a length in seconds or rows, above zero, not {window}.")
@@ -94,7 +103,11 @@ def load(
         window,
     )
     with _opened(source) as readers:
-        return readers[_chosen_split(readers, split, source)](options)
+        examples = readers[_chosen_split(readers, split, source)](options)
+    if spec is None or examples.labels is None:
+        return examples
+    labels = class_names.numbered(examples.labels, spec, are_names=True)
+    return dataclasses.replace(examples, labels=labels)
 
 
 def _height_and_width(size: int | tuple[int, int] | None) -> tuple[int, int] | None:

@@ -118,7 +118,7 @@ def as_list(
     free.remove(column)
     paths = [finder.find(cell, near, split) for cell in table.cells(column).tolist()]
     splits = [split] * len(table)
-    for other in [c for c in free if c not in table.plain and not split]:
+    for other in [] if split else sorted(set(free) - {*table.plain, *named_as_labels(table, free)}):
         if len(values := table.cells(other).values) > 1 and all(map(split_named, values)):
             splits = list(map(split_named, table.cells(other).tolist()))
             free.remove(other)

@@ -34,7 +34,7 @@ def read_even_csv(file: File, encoding: str, start: TextTable) -> TextTable | No
 
     def parse(types: dict[str, "pa.DataType"]) -> "pa.Table":
         reading = csv.ReadOptions(skip_rows=top - 1, column_names=names)
-        reading.encoding = encoding.lower().removesuffix("-sig")
+        reading.encoding = "utf8" if encoding.lower() in ("ascii", "utf-8-sig") else encoding
         reading.block_size = max(2**20, 2000 * len(names))
         converting = csv.ConvertOptions(column_types=types, include_columns=list(types))
         converting.null_values = numerals.MISSING_SPELLINGS

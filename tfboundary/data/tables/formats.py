@@ -23,19 +23,22 @@ _log = logging.getLogger("tfboundary")
 def open_table(shards: Sequence[File], known: Collection[str] = ()) -> TextTable:
     """Reads one file, or the several of a Parquet table. `known` names help to find a header."""
     name, end = shards[0].name, ending(shards[0].name)
-    with shards[0].open() as stream, faults_explained(name, f"valid as {end or 'text'} or as CSV"):
+    with (
+        shards[0].open() as stream,
+        faults_explained(name, f"valid {end}. Save it again, or as CSV"),
+    ):
         if end == ".parquet":
             from tfboundary.data.tables import arrow
 
             return arrow.read_parquet(shards)
         if end in (".xlsx", ".xlsm"):
             return _read_workbook(stream, name, known)
-        text = open_text(stream, name)
-        if end == ".arff":
-            return _read_arff(text, name)
-        if end == ".jsonl":
-            return _read_json_lines(text, name)
-        return read_delimited(text, shards[0], known)
+        with open_text(stream, name) as text:
+            if end == ".arff":
+                return _read_arff(text, name)
+            if end == ".jsonl":
+                return _read_json_lines(text, name)
+            return read_delimited(text, shards[0], known)
 
 
 def _texts(rows: Iterable[Sequence[object]], name: str, first: int) -> list[tuple[int, list[str]]]:

@@ -40,9 +40,8 @@ def is_libsvm(file: File) -> bool:
 
 
 def read_libsvm(file: File, options: ReadOptions) -> Examples:
-    with file.open() as stream:
-        numbered = enumerate(open_text(stream, file.name), 1)
-        lines = {number: content for number, line in numbered if (content := _content(line))}
+    with file.open() as stream, open_text(stream, file.name) as text:
+        lines = {n: content for n, line in enumerate(text, 1) if (content := _content(line))}
     has_labels = not all(":" in line.split(maxsplit=1)[0] for line in lines.values())
     if not has_labels:
         if options.require_labels:

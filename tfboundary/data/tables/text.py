@@ -1,16 +1,18 @@
 """Opening text files whatever their encoding, and comparing names as people type them."""
 
+import contextlib
 import io
 import logging
 import re
 import unicodedata
+from collections.abc import Iterator
 from typing import IO
 
 from tfboundary.data.reading import library
 from tfboundary.errors import DataError
 
 _log = logging.getLogger("tfboundary")
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\ufeff\u200b\u200e\u200f\x1a")
 
 
@@ -26,17 +28,23 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_]+|(?<=\w)-(?=[^\W\d])", "", tidy(name).casefold())
 
 
-def open_text(stream: IO[bytes], name: str) -> io.TextIOWrapper:
+@contextlib.contextmanager
+def open_text(stream: IO[bytes], name: str) -> Iterator[io.TextIOWrapper]:
     # The start, and the first block beyond ASCII: more would tell nothing and take long.
     blocks = iter(lambda: stream.read(2**16) + stream.readline(), b"")
     sample = next(blocks, b"") + next((block for block in blocks if not block.isascii()), b"")
+    sample = re.sub(rb"[\x01-\x08\x0e-\x1f]", b" ", sample)  # Or one Ctrl-Z makes it binary.
     detect = library("chardet", "chardet", "text files").detect
     encoding = detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)["encoding"]
-    if encoding is None:
-        raise DataError(
-            f"{name} is not text. Unpack it, or save a table as CSV and arrays as .npz."
-        )
     if encoding == "Windows-1252":
         _log.warning("%s is not UTF-8, so it is read as Windows-1252.", name)
     stream.seek(0)
-    return io.TextIOWrapper(stream, encoding, newline="")
+    try:
+        if encoding is None:
+            raise UnicodeError
+        yield io.TextIOWrapper(stream, encoding, newline="")
+    except UnicodeError as error:
+        raise DataError(
+            f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Unpack it, or save a table as "
+            "CSV in UTF-8 and arrays as .npz."
+        ) from error
