@@ -18,10 +18,10 @@ _LARGEST_BLOCK = 32
 
 
 def suits(store: Store) -> bool:
-    """Whether the set is large, and the table of its classes' blocks is small beside it."""
+    """Whether the set is large, and its classes even enough for a table with a row each."""
     sizes = np.bincount(store.class_indices)
     cells = len(sizes) * sizes.max() / _block_size(store)
-    return store.embeddings.size >= _SMALLEST_STORE and 2 * cells <= len(store)
+    return store.embeddings.size >= _SMALLEST_STORE and cells <= 2 * len(store)
 
 
 def head(graph: Graph, embeddings: Value, store: Store) -> dict[str, Value]:
