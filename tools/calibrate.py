@@ -19,8 +19,7 @@ def main() -> None:
         examples = sources.read(
             _DATA.value, sources.HELD_OUT, model.spec, **common_flags.reading_options()
         )
-        examples = held_out.for_calibration(examples, _MODEL.value)
-        model.calibrate(examples, **_TARGET())
+        held_out.calibrate(model, examples, _MODEL.value, **_TARGET())
     print(files.written(model, _OUT.value))
 
 

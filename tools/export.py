@@ -43,7 +43,7 @@ def main() -> None:
     if _DATA.value:
         reading = common_flags.reading_options()
         rows = files.read_with_any_labels(_DATA.value, sources.HELD_OUT, model.spec, **reading)
-        rows = held_out.for_calibration(rows, _MODEL.value)
+        rows = held_out.for_export(rows, _MODEL.value)
     report = tfboundary.export_tflite(
         model,
         _OUT.value,

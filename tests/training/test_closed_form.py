@@ -7,6 +7,7 @@ import tfboundary as tfb
 from tfboundary.data import Examples, InputSpec
 from tfboundary.encoders import linear_head, registry
 from tfboundary.linear import projection, tuning
+from tfboundary.recipes import held_out
 from tfboundary.runtime import Classifier
 
 WIDTH = 160
@@ -42,6 +43,16 @@ def test_known_rows_are_accepted_and_other_topics_flagged(run, quantize):
     known, strange = embeddings(600, 2), embeddings(100, 3, slice(12, 24))
     assert 0.01 < np.mean([each.unknown for each in model.explain(known)]) < 0.1
     assert all(each.unknown for each in model.explain(strange))
+
+
+def test_calibrating_on_the_training_source_uses_its_answers_out_of_fold(run):
+    path, source = run.out / "model.keras", embeddings(150, 1)
+    held_out.calibrate(model := tfb.load_model(path), source, path, accept=0.7)
+    unknown = np.mean([each.unknown for each in model.explain(embeddings(900, 2))])
+    assert unknown == pytest.approx(0.3, abs=0.1)
+    held_out.calibrate(model, source, path, accept=0.95)
+    assert model.threshold == pytest.approx(run.model.threshold)
+    assert held_out.for_export(source, path).labels is None
 
 
 @pytest.mark.parametrize("columns", [(2, 9), (2, 0)])

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,15 @@ from tfboundary.store.store import Store
 _LOG = logging.getLogger("tfboundary")
 
 
+class Answers(NamedTuple):
+    """Held-out rows' nearest distances, and which are right and of a known class."""
+
+    nearest: np.ndarray
+    right: np.ndarray
+    known: np.ndarray
+    margin: float
+
+
 def calibrated(
     store: Store,
     votes: Votes,
@@ -20,6 +30,7 @@ def calibrated(
     precision: float | None = None,
     warn: bool = True,
     weights: np.ndarray | None = None,
+    margin: float = 1.0,
 ) -> Store:
     """Returns `store` with its rule fitted to the votes of held-out rows.
 
@@ -32,12 +43,27 @@ def calibrated(
             the store's last target holds.
         warn: Whether to say when the rows are too few for the share to accept.
         weights: How much each row counts for the probabilities.
+        margin: How much farther than these rows new inputs are expected to lie.
     """
-    check_target(accept, precision)
     known = truth >= 0
     if not known.any():
         raise DataError("None of the rows to calibrate on has a class that the model knows.")
-    right, nearest = votes.winners == truth, votes.nearest_distances
+    right = votes.winners == truth
+    store = with_threshold(
+        store, Answers(votes.nearest_distances, right, known, margin), accept, precision, warn
+    )
+    if store.rule.index == "forest" or store.voters == 1:
+        return store
+    weights = None if weights is None or not weights[known].any() else weights[known]
+    return store.with_rule(temperature=_temperature(votes.distances[known], right[known], weights))
+
+
+def with_threshold(
+    store: Store, answers: Answers, accept: float | None, precision: float | None, warn: bool = True
+) -> Store:
+    """The threshold's half of `calibrated`."""
+    check_target(accept, precision)
+    nearest, right, known, margin = answers
     is_asked = accept is not None or precision is not None
     accept, precision = accept or store.rule.accept, precision if is_asked else store.rule.precision
     threshold = None
@@ -51,12 +77,8 @@ def calibrated(
             if warn:
                 _LOG.warning("%s The threshold accepts %g%% instead.", error, 100 * accept)
     if threshold is None:
-        threshold = _threshold_to_accept(nearest[known], accept, warn)
-    store = store.with_rule(threshold=threshold, accept=accept, precision=precision)
-    if store.rule.index == "forest" or store.voters == 1:
-        return store
-    weights = None if weights is None or not weights[known].any() else weights[known]
-    return store.with_rule(temperature=_temperature(votes.distances[known], right[known], weights))
+        threshold = margin * _threshold_to_accept(nearest[known], accept, warn)
+    return store.with_rule(threshold=threshold, accept=accept, precision=precision)
 
 
 def carried_over(store: Store, moved: Store) -> Store:

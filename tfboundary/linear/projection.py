@@ -11,7 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 GAP = 4.0
 LONGEST_LOOK, STRANGEST = 0.65 * GAP, 1.5 * GAP
 # Multiplies a correction's look, so that it wins only the queries that look much like it.
-STRETCH = 1.4
+STRETCH = 1.5
 # Axes with more than this share of the variance are damped, so that none dominates the look.
 _DAMPING = 0.01
 _LOOK_COLUMNS, _MOST_CLASS_COLUMNS, _NARROWEST = 128, 255, 4

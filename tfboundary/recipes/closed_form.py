@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -28,6 +29,13 @@ _LOG = logging.getLogger("tfboundary")
 _FOLDS = 5
 
 
+class OutOfFold(NamedTuple):
+    """The figures for `metrics.json`, and what a later calibration needs."""
+
+    figures: dict[str, object]
+    answers: calibration.Answers
+
+
 def suits(entry: Entry, settings: Settings) -> bool:
     """Whether the head alone will do, and its folds answer as the model will."""
     asks_for_steps = settings.epochs or settings.learning_rate or settings.fine_tune
@@ -38,8 +46,8 @@ def suits(entry: Entry, settings: Settings) -> bool:
 
 def train(
     entry: Entry, feed: ArrayFeed, held_out: ArrayFeed | None, settings: Settings
-) -> tuple[BoundaryModel, ArrayFeed, dict[str, object] | None]:
-    """The model, the feed with its features, and the figures of the rows while held out."""
+) -> tuple[BoundaryModel, ArrayFeed, OutOfFold | None]:
+    """The model, the feed with its features, and how the rows fared while held out."""
     encoder = entry.build(settings.width or entry.width())
     model = BoundaryModel(encoder, **settings.model_options())
     model.compile("adam", metrics=["accuracy"])
@@ -62,7 +70,9 @@ def train(
             engine.install(store := _calibrated(store, tuned, rows, settings))
         scores = Evaluation.of_votes(store, _votes(store, tuned), rows.labels)
     errors = [1 - float(scores.right[tuned.folds == n].mean()) for n in np.unique(tuned.folds)]
-    return model, feed, scores.to_json() | {"fold_errors": errors}
+    nearest, known = scores.votes.nearest_distances, np.ones(len(rows), bool)
+    answers = calibration.Answers(nearest, scores.right, known, tuned.margin)
+    return model, feed, OutOfFold(scores.to_json() | {"fold_errors": errors}, answers)
 
 
 def start(entry: Entry, encoder: keras.Model, feed: ArrayFeed, settings: Settings) -> Tuned | None:
@@ -84,10 +94,9 @@ def _calibrated(store: Store, tuned: Tuned, rows: Part, settings: Settings) -> S
     votes, truth = _votes(store, tuned), class_indices(rows.labels, store.classes)
     # As the store's own target, a precision that is out of reach only brings a warning.
     store = store.with_rule(precision=settings.precision)
-    store = calibration.calibrated(store, votes, truth, settings.accept, weights=rows.weights)
-    if settings.precision or store.rule.threshold is None:
-        return store
-    return store.with_rule(threshold=tuned.margin * store.rule.threshold)
+    return calibration.calibrated(
+        store, votes, truth, settings.accept, weights=rows.weights, margin=tuned.margin
+    )
 
 
 def _votes(store: Store, tuned: Tuned) -> Votes:

@@ -1,14 +1,17 @@
-"""Which rows of a source without splits `train` kept back, as noted in `metrics.json`.
+"""What `metrics.json` notes of a source without splits: the rows kept back, or the folds' answers.
 
 Calibrating on rows that were trained on gives too tight a threshold and too much confidence.
 """
 
+import dataclasses
 import json
 import logging
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from tfboundary.classifier.base import ExampleClassifier, engine_of
+from tfboundary.classifier.calibration import Answers, with_threshold
 from tfboundary.classifier.digest import digest_of
 from tfboundary.data import Examples
 from tfboundary.paths import PathLike, local
@@ -16,18 +19,49 @@ from tfboundary.paths import PathLike, local
 _LOG = logging.getLogger("tfboundary")
 
 
-def note(source: Examples, trained_rows: np.ndarray) -> dict[str, Any]:
+class _Noted(NamedTuple):
+    rows: np.ndarray
+    answers: Answers | None
+
+
+def note(source: Examples, trained_rows: np.ndarray, answers: Answers | None) -> dict[str, Any]:
     """The value of `held_out` in `metrics.json`."""
     rows = np.setdiff1d(np.arange(len(source)), trained_rows)
-    return {"source_rows": len(source), "digest": digest_of(source), "rows": rows.tolist()}
+    noted = {"source_rows": len(source), "digest": digest_of(source), "rows": rows.tolist()}
+    if answers and not len(rows):
+        noted["out_of_fold"] = {k: np.asarray(v).tolist() for k, v in answers._asdict().items()}
+    return noted
+
+
+def calibrate(
+    model: ExampleClassifier,
+    examples: Examples,
+    model_path: PathLike,
+    accept: float | None = None,
+    precision: float | None = None,
+) -> None:
+    """As the model's own method, but by what training noted if these are its training source."""
+    if (noted := _noted(examples, model_path)) is None or noted.answers is None:
+        model.calibrate(for_calibration(examples, model_path), accept=accept, precision=precision)
+        return
+    _LOG.info("The model was trained on these rows, so their answers out of fold are used.")
+    with engine_of(model).using_store() as store:
+        engine_of(model).install(with_threshold(store, noted.answers, accept, precision))
+
+
+def for_export(examples: Examples, model_path: PathLike) -> Examples:
+    """Without labels if all were trained on, so that the model's own threshold is carried over."""
+    if (noted := _noted(examples, model_path)) is not None and noted.answers is not None:
+        _LOG.info("The model was trained on these rows, so they do not set the threshold.")
+        return dataclasses.replace(examples, labels=None)
+    return for_calibration(examples, model_path)
 
 
 def for_calibration(examples: Examples, model_path: PathLike) -> Examples:
     """`examples`, less the rows trained on if they are the model's own training source."""
-    rows = _rows(examples, model_path)
-    if rows is None:
+    if (noted := _noted(examples, model_path)) is None:
         return examples
-    if not len(rows):
+    if not len(rows := noted.rows):
         _LOG.warning("The model was trained on all of these rows, so they calibrate it badly.")
         return examples
     _LOG.info("Using the %d of them that were held out from training.", len(rows))
@@ -35,19 +69,23 @@ def for_calibration(examples: Examples, model_path: PathLike) -> Examples:
 
 
 def warn_if_trained_on(examples: Examples, model_path: PathLike) -> None:
-    if (rows := _rows(examples, model_path)) is not None:
+    if (noted := _noted(examples, model_path)) is not None:
         _LOG.warning(
             "The model was trained on %d of these rows, so the figures flatter it. Its test "
             "figures are in metrics.json.",
-            len(examples) - len(rows),
+            len(examples) - len(noted.rows),
         )
 
 
-def _rows(examples: Examples, model_path: PathLike) -> np.ndarray | None:
+def _noted(examples: Examples, model_path: PathLike) -> _Noted | None:
     try:
         noted = json.loads(local(model_path).with_name("metrics.json").read_bytes())["held_out"]
         if noted["source_rows"] == len(examples) and noted["digest"] == digest_of(examples):
-            return np.arange(len(examples))[np.array(noted["rows"], int)].ravel()
+            rows = np.arange(len(examples))[np.array(noted["rows"], int)].ravel()
+            if (folds := noted.get("out_of_fold")) is None:
+                return _Noted(rows, None)
+            nearest, right, known = np.array([folds[name] for name in Answers._fields[:3]], float)
+            return _Noted(rows, Answers(nearest, right > 0, known > 0, float(folds["margin"])))
     except (OSError, ValueError, LookupError, TypeError, OverflowError, RecursionError):
         pass  # The file is only a hint, and may be absent or another program's.
     return None

@@ -43,7 +43,7 @@ class Trained:
     """A model, with the complete settings, the history and the seconds that it took.
 
     `ids` are the row numbers of the `training` examples in their source. A model in closed
-    form also has the `features` of those, and their figures under `cross_validation`.
+    form also has the `features` of those, and how they fared `out_of_fold`.
     """
 
     model: BoundaryModel | SoftmaxNetwork
@@ -55,7 +55,7 @@ class Trained:
     ids: np.ndarray
     kept_epoch: int
     features: Rows | None = None
-    cross_validation: dict[str, object] | None = None
+    out_of_fold: closed_form.OutOfFold | None = None
 
 
 def feed_of(examples: Examples, settings: Settings) -> ArrayFeed:
@@ -170,7 +170,7 @@ def _in_closed_form(
     feed, held_out = _with_validation(feed, validation, settings.but(accept=None, precision=None))
     if settings.class_weight:
         feed, held_out = noisy_rows.balanced(feed), held_out and noisy_rows.balanced(held_out)
-    model, feed, figures = closed_form.train(entry, feed, held_out, settings)
+    model, feed, folds = closed_form.train(entry, feed, held_out, settings)
     _meet_target(model, held_out, settings)
     pool, seconds = feed.pool, time.perf_counter() - started
     validation = held_out.pool.examples if held_out else None
@@ -184,7 +184,7 @@ def _in_closed_form(
         pool.rows,
         0,
         pool.features,
-        figures,
+        folds,
     )
 
 

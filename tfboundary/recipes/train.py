@@ -114,7 +114,7 @@ def train(
         if checkpoint:
             _LOG.info("\nThe same command will resume this run.")
         raise
-    crossed = folds.finish(trained.model, chosen) if folds else trained.cross_validation
+    crossed, answers = trained.out_of_fold or (folds and folds.finish(trained.model, chosen), None)
     if test is None and crossed is None:
         raise DataError(_TOO_FEW)
     metrics: dict[str, Any] = {"cross_validation": crossed} if crossed else {}
@@ -133,7 +133,7 @@ def train(
         "history": trained.history,
     }
     if not (sources.splits_of(data) or private):
-        metrics["held_out"] = held_out.note(examples, trained.ids)
+        metrics["held_out"] = held_out.note(examples, trained.ids, answers)
     if private and chosen.method != VNET:
         trained.model.strip()
     if not (folder and checkpoint and writes):
