@@ -270,3 +270,8 @@ def test_a_device_reads_photos_and_csv_and_is_told_what_else_to_install(tmp_path
     FRAME.to_parquet(tmp_path / "t.parquet")
     blocked = ["pandas", "pyarrow", "openpyxl", "arff", "sklearn", "scipy"]
     assert "pip install pyarrow" in python("-c", DEVICE, blocked=blocked, cwd=tmp_path).stderr
+
+
+def test_a_first_row_with_only_a_label_is_no_title(read):
+    assert "".join(read("a,,\nb,1,2\na,3,4\nb,5,6\n").labels) == "abab"
+    assert "".join(read("Fruit,,\nFruit,p,q\na,3,4\nb,5,6\n").labels) == "ab"

@@ -102,6 +102,11 @@ def _table_start(rows: list[list[str]]) -> int:
     widths = collections.Counter(map(_width, rows))
     width = max(widths, key=lambda w: (widths[w] * min(w, 2), w))
     for index, (row, following) in enumerate(itertools.pairwise(rows)):
+        if len(row) >= width > 1 == _width(row) and any(
+            later[0] == row[0] and any(map(numerals.is_number, later))
+            for later in rows[index + 1 :]
+        ):
+            return index  # A label, whose other cells are empty.
         if _filled(row) < min(width, 2) or 2 * _filled(row) < width - 1:
             continue
         # A note or a row of group headings is followed by a fuller row of names.
@@ -137,6 +142,8 @@ def _is_header(row: list[str], below: list[list[str]], known: set[str]) -> bool:
         return False
     if _names_a_label(row, below):
         return True
+    if _width(row) == 1 and row[0] in _column(below, 0):
+        return False
     numbers = [cell for cell in row if numerals.is_number(cell)]
     if not numbers:
         return not all(cell in _column(below, index) for index, cell in enumerate(row))
