@@ -39,15 +39,6 @@ ARFF = """% Fruit
 """
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(text, **options):
-        (tmp_path / "t.csv").write_bytes(text.encode() if isinstance(text, str) else text)
-        return load(tmp_path / "t.csv", **options)
-
-    return read
-
-
 def titled_workbook(path):
     book = openpyxl.Workbook()
     book.active.append(["Read me"])

@@ -14,15 +14,6 @@ SPEC = InputSpec(
 )
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(text, **options):
-        (tmp_path / "t.csv").write_bytes(text.encode() if isinstance(text, str) else text)
-        return load(tmp_path / "t.csv", **options)
-
-    return read
-
-
 def with_row_numbers(header):
     head, *rows = CLEAN.splitlines()
     return "\n".join([header + head, *(f"{n},{row}" for n, row in enumerate(rows))])

@@ -6,10 +6,11 @@ import os
 import tempfile
 import threading
 import weakref
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
+from tfboundary.data.examples import RowIndex
 from tfboundary.errors import DataError
 
 _SEEK_LOCK = threading.Lock()
@@ -73,7 +74,7 @@ class DiskRows:
     def __len__(self) -> int:
         return self._spool.size // self._row_bytes
 
-    def __getitem__(self, rows: Any, /) -> np.ndarray:
+    def __getitem__(self, rows: RowIndex, /) -> np.ndarray:
         every_row = range(len(self))
         if isinstance(rows, slice):
             numbers = np.array(every_row[rows], np.intp)

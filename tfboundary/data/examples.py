@@ -9,6 +9,7 @@ import numpy as np
 from tfboundary.data.spec import InputSpec
 
 _CHUNK_VALUES = 1 << 21
+RowIndex = int | slice | list[int] | np.ndarray
 
 
 class Rows(Protocol):
@@ -25,7 +26,7 @@ class Rows(Protocol):
 
     def __len__(self) -> int: ...
 
-    def __getitem__(self, rows: Any, /) -> Any: ...
+    def __getitem__(self, rows: RowIndex, /) -> Any: ...
 
 
 class RowView:
@@ -39,7 +40,7 @@ class RowView:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def __getitem__(self, rows: Any, /) -> np.ndarray:
+    def __getitem__(self, rows: RowIndex, /) -> np.ndarray:
         return self._base[self._rows[rows]]
 
 

@@ -19,15 +19,15 @@ class Batch(NamedTuple):
     ids: Any
 
 
-def is_dataset(x: Any) -> bool:
+def is_dataset(x: object) -> bool:
     return hasattr(x, "as_numpy_iterator") or hasattr(type(x), "num_batches")
 
 
-def is_stream(x: Any) -> bool:
+def is_stream(x: object) -> bool:
     return is_dataset(x) or isinstance(x, Iterator)
 
 
-def unpack(element: Any) -> Batch:
+def unpack(element: object) -> Batch:
     """Reads `inputs`, `(inputs, labels)` or `(inputs, labels, weights)`.
 
     In place of the inputs there may be `{"inputs": ..., "ids": ...}`.
@@ -59,7 +59,7 @@ def batches(stream: Any, steps: int | None, steps_name: str | None) -> Iterator[
     return map(unpack, itertools.islice(stream, steps))
 
 
-def refuse_beside(*columns: Any) -> None:
+def refuse_beside(*columns: object) -> None:
     """A dataset may shuffle, so nothing given beside it could be matched to its rows."""
     if any(column is not None for column in columns):
         raise DataError("With a dataset, labels, sample weights and ids come from its elements.")

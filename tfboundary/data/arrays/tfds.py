@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,6 +24,9 @@ from tfboundary.data.reading import (
 )
 from tfboundary.data.words import split_named
 from tfboundary.errors import DataError
+
+if TYPE_CHECKING:
+    from tensorflow_datasets.core import DatasetBuilder, DatasetInfo
 
 _BATCH = 1024
 
@@ -59,7 +62,7 @@ def _failures_explained(source: str) -> Iterator[None]:
         ) from error
 
 
-def _keys(info: Any, source: str, label_column: str | None) -> tuple[str, str]:
+def _keys(info: "DatasetInfo", source: str, label_column: str | None) -> tuple[str, str]:
     """The names of the input and the label among the data set's features."""
     import tensorflow_datasets as tfds
 
@@ -78,7 +81,7 @@ def _keys(info: Any, source: str, label_column: str | None) -> tuple[str, str]:
     return str(inputs), label
 
 
-def _read(builder: Any, split: str, source: str, options: ReadOptions) -> Examples:
+def _read(builder: "DatasetBuilder", split: str, source: str, options: ReadOptions) -> Examples:
     import tensorflow_datasets as tfds
 
     with _failures_explained(source):
@@ -112,7 +115,9 @@ def _read(builder: Any, split: str, source: str, options: ReadOptions) -> Exampl
     return examples
 
 
-def _read_photos(pairs: Iterator[tuple[bytes, Any]], source: str, options: ReadOptions) -> Examples:
+def _read_photos(
+    pairs: Iterator[tuple[bytes, bytes | int]], source: str, options: ReadOptions
+) -> Examples:
     spool, photos = disk.Spool(), []
     for row, (encoded, label) in enumerate(pairs):
         opener = functools.partial(disk.open_part, spool.file, spool.size, len(encoded))
