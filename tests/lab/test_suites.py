@@ -32,6 +32,16 @@ def test_relevance(inputs):
     assert max(row["Default error %"], row["Plain DBS error %"]) < 15
 
 
+def test_export(inputs, monkeypatch):
+    monkeypatch.setattr(speed, "_CALLS", 2)
+    rows = list(
+        suites.run_suite("export", dataclasses.replace(inputs, settings=Settings(epochs=1)))
+    )
+    assert [row["File"] for row in rows[:4]] == ["none", "float16", "dynamic", "int8"]
+    assert rows[2]["Size against float"] < rows[1]["Size against float"] < 1
+    assert 0 < rows[0]["Time against softmax"] < np.inf
+
+
 def test_costs(inputs, monkeypatch):
     monkeypatch.setattr(costs, "_TURNS", 1)
     monkeypatch.setattr(costs, "_MATMUL_SIDE", 64)

@@ -17,6 +17,7 @@ from tfboundary.export import convert, export_tflite
 from tfboundary.lab.benchmarks.accuracy import PLAIN_DBS
 from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of
 from tfboundary.litert.flatbuffer import ModelBuilder
+from tfboundary.litert.graph import Graph
 from tfboundary.litert.layout import Layout
 from tfboundary.recipes import recipe
 from tfboundary.runtime import Classifier
@@ -93,7 +94,7 @@ def exported_files(inputs: Inputs) -> Iterator[Row]:
         for quantize, path in paths.items():
             export_tflite(model, path, quantize=quantize, data=trained.validation)
         calls = {q: _signature(path, "classify", inputs=row) for q, path in paths.items()}
-        calls["softmax"] = _signature(_softmax_file(model, folder), "serving_default", inputs=row)
+        calls["softmax"] = _signature(_softmax_file(model, folder), "classify", inputs=row)
         roomy = Path(folder, "roomy.tflite")
         export_tflite(model, roomy, capacity=len(model.examples) + _TURNS * _CALLS)
         calls["classify"] = _signature(roomy, "classify", inputs=row)
@@ -126,7 +127,8 @@ def _softmax_file(model: BoundaryModel, folder: str) -> Path:
     probabilities(np.zeros((1, *model.spec.shape)))
     converted, _ = convert.convert(network, probabilities, model.spec, Layout())
     builder = ModelBuilder(converted, Layout())
-    builder.subgraphs, builder.signatures = converted.subgraphs, converted.signatureDefs
+    graph = Graph(builder, "classify")
+    graph.sign({"probabilities": graph.encode(converted, len(model.classes))})
     path = Path(folder, "softmax.tflite")
     path.write_bytes(builder.pack({}))
     return path
