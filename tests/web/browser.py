@@ -10,19 +10,20 @@ _FLAGS = [
     "--disable-gpu",
     "--disable-quic",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost",
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup",  # Two more pages a window.
     "--deny-permission-prompts",
     "--use-fake-device-for-media-stream",
 ]
 
 
 @contextlib.contextmanager
-def chromium(view, folder):
+def chromium(view, folder, *flags):
     """A browser whose camera sees the PIL image `view`."""
     path = clients.chromium()
     from playwright.sync_api import sync_playwright
 
     view.resize((640, 480)).save(folder / "camera.mjpeg", "JPEG", quality=95)
-    flags = [*_FLAGS, f"--use-file-for-fake-video-capture={folder / 'camera.mjpeg'}"]
+    flags = [*_FLAGS, *flags, f"--use-file-for-fake-video-capture={folder / 'camera.mjpeg'}"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=flags)
 

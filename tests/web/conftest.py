@@ -33,7 +33,11 @@ def publish(tmp_path, rewrite):
 
 @pytest.fixture(scope="module")
 def chromium(tmp_path_factory):
-    with browser.chromium(colours.picture("#e0e000"), tmp_path_factory.mktemp("camera")) as running:
+    view, folder = colours.picture("#e0e000"), tmp_path_factory.mktemp("camera")
+    # These models are tiny, so compiling the runtime well would cost more than running them.
+    with browser.chromium(
+        view, folder, "--js-flags=--liftoff-only --wasm-lazy-validation"
+    ) as running:
         yield running
 
 
