@@ -17,8 +17,15 @@ export function zipLessons(lessons) {
     return { path: `${folderFor(label)}/${name}`, content: png, label };
   });
   const lines = files.map(({ path, label }) => `${JSON.stringify({ file_name: path, label })}\n`);
-  const list = { path: "metadata.jsonl", content: new TextEncoder().encode(lines.join("")) };
-  return zip([list, ...files]);
+  const content = new TextEncoder().encode(inAscii(lines.join("")));
+  return zip([{ path: "metadata.jsonl", content }, ...files]);
+}
+
+/** @param {string} json Escaped, so that no reader has to guess its encoding. */
+function inAscii(json) {
+  return json.replace(/[^\n -~]/g, (unit) => {
+    return `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  });
 }
 
 /** @param {string} label */
