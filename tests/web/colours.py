@@ -1,5 +1,6 @@
 """Pictures of one colour, and models whose embedding is the pixels, built without TensorFlow."""
 
+import dataclasses
 import io
 import math
 
@@ -32,7 +33,9 @@ def upload(colour):
     return {"name": "photo.png", "mimeType": "image/png", "buffer": png(colour)}
 
 
-def model(path, stored=STORED, shape=(6, 8, 3), dtype="uint8", index="set", first_id=0, **layout):
+def model(
+    path, stored=STORED, shape=(6, 8, 3), dtype="uint8", index="set", first_id=0, spec=(), **layout
+):
     """Anything more than about 100 levels of one channel from every example is unknown."""
     width, mode = math.prod(shape), "RGB" if shape[2:] == (3,) else "L"
     builder = ModelBuilder(schema.ModelT(buffers=[schema.BufferT()]), Layout())
@@ -48,7 +51,7 @@ def model(path, stored=STORED, shape=(6, 8, 3), dtype="uint8", index="set", firs
         examples.append(StoredExample(id, label, row.ravel().astype("f4"), source, False, row))
     unit = math.sqrt(shape[0] * shape[1])
     store = Store(
-        InputSpec.of(shape, dtype),
+        dataclasses.replace(InputSpec.of(shape, dtype), **dict(spec)),
         np.unique([label for label, _ in stored]),
         tuple(examples),
         f"pixels {shape}",

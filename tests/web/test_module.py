@@ -73,6 +73,14 @@ def test_it_explains_as_python_does(run, publish, kind):
             assert (voter["distance"], voter["weight"]) == numbers
 
 
+def test_a_model_from_a_keras_directory_takes_floats_and_shows_names(run, publish):
+    spec = {"class_names": ("red", "blue"), "unscaled_pixels": True}
+    publish([(0, "#e00000"), (1, "#0000e0")], dtype="float32", spec=spec)
+    run("await open(); await c.enroll(paint('#0f0'), 'red')")
+    assert run("return [c.classes, await label('#00d')]") == [["red", "blue"], "blue"]
+    assert Image.open(io.BytesIO(fetched(run, "c.picture(1)"))).getpixel((0, 0))[:3] == (0, 0, 224)
+
+
 def test_an_edit_is_whole_or_nothing_and_can_be_undone(run, publish):
     publish(capacity=6)
     run("await open()")
@@ -120,7 +128,7 @@ def test_a_new_model_learns_and_forgets_the_same_again(run, publish):
     assert run("await c.forget({ ids: [0] }); return [c.waiting, c.examples.length]") == [0, 3]
 
 
-@pytest.mark.parametrize("labels", [["test"], AWKWARD], ids=["one class", "awkward names"])
+@pytest.mark.parametrize("labels", [["test", "train"], AWKWARD], ids=["splits", "awkward"])
 def test_the_zip_is_enrolled_under_the_same_names(run, publish, rewrite, tmp_path, labels):
     publish()
     teach = (
@@ -131,7 +139,7 @@ def test_the_zip_is_enrolled_under_the_same_names(run, publish, rewrite, tmp_pat
     with zipfile.ZipFile(tmp_path / "taught.zip") as archive:
         assert archive.testzip() is None
         for name in archive.namelist()[1:]:
-            assert re.fullmatch(r"[\w -]{1,49}/[\w-]+\.png", name) and not name.startswith("CON/")
+            assert re.fullmatch(r"photos/[\w-]{1,80}\.png", name)
     flags = ["--model=model.tflite", "--data=taught.zip", "--out=model.tflite"]
     result = python("-m", "tools.enroll", *flags, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
@@ -191,7 +199,7 @@ def test_a_model_of_the_wrong_kind_is_refused_with_the_cause(run, publish, tmp_p
     path = tmp_path / "root/site/model.tflite"
     whole = path.read_bytes()
     for change, cause in [
-        (lambda: colours.model(path, dtype="float32"), "takes float32 images, not photos"),
+        (lambda: colours.model(path, dtype="float32"), "takes image inputs of float32, not photos"),
         (lambda: colours.model(path, target="litert", static=True), "not exported for the web"),
         (lambda: path.write_bytes(whole[: len(whole) // 2]), "truncated or damaged"),
         (lambda: path.write_bytes(whole.replace(b"green", b"greed")), "truncated or damaged"),

@@ -41,7 +41,7 @@ def write_site(
     """Writes a static site that classifies from the camera, shows why, and learns new classes.
 
     Args:
-        model: A `BoundaryModel`, or a `runtime.Classifier` of any target, for uint8 pictures. A
+        model: A `BoundaryModel`, or a `runtime.Classifier` of any target, that takes photos. A
             tree or a forest answers on the page, but cannot be taught there.
         out: A folder that is new, empty, or holds an earlier site.
         capacity: Room for this many examples in all. By default the file's own capacity, or else
@@ -97,7 +97,7 @@ def _own_folder(out: paths.PathLike) -> Path:
 
 def _require_photos(store: Store) -> None:
     spec = store.spec
-    if (spec.kind, spec.dtype) != ("image", "uint8"):
+    if spec.kind != "image" or not (spec.dtype == "uint8" or spec.unscaled_pixels):
         raise BoundaryError(
             f"The page classifies photos, and this model takes {spec.kind} inputs of {spec.dtype} "
             f"and shape {spec.shape}. Train on photos or uint8 pictures, or run this model in "

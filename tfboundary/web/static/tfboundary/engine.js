@@ -146,10 +146,12 @@ export class Engine {
     const example = this.#file.examples.find((each) => each.id === id);
     const place = example?.jpeg ?? example?.input ?? example?.thumbnail;
     if (!place) return null;
-    const end = place.offset + place.shape.reduce((size, side) => size * side);
-    const data = this.#file.arrays.slice(place.offset, end);
-    if (example?.jpeg) return new Blob([data], { type: "image/jpeg" });
-    return toPng({ data, shape: place.shape });
+    const { offset, dtype, shape } = place;
+    const Values = dtype === "float32" ? Float32Array : Uint8Array;
+    const size = shape.reduce((product, side) => product * side, Values.BYTES_PER_ELEMENT);
+    const { buffer } = this.#file.arrays.slice(offset, offset + size);
+    if (example?.jpeg) return new Blob([buffer], { type: "image/jpeg" });
+    return toPng({ data: Uint8Array.from(new Values(buffer)), shape });
   }
 
   /** @param {number} id */

@@ -47,8 +47,9 @@ export async function openGraph(file) {
     const inputs = {};
     let outputs = inputs;
     try {
-      for (const { name, shape } of model.signatures[signature].getInputDetails()) {
-        inputs[name] = new litert.Tensor(arrays[name], shape);
+      for (const { name, shape, dtype } of model.signatures[signature].getInputDetails()) {
+        const values = dtype === "float32" ? new Float32Array(arrays[name]) : arrays[name];
+        inputs[name] = new litert.Tensor(values, shape);
       }
       outputs = await model.run(signature, inputs);
       const pairs = Object.entries(outputs).map(([name, tensor]) => [name, tensor.toTypedArray()]);

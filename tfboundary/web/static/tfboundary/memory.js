@@ -73,10 +73,9 @@ export class Memory {
   async carryOver({ lessons, forgotten }) {
     Object.assign(this, { lessons, forgotten });
     // The file holds a lesson already if it was enrolled from the downloaded zip.
-    const names = new Set(lessons.map(({ name }) => name));
     this.entries = this.entries.map((entry) => {
-      const source = entry.source?.split("/").pop() ?? "";
-      return names.has(source) ? { ...entry, source, taught: true } : entry;
+      const lesson = lessons.find(({ name }) => entry.source?.endsWith(name));
+      return lesson ? { ...entry, source: lesson.name, taught: true } : entry;
     });
     if (!this.#file.capacity) return;
     const keys = new Set(forgotten);

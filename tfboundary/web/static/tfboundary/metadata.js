@@ -12,7 +12,7 @@ const METADATA_BUFFER = 1;
 const BUFFER_DATA = 0;
 
 /**
- * @typedef {{offset: number, shape: number[]}} Place
+ * @typedef {{offset: number, dtype: string, shape: number[]}} Place
  *
  * @typedef {object} FileExample
  * @property {number} id
@@ -50,15 +50,17 @@ export function readMetadata(file) {
   if (Math.max(layout.format_version, store.format_version) > FORMAT_VERSION) {
     refuse("The model is from a newer release of tfboundary than this page.");
   }
-  const { kind, dtype, shape, resize } = store.input;
-  if (kind !== "image" || dtype !== "uint8") {
-    refuse(`The model takes ${dtype} ${kind}s, not photos.`);
+  const { kind, dtype, shape, resize, unscaled_pixels: isUnscaled, class_names } = store.input;
+  if (kind !== "image" || !(dtype === "uint8" || isUnscaled)) {
+    refuse(`The model takes ${kind} inputs of ${dtype}, not photos.`);
   }
   if (resize !== "stretch_bilinear") refuse("The model resizes photos in a way unknown here.");
   if (layout.target !== "web") refuse("The model was not exported for the web.");
   return {
     checksum,
-    classes: store.classes.map(String),
+    classes: store.classes.map(String).map((/** @type {string} */ label) => {
+      return (/^\d+$/.test(label) && class_names?.[label]) || label;
+    }),
     examples: store.examples,
     arrays: entry("arrays").slice(),
     shape,

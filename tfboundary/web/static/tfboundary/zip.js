@@ -5,16 +5,15 @@ import { crc32 } from "./crc32.js";
 const VERSION = 20;
 const UTF8_NAMES = 0x800;
 const FIRST_OF_1980 = 0x21;
-const FOLDER_LETTERS = 48;
-const WINDOWS_DEVICES = /^(?=(con|prn|aux|nul|com\d|lpt\d)$)/i;
+const NAME_LETTERS = 48;
 
 /**
- * A folder a class. A label is any text and a folder's name is not, so a list has the labels.
+ * A label is any text and a path is not, so a list has the labels, and a file's name only a hint.
  * @param {import("./memory.js").Lesson[]} lessons
  */
 export function zipLessons(lessons) {
   const files = lessons.map(({ name, label, png }) => {
-    return { path: `${folderFor(label)}/${name}`, content: png, label };
+    return { path: `photos/${hintFor(label)}-${name}`, content: png, label };
   });
   const lines = files.map(({ path, label }) => `${JSON.stringify({ file_name: path, label })}\n`);
   const content = new TextEncoder().encode(inAscii(lines.join("")));
@@ -29,9 +28,9 @@ function inAscii(json) {
 }
 
 /** @param {string} label */
-function folderFor(label) {
-  const letters = [...label].slice(0, FOLDER_LETTERS).join("");
-  return letters.replace(/[^\p{L}\p{M}\p{N} _-]|^ | $/gu, "_").replace(WINDOWS_DEVICES, "_");
+function hintFor(label) {
+  const letters = [...label].slice(0, NAME_LETTERS).join("");
+  return letters.replace(/[^\p{L}\p{M}\p{N}]/gu, "_");
 }
 
 /**
