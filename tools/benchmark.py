@@ -56,9 +56,8 @@ _SETTINGS = common_flags.declared(
 
 
 def main() -> None:
-    settings = Settings(
-        **_SETTINGS() | ({"preset": "few_shot"} if _SUITE.value == "few_shot" else {})
-    )
+    preset = {"preset": "few_shot"} if _SUITE.value == "few_shot" else {}
+    settings = Settings.of(**_SETTINGS() | preset)
     if _SUITE.value in _PAPER_ENCODER_ONLY and (settings.encoder or "mlp") != "mlp":
         raise BoundaryError(f"{_SUITE.value} always uses the mlp encoder. Drop --encoder.")
     if _SUITE.value in _PLAIN_STEPS_ONLY and (settings.augment or settings.bfloat16):
@@ -70,7 +69,9 @@ def main() -> None:
     reading = common_flags.reading_options()
     train = sources.read(_DATA.value, sources.TRAIN, None, **reading)
     test = sources.read(_TEST_DATA.value or _DATA.value, sources.TEST, train.spec, **reading)
-    unrelated = _UNRELATED.value and sources.read(_UNRELATED.value, sources.TEST, train.spec)
+    unrelated = (
+        sources.read(other, sources.TEST, train.spec) if (other := _UNRELATED.value) else None
+    )
 
     start_tensorflow()
     from tfboundary.lab.benchmarks import suites
