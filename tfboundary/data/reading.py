@@ -111,11 +111,12 @@ def label_array(labels: Sequence[object]) -> np.ndarray:
 
 
 def row_sources(name: str, rows: np.ndarray) -> np.ndarray:
-    # Joining ready-made halves is several times faster than writing each number.
-    thousands, units = np.divmod(rows, 1000)
-    starts = np.array([f"{name}:{n or ''}" for n in range(thousands.max() + 1)])
-    ends = np.array([[f"{n}", f"{n:03}"] for n in range(units.max() + 1)])
-    return np.char.add(starts[thousands], ends[units, np.sign(thousands)])
+    """For rising row numbers. Joining ready-made halves is far faster than writing each."""
+    units = range(min(1000, rows[-1] + 1))
+    starts = [[f"{name}:{thousands or ''}"] for thousands in range(rows[-1] // 1000 + 1)]
+    every = np.char.add(starts, [f"{n:03}" for n in units]).ravel()
+    every[:100] = [f"{name}:{n}" for n in units[:100]]
+    return every[rows[0] : rows[-1] + 1] if rows[-1] - rows[0] < len(rows) else every[rows]
 
 
 def listing(items: Iterable[object], most: int = 12, separator: str = ", ") -> str:

@@ -30,78 +30,64 @@ def read_even_csv(file: File, encoding: str, start: TextTable) -> TextTable | No
     except ImportError:
         return None
     names, top = list(map(str, range(len(start.names)))), int(start.lines[0])
-    words = pa.dictionary(pa.int32(), pa.string())
-
-    def parse(types: dict[str, "pa.DataType"]) -> "pa.Table":
-        reading = csv.ReadOptions(skip_rows=top - 1, column_names=names)
-        reading.encoding = "utf8" if encoding.lower() in ("ascii", "utf-8-sig") else encoding
-        reading.block_size = max(2**20, 2000 * len(names))
-        converting = csv.ConvertOptions(column_types=types, include_columns=list(types))
-        converting.null_values = numerals.MISSING_SPELLINGS
-        with file.open() as stream:
-            return csv.read_csv(
-                stream, reading, csv.ParseOptions(delimiter=start.delimiter), converting
-            )
-
     lines = np.arange(top, _count_lines(file) + 1)
     check_size(len(lines), len(names), file.name)
+
+    def parse(numeric: list[int], worded: list[int]) -> tuple[np.ndarray, list[Cells]]:
+        types = {names[column]: pa.float64() for column in numeric}
+        types |= {names[column]: pa.dictionary(pa.int32(), pa.string()) for column in worded}
+        reading = csv.ReadOptions(skip_rows=top - 1, column_names=names, use_threads=False)
+        reading.encoding = "utf8" if encoding.lower() in ("ascii", "utf-8-sig") else encoding
+        reading.block_size = max(2**19, 4000 * len(names))
+        parsing = csv.ParseOptions(delimiter=start.delimiter)
+        converting = csv.ConvertOptions(column_types=types, include_columns=list(types))
+        converting.null_values = numerals.MISSING_SPELLINGS
+        numbers, words, done = np.empty((len(lines), len(numeric)), order="F"), [], 0
+        # Arrow's to_numpy would import pandas, which takes as long as a million rows do.
+        with file.open() as stream:
+            for batch in csv.open_csv(stream, reading, parsing, converting):
+                if numeric:
+                    part = batch.select(range(len(numeric))).to_tensor(True, row_major=False)
+                    numbers[done : done + len(batch)] = part
+                words.append(batch.select(range(len(numeric), len(types))))
+                done += len(batch)
+        if done != len(lines):
+            raise ValueError("A line is blank, or a cell has several.")
+        coded = [column.combine_chunks() for column in pa.Table.from_batches(words).columns]
+        return numbers, [Cells(c.dictionary.to_pylist(), np.from_dlpack(c.indices)) for c in coded]
+
     # A few codes may well be labels, which are wanted as typed.
-    numeric = {c for c, values in start.plain.items() if len(set(values)) > _FEW_CODES}
+    numeric = sorted(c for c, values in start.plain.items() if len(set(values)) > _FEW_CODES)
+    worded = sorted(set(range(len(names))) - set(numeric))
     try:
-        columns = parse({n: pa.float64() if int(n) in numeric else words for n in names}).columns
-    except pa.ArrowException:
+        numbers, columns = parse(numeric, worded)
+    except (ValueError, pa.ArrowException):
         return None
-    if len(columns[0]) != len(lines):
-        return None
-    plain, texts, is_bare = {}, {}, np.ones(len(lines), bool)
-    for index, header in enumerate(start.headers):
-        if index in numeric:
-            plain[index] = _numbers(columns.pop(0))
-            is_empty = np.isnan(plain[index])
-        else:
-            texts[index] = cells = _cells(columns.pop(0))
-            if any(v == header != "" or "\0" in v or v.startswith(' "') for v in cells.values):
-                return None
-            if (values := numerals.plain_numbers(cells.values)) is not None:
-                plain[index] = values[cells.codes]
-            is_empty = np.array([not value.strip() for value in cells.values])[cells.codes]
-        is_bare &= is_empty | (index == 0)
-        pa.default_memory_pool().release_unused()
+    plain, texts = (
+        dict(zip(numeric, numbers.T, strict=True)),
+        dict(zip(worded, columns, strict=True)),
+    )
+    is_bare = np.isnan(numbers[:, int(0 in plain) :]).all(axis=1)
+    for index, cells in texts.items():
+        header = start.headers[index]
+        if any(v == header != "" or "\0" in v or v.startswith(' "') for v in cells.values):
+            return None
+        if (values := numerals.plain_numbers(cells.values)) is not None:
+            plain[index] = values[cells.codes]
+        is_bare &= np.array([not (index and v.strip()) for v in cells.values])[cells.codes]
     if is_bare.any():  # It may be a note, or a blank row.
         return None
-
-    def typed(index: int) -> Cells:
-        return texts.get(index) or _cells(parse({names[index]: words}).column(0))
-
-    return dataclasses.replace(start, lines=lines, typed=typed, plain=plain)
+    return dataclasses.replace(
+        start, lines=lines, plain=plain, typed=lambda c: texts.get(c) or parse([], [c])[1][0]
+    )
 
 
 def _count_lines(file: File) -> int:
     count, last = 1, b""
     with file.open() as stream:
-        while block := stream.read(2**18):
-            count, last = (
-                count + int(np.count_nonzero(np.frombuffer(block, "u1") == ord("\n"))),
-                block,
-            )
+        while block := stream.read(2**16):
+            count += int(np.count_nonzero(np.frombuffer(last := block, "u1") == ord("\n")))
     return count - last[len(last.rstrip()) :].count(b"\n")
-
-
-# Arrow's to_numpy would import pandas, which takes as long as a million rows do.
-
-
-def _numbers(column: "pa.ChunkedArray") -> np.ndarray:
-    import pyarrow as pa
-
-    batches = pa.Table.from_arrays([column], ["x"]).to_batches()
-    return np.concatenate([batch.to_tensor(null_to_nan=True) for batch in batches], dtype=float)[
-        :, 0
-    ]
-
-
-def _cells(column: "pa.ChunkedArray") -> Cells:
-    coded = column.combine_chunks()
-    return Cells(coded.dictionary.to_pylist(), np.from_dlpack(coded.indices))
 
 
 def read_parquet(shards: Sequence[File]) -> TextTable:
