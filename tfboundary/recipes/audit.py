@@ -1,10 +1,11 @@
 """`tfboundary.audit`: a source in, its bad rows out."""
 
+import numpy as np
+
 from tfboundary.auditing.features import features_of, has_columns
 from tfboundary.auditing.findings import Findings, findings
 from tfboundary.auditing.repeats import Repeats
 from tfboundary.data import Examples
-from tfboundary.data.examples import Rows
 from tfboundary.recipes import devices, sources
 from tfboundary.recipes.settings import Settings
 
@@ -41,16 +42,17 @@ def audit(
     """
     settings = Settings.of(preset=preset, encoder=encoder)
     splits = sources.read_splits(data, test_data, settings.image_size, progress=verbose, **reading)
-    parts = list(splits.values())
-    stem_outputs = [] if has_columns(parts[0]) else _stem_outputs(parts, settings)
-    return findings(Repeats.among(splits), features_of(parts, stem_outputs))
+    return findings(Repeats.among(splits), features_for(list(splits.values()), settings))
 
 
-def _stem_outputs(parts: list[Examples], settings: Settings) -> list[Rows | None]:
-    """What the frozen start of the encoder that `train` would choose makes of each part."""
+def features_for(parts: list[Examples], settings: Settings) -> np.ndarray:
+    """By the frozen start of the encoder that `train` would choose. A table's columns need none."""
+    if has_columns(parts[0]):
+        return features_of(parts)
     devices.start_tensorflow()
     from tfboundary.recipes import choices
     from tfboundary.training.feeding.arrays import ArrayFeed
 
     encoder = choices.choose(parts[0], settings).encoder
-    return [ArrayFeed.of(part).with_features(encoder).pool.features for part in parts]
+    feeds = [ArrayFeed.of(part).with_features(encoder) for part in parts]
+    return features_of(parts, [feed.pool.features for feed in feeds])
