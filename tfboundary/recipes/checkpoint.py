@@ -38,7 +38,7 @@ class Checkpoint(keras.callbacks.Callback):
         super().__init__()
         self._path, self._writes = None if path is None else local(path), writes
         self.epoch, self.notes = 0, dict[str, Any]()
-        self.arrays: dict[str, np.ndarray] = {}
+        self.arrays: dict[str, Any] = {}
         self._run: dict[str, Any] = {}
         self._values: list[np.ndarray] = []
         self._next_save = 0.0

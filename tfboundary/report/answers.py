@@ -4,6 +4,7 @@ import collections
 import csv
 import os
 import re
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,7 @@ def write_csv(model: ExampleClassifier, inputs: object, path: PathLike) -> int:
 
 
 def _parts(model: ExampleClassifier, inputs: object) -> list[Examples]:
-    listed = inputs if isinstance(inputs, list) else [inputs]
+    listed: list[Any] = inputs if isinstance(inputs, list) else [inputs]
     if listed and all(isinstance(each, Examples) for each in listed):
         return listed
     if isinstance(inputs, str | os.PathLike) or hasattr(inputs, "columns"):
