@@ -54,7 +54,12 @@ setup(
         "pretrained": ["keras-hub>=0.32", "keras<3.16", "huggingface_hub", "safetensors"],
         "gpu": ["tensorflow[and-cuda]; sys_platform == 'linux'"],
         "heic": ["pillow-heif>=1.0"],
-        "benchmark": ["faiss-cpu>=1.9", "pytorch-metric-learning>=2.9", "torch>=2.4"],
+        "benchmark": [
+            "cleanlab>=2.7",
+            "faiss-cpu>=1.9",
+            "pytorch-metric-learning>=2.9",
+            "torch>=2.4",
+        ],
         "dev": [
             "faiss-cpu>=1.9",
             "hypothesis",

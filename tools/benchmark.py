@@ -10,7 +10,9 @@ Suites:
   few_shot        20-way one-shot error on the unseen classes of --test_data
   frozen          A preset for photos, exported, beside logistic regression on the same features
   fine_tuned      The same network fine-tuned, beside a softmax head
-  table           Error on a table, beside exact 1-NN and gradient boosting
+  table           AUC and error on a table, beside gradient boosting and exact 1-NN
+  audit           Planted wrong labels among as many top suspects, beside cleanlab (needs it)
+  audit_scale     The audit's time and memory, and the same for ten times the rows
   signals         Sound or motion beside a softmax: file, arena, a new speaker and new classes
   training_speed  An epoch against a softmax network's
   many_classes    The same with 1,000 classes and 1,024 boundary rows

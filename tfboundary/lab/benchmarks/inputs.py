@@ -66,6 +66,6 @@ def peak_megabytes() -> int:
 
 
 def softmax_twin(trained: recipe.Trained) -> SoftmaxNetwork:
-    """A softmax network given the same rows, encoder, variations, steps and learning rate."""
+    """A softmax network given the same rows, encoder, variations, schedule and stopping."""
     settings = trained.settings.but(method=VNET, validation_split=0.0)
-    return recipe.train(trained.training, settings).model
+    return recipe.train(trained.training, settings, trained.validation).model

@@ -1,19 +1,10 @@
-"""Photos and tables as users bring them, trained as `tfboundary train` does, beside baselines."""
-
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
+"""A fine-tuned network, trained as `tfboundary train` does, beside a softmax head."""
 
 from tfboundary.classifier.evaluation import Evaluation, figures_of
 from tfboundary.data import Examples
-from tfboundary.lab.benchmarks.inputs import Row, labels_of, softmax_twin, with_backbone
+from tfboundary.lab.benchmarks.inputs import Row, softmax_twin, with_backbone
 from tfboundary.recipes import recipe
 from tfboundary.recipes.settings import Settings
-
-_FOLDS = 3
 
 
 def fine_tuned(train: Examples, test: Examples, settings: Settings) -> list[Row]:
@@ -21,25 +12,6 @@ def fine_tuned(train: Examples, test: Examples, settings: Settings) -> list[Row]
     trained = recipe.train(train, with_backbone(settings, fine_tune=True))
     error = figures_of(softmax_twin(trained), test)["error"]
     return [_our_row(trained, test), _row("Softmax head", error, 0)]
-
-
-def table(train: Examples, test: Examples, settings: Settings) -> list[Row]:
-    """Test error on a table, beside exact 1-NN and gradient boosting on every training row."""
-    x_train, y_train, x_test = train.inputs[:], labels_of(train), test.inputs[:]
-    steps = [("impute", SimpleImputer()), ("scale", None), ("vote", KNeighborsClassifier(1))]
-    nearest = GridSearchCV(Pipeline(steps), {"scale": [None, StandardScaler()]}, cv=_FOLDS)
-    boosting = HistGradientBoostingClassifier(
-        max_iter=1000, l2_regularization=1, early_stopping=True, random_state=settings.seed
-    )
-    rows = [_our_row(recipe.train(train, settings), test)]
-    for name, baseline, stored in (
-        ("1-NN", nearest, len(train)),
-        ("Gradient boosting", boosting, 0),
-    ):
-        rows.append(
-            _row(name, 1 - baseline.fit(x_train, y_train).score(x_test, test.labels), stored)
-        )
-    return rows
 
 
 def _our_row(trained: recipe.Trained, test: Examples) -> Row:

@@ -15,6 +15,7 @@ from tfboundary.lab.benchmarks import (
     enrolling,
     few_shot,
     indexes,
+    noisy_data,
     open_set,
     own_data,
     photos,
@@ -46,7 +47,11 @@ def run_suite(
         case "fine_tuned":
             return own_data.fine_tuned(train, test, inputs.settings)
         case "table":
-            return own_data.table(train, test, inputs.settings)
+            return noisy_data.table(inputs)
+        case "audit":
+            return noisy_data.wrong_labels(inputs)
+        case "audit_scale":
+            return noisy_data.tenfold(inputs)
         case "signals":
             return signals.on_a_device(inputs)
         case "training_speed":
