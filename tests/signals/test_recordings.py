@@ -142,3 +142,10 @@ def test_the_audit_finds_a_wrong_label_wherever_in_the_motion_windows_start():
     given = data.Examples(x, np.r_[1, labels[1:]], InputSpec.of((64, 2), "f4"))
     found = findings(Repeats.among({"train": given}), features_of([given]))
     assert [(each["source"], each["suggested"]) for each in found["suspects"]] == [("row 0", 0)]
+
+
+def test_a_fault_that_every_recording_has_is_the_one_named(tmp_path):
+    for label in "ab":
+        write(tmp_path / label / "1.csv", change=lambda text: text.replace("0.84147", "oops"))
+    with pytest.raises(DataError, match=r"(?s)None of the 2.*'oops'"):
+        data.load(tmp_path)

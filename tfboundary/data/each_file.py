@@ -47,10 +47,14 @@ def read_each(
         _log.warning("Skipped %s that cannot be read:\n  %s", counted, lines)
 
 
-def sampled(files: Sequence[File], read: Callable[[IO[bytes]], _Result]) -> list[_Result]:
+def sampled(
+    files: Sequence[File], read: Callable[[IO[bytes]], _Result], noun: str
+) -> list[_Result]:
     """The results of the readable ones among a few hundred files, to infer a spec from."""
     results = _in_threads(read, files[:: 1 + len(files) // _SAMPLE_FILES])
-    return [result for result in results if not isinstance(result, DataError)]
+    readable = [result for result in results if not isinstance(result, DataError)]
+    options = ReadOptions(skip_unreadable=True)
+    return readable or [result for _, result in read_each(files, read, options, noun)]
 
 
 def attempt(read: Callable[[IO[bytes]], _Result], file: File) -> _Result | DataError:

@@ -93,7 +93,7 @@ def with_labels(x: Any, y: Any, spec: InputSpec, ids: Any = None) -> tuple[Examp
     return dataclasses.replace(rows, labels=labels), ids
 
 
-def _from_dataset(dataset: Any, spec: InputSpec) -> tuple[Examples, np.ndarray | None]:
+def _from_dataset(dataset: object, spec: InputSpec) -> tuple[Examples, np.ndarray | None]:
     """Reads it once, into a temporary file."""
     from tfboundary.data.disk import DiskRows
 
@@ -115,21 +115,22 @@ def _from_dataset(dataset: Any, spec: InputSpec) -> tuple[Examples, np.ndarray |
     return Examples(rows, all_labels, spec, sources), all_ids
 
 
-def _is_a(value: Any, module: str, name: str) -> bool:
+def _is_a(value: object, module: str, name: str) -> bool:
     # A library that was never imported cannot have made the value.
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def _is_pil(value: Any) -> bool:
+def _is_pil(value: object) -> bool:
     return _is_a(value, "PIL.Image", "Image")
 
 
-def _is_path(value: Any) -> bool:
+def _is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def _are_arrays_of_mixed_shapes(items: list[Any] | tuple[Any, ...]) -> bool:
-    return all(isinstance(a, np.ndarray) for a in items) and len({a.shape for a in items}) > 1
+def _are_arrays_of_mixed_shapes(items: Sequence[object]) -> bool:
+    shapes = {a.shape if isinstance(a, np.ndarray) else None for a in items}
+    return len(shapes) > 1 and None not in shapes
 
 
 def _unmasked(array: np.ndarray) -> np.ndarray:
@@ -138,7 +139,7 @@ def _unmasked(array: np.ndarray) -> np.ndarray:
     return np.asarray(array)
 
 
-def _as_numbers(inputs: Any, spec: InputSpec) -> np.ndarray:
+def _as_numbers(inputs: object, spec: InputSpec) -> np.ndarray:
     try:
         array = np.asarray(inputs)
         if array.dtype.kind == "O" and array.ndim:
@@ -217,7 +218,7 @@ class _ConformedRows:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, rows: Any, /) -> np.ndarray:
+    def __getitem__(self, rows: int | slice | np.ndarray, /) -> np.ndarray:
         if isinstance(rows, int | np.integer):
             return self[np.array([rows])][0]
         batch = np.asarray(self._base[rows])

@@ -62,10 +62,11 @@ class Illustrator:
         values = self._painter.values_of(content) if isinstance(content, StoredExample) else content
         if values is None:
             return None
-        audio = self._kind.audio(values) if self._audio_room > 0 else None
-        self._audio_room -= len(audio or b"")
         picture = data_uri(self._painter.input(values, side), budget)
-        return Shown(picture, audio and f"data:audio/wav;base64,{base64.b64encode(audio).decode()}")
+        if self._audio_room <= 0 or (audio := self._kind.audio(values)) is None:
+            return Shown(picture, None)
+        self._audio_room -= len(audio)
+        return Shown(picture, f"data:audio/wav;base64,{base64.b64encode(audio).decode()}")
 
     def case(self, cards: Sequence[Card], note: str, flag: str | None = None) -> Case:
         if not self.columns:

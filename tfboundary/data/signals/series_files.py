@@ -60,7 +60,7 @@ def _infer_spec(files: Sequence[File], window: float | None) -> InputSpec:
         found = _read(stream, None)
         return found.channels, found.values.shape[1], found.rate, len(found.values)
 
-    outlines = sampled(_named(files), outline) or [((), 1, None, _USUAL_ROWS)]
+    outlines = sampled(_named(files), outline, "recordings")
     channels, count = collections.Counter(each[:2] for each in outlines).most_common(1)[0][0]
     rates = sorted(rate for _, _, rate, _ in outlines if rate)
     rate = float(f"{rates[len(rates) // 2]:.3g}") if rates else None

@@ -43,8 +43,7 @@ def read_sounds(files: Sequence[File], options: ReadOptions) -> Examples:
 
 
 def _infer_spec(files: Sequence[File], seconds: float | None) -> InputSpec:
-    found = sampled(files, _rate_and_duration) or [(_NARROW_HZ, _USUAL_S)]
-    rates, durations = zip(*found, strict=True)
+    rates, durations = zip(*sampled(files, _rate_and_duration, "sounds"), strict=True)
     if seconds is None and np.median(durations) > _LONGEST_S:
         seconds = _USUAL_S  # Unbroken sounds, of which any second will do.
     elif seconds is None:

@@ -45,7 +45,7 @@ class Encoder(Entry):
 
     def variation(self) -> Variation:
         mean, spread = self._moments
-        triples = np.arange(len(mean)).reshape(-1, 3) if len(mean) % 3 == 0 else []
+        triples = np.arange(0 if len(mean) % 3 else len(mean)).reshape(-1, 3)
         sizes = np.maximum(spread, np.abs(mean) / _AXES_RATIO)
         sensors = [at for at in triples if sizes[at].max() <= _AXES_RATIO * spread[at].min()]
         return functools.partial(_as_done_by_another, sensors=sensors)

@@ -41,11 +41,15 @@ def as_trained(inputs: Inputs, seed: int) -> Iterator[Row]:
         "Training s": trained.seconds,
     }
     with tempfile.TemporaryDirectory() as folder:
-        for name, options in (("float", {}), ("static int8", {"quantize": "int8", "static": True})):
-            path = Path(folder, "model.tflite")
-            report = export_tflite(trained.model, path, data=trained.validation, **options)
-            row = {"Accuracy %": _accuracy(Classifier(path), test), "kB": report.bytes / 1000}
-            yield {"Case": f"{name} file", **row, **(_in_micro(path, test) if options else {})}
+        path, model = Path(folder, "model.tflite"), trained.model
+        export_tflite(model, path)
+        yield {"Case": "float file", **_of_file(path, test)}
+        export_tflite(model, path, data=trained.validation, quantize="int8", static=True)
+        yield {"Case": "static int8 file", **_of_file(path, test), **_in_micro(path, test)}
+
+
+def _of_file(path: Path, test: Examples) -> Row:
+    return {"Accuracy %": _accuracy(Classifier(path), test), "kB": path.stat().st_size / 1000}
 
 
 def new_speaker(inputs: Inputs, seed: int) -> Iterator[Row]:
@@ -70,7 +74,7 @@ def new_classes(inputs: Inputs, seed: int) -> Iterator[Row]:
 
 
 def _speakers(examples: Examples) -> np.ndarray:
-    parts = (Path(source).name.split("_") for source in np.ravel(examples.sources).astype(str))
+    parts = (Path(source).name.split("_") for source in np.array(examples.sources, str, ndmin=1))
     return np.array([words[1] if len(words) == 3 else "" for words in parts])
 
 
