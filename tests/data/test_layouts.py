@@ -68,6 +68,10 @@ LAYOUTS = {
     "samples beside": ("train", photos("train/{y}/{n}.jpg", "samples/{n}.jpg")),
     "to predict": ("train", photos("train/{y}.{n}.jpg", "unlabeled/{n}.jpg")),
     "sizes": ("", {"{y}.{n}.jpg": None, "sizes.csv": ("file,width", "{y}.{n}.jpg,2{half}")}),
+    "a stray above": (
+        "train test",
+        photos("data/training_set/{y}/{n}.jpg", "data/test_set/{y}/{n}.jpg", "docs/chart.png"),
+    ),
     "years": ("train validation", photos("train2019/{y}/{n}.jpg", "val2019/{y}/{n}.jpg")),
     "joined words": ("train test", photos("TrainSet/{y}/{n}.jpg", "testset/{y}/{n}.jpg")),
     "flat test": ("train test?", photos("imgs/train/{y}/img_{n}.jpg", "imgs/test/img_{n}.jpg")),

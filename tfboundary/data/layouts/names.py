@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 
 from tfboundary.data.reading import Parts, listing, shared_start
 from tfboundary.data.spec import InputSpec
-from tfboundary.data.words import says_nothing, split_in, split_named
+from tfboundary.data.words import says_nothing, split_in
 from tfboundary.errors import DataError
 
 _OTHER_SPLIT = re.compile(r"(?i)(^|[\W_])(eval(uation)?|hold.?out|pred(ict)?|unlabell?ed)($|[\W_])")
@@ -36,10 +36,14 @@ def find_splits(folders: Collection[Parts], name: str) -> dict[Parts, tuple[str 
                 f"{name} has two folders for a split among {listing(tops)}. Merge them."
             )
         return {f: (tops[f[0]], f[1:]) for f in folders if f and f[0] in tops}
-    # The splits may lie below the classes, as in cat/train.
-    inner = {f: [n for n, part in enumerate(f) if split_named(part)] for f in folders if f}
-    found = {f: (split_named(f[n]), f[:n] + f[n + 1 :]) for f in inner for n in inner[f][:1]}
-    is_divided = len(found) == len(inner) and len({split for split, _ in found.values()}) > 1
+    # The splits may lie lower: below the classes, or in a folder that has strays beside it.
+    found = {
+        folder: (split_in(part), folder[:depth] + folder[depth + 1 :])
+        for folder in folders
+        for depth, part in reversed(list(enumerate(folder)))
+        if split_in(part) and says_nothing(part)
+    }
+    is_divided = len(found) > 0.7 * len(folders) and len({s for s, _ in found.values()}) > 1
     return found if is_divided else {folder: (None, folder) for folder in folders}
 
 
@@ -73,15 +77,11 @@ def folder_labels(
 
     Leading levels that all labels share are dropped, as far as they were for the model of `spec`.
     """
-    children = collections.defaultdict(set)
-    for split, path in places:
-        for depth, part in enumerate(path):
-            children[split, path[:depth]].add(part)
-    forks = {(split, len(above)) for (split, above), parts in children.items() if len(parts) > 1}
+    branches = {(split, path[: n + 1]) for split, path in places for n in range(len(path))}
+    children = collections.Counter((split, path[:-1]) for split, path in branches)
+    forks = {(split, len(above)) for (split, above), count in children.items() if count > 1}
     # "raw" says something if it stands among others in any split.
-    telling = {
-        (n, part) for split, path in places for n, part in enumerate(path) if (split, n) in forks
-    }
+    telling = {(len(p) - 1, p[-1]) for split, p in branches if (split, len(p) - 1) in forks}
 
     def is_silent(split: str | None, above: str, part: str) -> bool:
         return part == above or says_nothing(part, above) or split == (split_in(part) or "")
