@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from tfboundary.data import checks, class_names, streams
 from tfboundary.data.directory import Directory
-from tfboundary.data.examples import Examples, Rows
+from tfboundary.data.examples import Examples, RowIndex, Rows
 from tfboundary.data.kinds import kind_of
 from tfboundary.data.media import medium_for
 from tfboundary.data.reading import ReadOptions, from_paths, listing
@@ -218,7 +218,7 @@ class _ConformedRows:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, rows: int | slice | np.ndarray, /) -> np.ndarray:
+    def __getitem__(self, rows: RowIndex, /) -> np.ndarray:
         if isinstance(rows, int | np.integer):
             return self[np.array([rows])][0]
         batch = np.asarray(self._base[rows])
