@@ -1,5 +1,3 @@
-import doctest
-
 import keras
 import numpy as np
 import pytest
@@ -9,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tfboundary.errors import BoundaryError
-from tfboundary.layers import DifferentiableBoundarySet, boundary_set
+from tfboundary.layers import DifferentiableBoundarySet
 from tfboundary.training.losses.nca import nca_losses
 from tfboundary.training.losses.relevance import relevance_losses
 
@@ -185,8 +183,3 @@ def test_bad_options_and_shapes_are_named():
         DifferentiableBoundarySet(0)
     with pytest.raises(BoundaryError, match=r"\(4, 2\) and \(3,\)"):
         DifferentiableBoundarySet().vote(np.ones((4, 2)), np.ones(3))
-
-
-def test_the_docstring_example():
-    result = doctest.testmod(boundary_set)
-    assert result.attempted and not result.failed

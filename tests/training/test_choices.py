@@ -24,7 +24,7 @@ def blank(shape, dtype=np.uint8, classes=2):
     ],
 )
 def test_the_encoder_follows_the_data(shape, dtype, encoder):
-    assert choices.choose(blank(shape, dtype), Settings())[1].encoder == encoder
+    assert choices.choose(blank(shape, dtype), Settings(epochs=9))[1].encoder == encoder
 
 
 def test_what_is_asked_for_is_kept():
@@ -41,6 +41,7 @@ def test_what_is_asked_for_is_kept():
         dropout=0.0,
         augment=True,
         fine_tune=False,
+        early_stopping=False,
     )
     encoder, settings, _ = choices.choose(blank((10, 28, 28)), asked)
     assert settings == asked

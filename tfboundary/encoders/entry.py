@@ -34,6 +34,8 @@ class Entry(abc.ABC):
 
     takes: ClassVar[tuple[str, ...]] = ()
     """Settings that are this encoder's own. `build` gets them, and other encoders refuse them."""
+    needs_stopping: ClassVar[bool] = False
+    """Whether it may be the default only when validation rows will stop it in time."""
 
     @abc.abstractmethod
     def build(self, width: int) -> keras.Model:

@@ -41,10 +41,18 @@ class Network:
     model: keras.Model
     preprocessing: list[keras.Layer]
     is_trained: bool = True
+    is_plain: bool = False
 
 
-def find(name: str, spec: InputSpec) -> Network:
-    """Loads a `.keras` file, a `keras.applications` name or a KerasHub preset."""
+def find(name: str, spec: InputSpec, is_plain: bool = False) -> Network:
+    """Loads a `.keras` file, a `keras.applications` name or a KerasHub preset.
+
+    A plain one keeps its own picture size and gives no inner blocks, as old checkpoints expect.
+    """
+    return dataclasses.replace(_load(name, spec, is_plain), is_plain=is_plain)
+
+
+def _load(name: str, spec: InputSpec, is_plain: bool) -> Network:
     name = os.path.expanduser(name)
     if name.lower().endswith(".keras"):
         return _from_file(name, spec)
@@ -68,7 +76,7 @@ def find(name: str, spec: InputSpec) -> Network:
             f"The encoder {name} would take pictures with uint8 pixels, and these inputs are "
             f"{spec.dtype} of shape {spec.shape}. Convert them, or use mlp, cnn or table."
         )
-    return _from_applications(builder, spec) if builder else _from_hub(name, spec)
+    return _from_applications(builder, spec) if builder else _from_hub(name, spec, is_plain)
 
 
 def _from_file(path: str, spec: InputSpec) -> Network:
@@ -112,7 +120,7 @@ def _from_applications(builder: Callable[..., keras.Model], spec: InputSpec) -> 
     return Network(model, _picture_layers(spec, size, *colors))
 
 
-def _from_hub(preset: str, spec: InputSpec) -> Network:
+def _from_hub(preset: str, spec: InputSpec, is_plain: bool) -> Network:
     try:
         import keras_hub
     except Exception as error:  # Beside a Keras that is too new, it fails in other ways.
@@ -124,7 +132,8 @@ def _from_hub(preset: str, spec: InputSpec) -> Network:
         model = keras_hub.models.Backbone.from_preset(source)
         if len(model.inputs) != 1 or len(model.inputs[0].shape) != 4:
             raise BoundaryError(f"{preset} does not take one picture. Choose an image backbone.")
-        if hasattr(model, "position_embedding_shape"):  # DINOv2 takes any square of patches.
+        # DINOv2 takes any square of patches.
+        if hasattr(model, "position_embedding_shape") and not is_plain:
             patches = round(math.sqrt(math.prod(_working_size(spec))) / model.patch_size)
             side = patches * model.patch_size
             model = keras_hub.models.Backbone.from_preset(source, image_shape=(side, side, 3))
@@ -132,7 +141,8 @@ def _from_hub(preset: str, spec: InputSpec) -> Network:
         colors = _color_map(converter or _transformers_scaling(source), (32, 32))
     height, width = model.inputs[0].shape[1:3]
     size = (height, width) if height and width else _working_size(spec)
-    return Network(_with_early_blocks(model), _picture_layers(spec, size, *colors))
+    model = model if is_plain else _with_early_blocks(model)
+    return Network(model, _picture_layers(spec, size, *colors))
 
 
 def _pinned(preset: str) -> str:

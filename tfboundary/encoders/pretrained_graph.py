@@ -46,7 +46,8 @@ def feature_models(
     cuts = _cuts(calls := calls[: ends[-1] + 1])
     if trains and network.is_trained:
         _thaw(network.model, calls[: ends[-2] + 1] if len(ends) > 1 else [])
-    ends = _with_inner_blocks(calls, cuts, ends) if network.is_trained else ends
+    if network.is_trained and not network.is_plain:
+        ends = _with_inner_blocks(calls, cuts, ends)
     weighted = [at for at, call in enumerate(calls) if _trains(call.operation)]
     first = weighted[0] if trains and weighted else len(calls)
     own = len(network.preprocessing)

@@ -20,7 +20,11 @@ def built_in_entries(examples: Examples) -> dict[str, Entry]:
 
 
 def find(
-    name: str | None, examples: Examples, fine_tune: bool = False, drop_stages: int = 0
+    name: str | None,
+    examples: Examples,
+    fine_tune: bool = False,
+    drop_stages: int = 0,
+    stops_early: bool = False,
 ) -> Entry:
     spec, entries = examples.spec, built_in_entries(examples)
     if not name and Pictures.describes(spec) and (fine_tune or is_photo(spec)):
@@ -30,7 +34,8 @@ def find(
             if fine_tune:
                 raise
             _LOG.warning("%s\nCarrying on with a small CNN, which does far worse on photos.", error)
-    name = name or max(entries.values(), key=lambda entry: entry.claim()).name
+    usable = [entry for entry in entries.values() if stops_early or not entry.needs_stopping]
+    name = name or max(usable, key=lambda entry: entry.claim()).name
     if name not in entries:
         return entry_for(name, examples, pretrained.find(name, spec), fine_tune, drop_stages)
     if fine_tune or drop_stages:

@@ -20,7 +20,7 @@ class DifferentiableBoundarySet(BoundaryLayer):
 
     Calling the layer returns the mean loss, and also adds it to the losses of an enclosing model.
 
-    >>> layer = DifferentiableBoundarySet(boundary_size=2)
+    >>> layer = tfb.layers.DifferentiableBoundarySet(boundary_size=2)
     >>> embeddings = keras.ops.array([[0.0], [3.0], [1.0]])
     >>> round(float(layer(embeddings, keras.ops.array([7, 8, 7]))), 4)  # log(1 + exp(1 - 2))
     0.3133

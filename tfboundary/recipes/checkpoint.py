@@ -14,7 +14,7 @@ from tfboundary.errors import BoundaryError, FileFormatError
 from tfboundary.paths import PathLike, atomic_path, check_room, local, remove_scratch
 
 _LOG = logging.getLogger("tfboundary")
-_VERSION = 1
+_VERSION = 2
 # An epoch's end is passed over if saving would take more than this share of the time.
 _TIME_SHARE = 0.02
 # The last checkpoint stays while the next, or the finished model, is written.
@@ -32,18 +32,24 @@ class Checkpoint(keras.callbacks.Callback):
         epoch: How many epochs are done.
         notes: JSON values that other callbacks keep with the run.
         arrays: The same, for arrays.
+        values: The saved variables, until training begins.
+        version: That of the file. A run that an older release began keeps its version.
     """
 
     def __init__(self, path: PathLike | None = None, writes: bool = True) -> None:
         super().__init__()
         self._path, self._writes = None if path is None else local(path), writes
-        self.epoch, self.notes = 0, dict[str, Any]()
+        self.version, self.epoch, self.notes = _VERSION, 0, dict[str, Any]()
         self.arrays: dict[str, Any] = {}
         self._run: dict[str, Any] = {}
-        self._values: list[np.ndarray] = []
+        self.values: list[np.ndarray] = []
         self._next_save = 0.0
         if self._path is not None and self._path.exists():
             self._read(self._path)
+
+    @property
+    def settings(self) -> dict[str, object]:
+        return {name: value for name, value in self._run.items() if not name.endswith(" rows")}
 
     def claim(self, run: Mapping[str, object]) -> None:
         """Names the run by its settings and data, and refuses the file of another."""
@@ -78,18 +84,23 @@ class Checkpoint(keras.callbacks.Callback):
             check_room(self._path, _COPIES * sum(v.numpy().nbytes for v in variables))
         if not self.epoch:
             return
-        if [tuple(v.shape) for v in variables] != [value.shape for value in self._values]:
+        if [tuple(v.shape) for v in variables] != [value.shape for value in self.values]:
             raise BoundaryError(f"{self._path} holds another network. Delete it to start again.")
-        for variable, value in zip(variables, self._values, strict=True):
+        for variable, value in zip(variables, self.values, strict=True):
             # An .npz file holds bfloat16 as bare bytes.
             variable.assign(value.view(variable.dtype) if value.dtype.kind == "V" else value)
-        self._values = []
+        self.values = []
 
     def on_epoch_end(self, epoch: int, logs: object = None) -> None:
         self.epoch, started = epoch + 1, time.monotonic()
         if self._path is None or started < self._next_save or not self._writes:
             return
-        header = {"version": _VERSION, "epoch": self.epoch, "run": self._run, "notes": self.notes}
+        header = {
+            "version": self.version,
+            "epoch": self.epoch,
+            "run": self._run,
+            "notes": self.notes,
+        }
         text = np.frombuffer(json.dumps(header).encode(), np.uint8)
         with atomic_path(self._path) as scratch:
             np.savez(scratch, *(v.numpy() for v in self._variables()), header=text, **self.arrays)
@@ -106,18 +117,18 @@ class Checkpoint(keras.callbacks.Callback):
         try:
             with np.load(path, allow_pickle=False) as arrays:
                 header = json.loads(arrays["header"].tobytes())
-                if (version := header["version"]) == _VERSION:
+                if (version := header["version"]) in range(1, _VERSION + 1):
                     named = {name: arrays[name] for name in arrays.files if name != "header"}
                     count = sum(name.startswith("arr_") for name in named)
-                    self._values, self.arrays = [named.pop(f"arr_{n}") for n in range(count)], named
-                    self.epoch = int(header["epoch"])
+                    self.values, self.arrays = [named.pop(f"arr_{n}") for n in range(count)], named
+                    self.version, self.epoch = version, int(header["epoch"])
                     self._run, self.notes = dict(header["run"]), dict(header["notes"])
         except Exception as error:
             raise FileFormatError(
                 f"{path} is damaged, or is not a checkpoint ({error}). Delete it to start again."
             ) from None
-        if version != _VERSION:
+        if version != self.version:
             raise FileFormatError(
-                f"{path} has checkpoint version {version}, and this tfboundary reads version "
+                f"{path} has checkpoint version {version}, and this tfboundary reads up to "
                 f"{_VERSION}. Upgrade tfboundary, or delete the file to start again."
             )

@@ -7,12 +7,13 @@ import keras
 import numpy as np
 
 from tfboundary.data import Examples
-from tfboundary.encoders import registry
-from tfboundary.encoders.built_in import binned
+from tfboundary.encoders import invented_classes, registry
 from tfboundary.encoders.entry import Entry
 from tfboundary.encoders.linear_head import Headed
 from tfboundary.errors import BoundaryError
+from tfboundary.recipes.presets import PRESETS
 from tfboundary.recipes.settings import Settings
+from tfboundary.training.feeding.arrays import Variation
 from tfboundary.training.feeding.sampler import default_batch_size
 
 
@@ -33,20 +34,50 @@ def find(examples: Examples, settings: Settings) -> Entry:
         if getattr(settings, name)
     }
     wanted = settings.encoder or next(iter(owners.values()), None)
-    entry = registry.find(wanted, examples, bool(settings.fine_tune), settings.drop_stages or 0)
+    if not (wanted or settings.fine_tune) and _invents_classes(examples, settings):
+        wanted = "drawing"
+    stops = settings.stops_early and settings.validation_split != 0
+    entry = registry.find(
+        wanted, examples, bool(settings.fine_tune), settings.drop_stages or 0, stops
+    )
     for name in owners.keys() - entry.takes:
         raise BoundaryError(f"{name} is for {owners[name]}, not {entry.name}. Drop it.")
-    may_be_binned = not (wanted or isinstance(entry, Headed)) and settings.early_stopping
-    return binned.Encoder("binned", examples) if may_be_binned and binned.suits(examples) else entry
+    return entry
 
 
-def choose(examples: Examples, settings: Settings, found: Entry | None = None) -> Choice:
-    """`found` spares fetching a network again. For rows of columns, the choice is made anew."""
-    if found is None or len(examples.spec.shape) == 1:
-        found = find(examples, settings)
-    entry = dataclasses.replace(found, examples=examples)
+def needs_no_steps(entry: Entry, settings: Settings) -> bool:
+    """Whether a head in closed form will do, and its folds answer as the model will."""
+    asks_for_steps = settings.epochs or settings.learning_rate or settings.fine_tune
+    is_plain_set = settings.method == "dbs" and settings.index in (None, "set")
+    is_fit = isinstance(entry, Headed) and entry.class_count > 1 and is_plain_set
+    return is_fit and settings.selection != "online" and not asks_for_steps
+
+
+def choose(
+    examples: Examples, settings: Settings, found: Entry | None = None, can_stop: bool = True
+) -> Choice:
+    """`found` spares fetching a network again. A model that needs no steps gets no epochs."""
+    entry = dataclasses.replace(found or find(examples, settings), examples=examples)
     settings = settings.but(encoder=entry.name).or_else(**entry.defaults())
-    schedule = entry.schedule()
+    settings = settings.or_else(width=entry.width(), augment=False, fine_tune=False)
+    if not needs_no_steps(entry, settings):
+        settings = _scheduled(entry, settings.but(early_stopping=can_stop and settings.stops_early))
+    own = {name: getattr(settings, name) for name in entry.takes}
+    return Choice(entry.build(settings.width or 0, **own), settings, entry)
+
+
+def variation(entry: Entry, settings: Settings) -> Variation | None:
+    if _invents_classes(entry.examples, settings):
+        return invented_classes.invent_classes(entry.examples.spec)
+    return entry.variation() if settings.augment else None
+
+
+def _invents_classes(examples: Examples, settings: Settings) -> bool:
+    return PRESETS[settings.preset].invents_classes and invented_classes.is_drawing(examples.spec)
+
+
+def _scheduled(entry: Entry, settings: Settings) -> Settings:
+    schedule, examples = entry.schedule(), entry.examples
     if settings.per_example:
         # A batch then makes a hundred steps, each of them noisy.
         schedule = schedule._replace(
@@ -56,15 +87,9 @@ def choose(examples: Examples, settings: Settings, found: Entry | None = None) -
         default_batch_size(len(examples), entry.class_count), schedule.largest_batch
     )
     epochs = round(schedule.steps * batch_size / len(examples))
-    width = settings.width or entry.width()
-    settings = settings.or_else(
-        width=width,
-        augment=False,
-        fine_tune=False,
+    return settings.or_else(
         batch_size=None if settings.boundary_size else batch_size,
         epochs=np.clip(epochs, schedule.fewest_epochs, schedule.most_epochs),
         learning_rate=schedule.learning_rate,
         weight_decay=0.0,
     )
-    own = {name: getattr(settings, name) for name in entry.takes}
-    return Choice(entry.build(width, **own), settings, entry)

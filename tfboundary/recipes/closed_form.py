@@ -1,10 +1,8 @@
 """Training with no gradient step: one pass of a frozen network, and no row held back."""
 
-import dataclasses
 import logging
 from typing import NamedTuple
 
-import keras
 import numpy as np
 from scipy.special import softmax
 
@@ -17,13 +15,13 @@ from tfboundary.encoders.linear_head import Headed
 from tfboundary.linear.projection import STRETCH
 from tfboundary.linear.tuning import Trial, Tuned
 from tfboundary.neighbors.selection import choose_budget
-from tfboundary.recipes import devices, noisy_rows
 from tfboundary.recipes.settings import Settings
 from tfboundary.store.labels import class_indices
 from tfboundary.store.store import Store
 from tfboundary.training.feeding.arrays import ArrayFeed
 from tfboundary.training.feeding.feed import Part
 from tfboundary.training.model import BoundaryModel, trainer_of
+from tfboundary.training.softmax import SoftmaxNetwork
 
 _LOG = logging.getLogger("tfboundary")
 _FOLDS = 5
@@ -36,34 +34,33 @@ class OutOfFold(NamedTuple):
     answers: calibration.Answers
 
 
-def suits(entry: Entry, settings: Settings) -> bool:
-    """Whether the head alone will do, and its folds answer as the model will."""
-    asks_for_steps = settings.epochs or settings.learning_rate or settings.fine_tune
-    is_plain_set = settings.method == "dbs" and settings.index in (None, "set")
-    is_fit = isinstance(entry, Headed) and entry.class_count > 1 and is_plain_set
-    return is_fit and settings.selection != "online" and not asks_for_steps
+def start(
+    entry: Entry, model: BoundaryModel | SoftmaxNetwork, feed: ArrayFeed, settings: Settings
+) -> Tuned | None:
+    """Fits the linear head, if the encoder has one."""
+    if not isinstance(entry, Headed):
+        return None
+    budget = choose_budget(settings.max_examples, entry.class_count)
+    tuned = entry.start(model.encoder, feed, Trial(settings.folds or _FOLDS, budget, settings.seed))
+    if isinstance(model, SoftmaxNetwork):
+        model.start_at_class_means(feed)
+    return tuned
 
 
-def train(
-    entry: Entry, feed: ArrayFeed, held_out: ArrayFeed | None, settings: Settings
-) -> tuple[BoundaryModel, ArrayFeed, OutOfFold | None]:
-    """The model, the feed with its features, and how the rows fared while held out."""
-    encoder = entry.build(settings.width or entry.width())
-    model = BoundaryModel(encoder, **settings.model_options())
-    model.compile("adam", metrics=["accuracy"])
-    model.optimizer.build(encoder.trainable_variables)
-    _LOG.info(
-        "Training on %d rows, on %s: encoder %s, %d wide, in closed form.",
-        *(len(feed.pool), devices.device_in_use(), entry.name, settings.width),
-    )
-    feed = dataclasses.replace(feed, variation=entry.variation() if settings.augment else None)
-    feed = feed.with_features(encoder, settings.seed)
-    tuned = start(entry, encoder, feed, settings)
-    assert tuned is not None
-    trainer_of(model).select(noisy_rows.sparing_suspects(feed), held_out)
-    stretch_corrections(model, tuned)
+def finish(
+    model: BoundaryModel,
+    tuned: Tuned,
+    feed: ArrayFeed,
+    held_out: ArrayFeed | None,
+    settings: Settings,
+) -> OutOfFold | None:
+    """Selects and calibrates, and returns how the rows fared while they were held out."""
+    with model.distribute_strategy.scope():
+        model.compile("adam", metrics=["accuracy"])
+        model.optimizer.build(model.trainable_variables)
+    trainer_of(model).select(feed, held_out)
     if not len(tuned.rows):
-        return model, feed, None
+        return None
     engine, rows = engine_of(model), feed.pool.take(tuned.rows)
     with engine.using_store() as store:
         if held_out is None:
@@ -72,15 +69,7 @@ def train(
     errors = [1 - float(scores.right[tuned.folds == n].mean()) for n in np.unique(tuned.folds)]
     nearest, known = scores.votes.nearest_distances, np.ones(len(rows), bool)
     answers = calibration.Answers(nearest, scores.right, known, tuned.margin)
-    return model, feed, OutOfFold(scores.to_json() | {"fold_errors": errors}, answers)
-
-
-def start(entry: Entry, encoder: keras.Model, feed: ArrayFeed, settings: Settings) -> Tuned | None:
-    """Fits the linear head, if the encoder has one."""
-    if not isinstance(entry, Headed):
-        return None
-    budget = choose_budget(settings.max_examples, entry.class_count)
-    return entry.start(encoder, feed, Trial(settings.folds or _FOLDS, budget, settings.seed))
+    return OutOfFold(scores.to_json() | {"fold_errors": errors}, answers)
 
 
 def stretch_corrections(model: BoundaryModel, tuned: Tuned) -> None:

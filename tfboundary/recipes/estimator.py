@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
@@ -24,6 +25,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
     """Trains as `tfboundary.train` does, for pipelines, `cross_val_score` and grid search.
 
     It takes a DataFrame, with text and gaps if need be, or an array with one input a row.
+    `class_weight` may also be a dictionary, as elsewhere in scikit-learn.
 
     Attributes:
         model_: The fitted `BoundaryModel`, to save, export or enroll into.
@@ -46,7 +48,9 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Trains, selects the stored examples and calibrates, on rows that it holds out."""
-        settings = Settings.of(**self.get_params())
+        given = self.get_params()
+        by_class = given.pop("class_weight") if isinstance(given["class_weight"], dict) else None
+        settings = Settings.of(**given)
         if settings.method == VNET:
             raise BoundaryError("vnet stores no examples. For that baseline, call train.")
         y, rows = validate_data(self, y=y), self._checked(X, reset=True)
@@ -65,7 +69,11 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         from tfboundary.recipes import recipe
 
         examples = dataclasses.replace(data.prepare(rows, spec), labels=as_labels(y))
-        self.model_, self._given_classes = recipe.train(examples, settings).model, np.unique(y)
+        feed = recipe.feed_of(examples, settings)
+        if by_class:
+            weights = compute_sample_weight(by_class, y)
+            feed = feed.weighted(weights / weights.mean())
+        self.model_, self._given_classes = recipe.train(feed, settings).model, np.unique(y)
         return self
 
     @property
@@ -78,7 +86,11 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """[n, classes] probabilities."""
         X = self._checked(X, reset=False)
-        return self.model_.predict(X, verbose=0)
+        rows = np.ascontiguousarray(data.prepare(X, self.model_.spec).inputs[:])
+        # A row's place in a batch can move its last bit, and scikit-learn allows no such thing.
+        keys = rows.reshape(len(rows), -1).view(f"V{rows[0].nbytes}")[:, 0]
+        _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+        return self.model_.predict(rows[firsts], verbose=0)[places]
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The label of each row's nearest stored example."""

@@ -31,5 +31,4 @@ def sparing_suspects(feed: ArrayFeed) -> ArrayFeed:
 def balanced(feed: ArrayFeed) -> ArrayFeed:
     """With weights by which every class counts as much as every other, and a row one on average."""
     _, classes, counts = np.unique(feed.pool.labels, return_inverse=True, return_counts=True)
-    weights = (counts.mean() / counts)[classes].astype(np.float32)
-    return dataclasses.replace(feed, pool=dataclasses.replace(feed.pool, weights=weights))
+    return feed.weighted((counts.mean() / counts)[classes])

@@ -110,6 +110,11 @@ class Settings(declared.left_open(Options)):  # type: ignore[misc]
         return cls(**values)
 
     @property
+    def stops_early(self) -> bool:
+        """Whether validation rows, if there are any, will choose the length of the run."""
+        return self.epochs is None if self.early_stopping is None else self.early_stopping
+
+    @property
     def batch_rows(self) -> int:
         """The rows in a batch, or zero if that has yet to be chosen."""
         return self.batch_size or 2 * (self.boundary_size or 0)

@@ -84,22 +84,26 @@ def train(
 
     # Only now, so that a slip in the settings or the data is reported at once.
     started = devices.start_strategy(strategy)
-    from tfboundary.recipes import closed_form, recipe
+    from tfboundary.recipes import choices, recipe, upgrade
     from tfboundary.recipes.checkpoint import Checkpoint
     from tfboundary.recipes.folds import Folds
     from tfboundary.training import loop, replicas
 
-    feed = recipe.feed_of(examples, chosen)
-    entry = recipe.find_entry(feed, chosen, started)
-    has_own_folds = closed_form.suits(entry, chosen)
+    writes = replicas.is_chief(started)
+    checkpoint = Checkpoint(folder / "checkpoint.npz", writes) if folder else None
+    with started.scope():
+        if checkpoint and checkpoint.version == 1:
+            feed, chosen, entry = upgrade.resumed(examples, chosen, checkpoint)
+        else:
+            feed = recipe.feed_of(examples, chosen)
+            entry = choices.find(feed.pool.examples, chosen)
+    has_own_folds = choices.needs_no_steps(entry, chosen)
     if test is None and not (chosen.folds or has_own_folds):
         feed, held = feed.hold_out(_TEST_SHARE, chosen.seed)
         if held is None:
             raise DataError(_TOO_FEW)
         test = held.pool.examples
         _LOG.info("There is no test data, so a stratified %d rows are held out.", len(test))
-    writes = replicas.is_chief(started)
-    checkpoint = Checkpoint(folder / "checkpoint.npz", writes) if folder else None
     fit = functools.partial(recipe.train, validation=validation, progress=verbose, strategy=started)
     folds = Folds.run(feed, chosen, fit) if chosen.folds and not has_own_folds else None
     try:
@@ -133,7 +137,7 @@ def train(
         "history": trained.history,
     }
     if not (sources.splits_of(data) or private):
-        metrics["held_out"] = held_out.note(examples, trained.ids, answers)
+        metrics["held_out"] = held_out.note(examples, trained.pool.rows, answers)
     if private and chosen.method != VNET:
         trained.model.strip()
     if not (folder and checkpoint and writes):

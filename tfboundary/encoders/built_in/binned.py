@@ -5,7 +5,6 @@ import numpy as np
 from keras import layers
 
 from tfboundary.auditing.features import has_columns
-from tfboundary.data import Examples
 from tfboundary.encoders import parts
 from tfboundary.encoders.entry import Entry, Schedule
 from tfboundary.errors import BoundaryError
@@ -18,13 +17,9 @@ _MOST_COLUMNS = 300
 _MOST_ROWS = 10_000
 
 
-def suits(examples: Examples) -> bool:
-    """Whether this is the best encoder, provided that validation rows will stop it in time."""
-    is_small = examples.spec.shape[0] <= _MOST_COLUMNS and len(examples) < _MOST_ROWS
-    return has_columns(examples) and is_small
-
-
 class Encoder(Entry):
+    needs_stopping = True
+
     def build(self, width: int) -> keras.Model:
         if not has_columns(self.examples):
             raise BoundaryError(f"The {self.name} encoder takes rows of columns. Use mlp.")
@@ -36,6 +31,11 @@ class Encoder(Entry):
         hidden = [layers.Dense(128, activation="silu") for _ in range(3)]
         stack = [scaling, *([bins] if bins else []), *hidden, layers.Dense(width)]
         return keras.Sequential([keras.Input(sample.spec.shape), *stack], name=self.name)
+
+    def claim(self) -> int:
+        examples = self.examples
+        is_small = examples.spec.shape[0] <= _MOST_COLUMNS and len(examples) < _MOST_ROWS
+        return 3 * (has_columns(examples) and is_small)
 
     def schedule(self) -> Schedule:
         return Schedule(4_000, 1e-2, most_epochs=300)

@@ -85,9 +85,10 @@ def _features(trained: recipe.Trained, test: Examples, folder: Path) -> tuple[Ex
     bare = BoundaryModel(network)
     bare.select_examples(test.take(np.arange(1)))
     file = Classifier(export_tflite(bare, folder / "features.tflite", quantize="dynamic").path)
-    assert trained.features is not None
+    assert trained.pool.features is not None
     train_x, test_x = (
-        np.asarray(head.get_layer("scaling")(x)) for x in (trained.features[:], file.embed(test))
+        np.asarray(head.get_layer("scaling")(x))
+        for x in (trained.pool.features[:], file.embed(test))
     )
     spec = InputSpec.of(train_x.shape[1:], np.float32)
     return Examples(train_x, trained.training.labels, spec), Examples(test_x, test.labels, spec)

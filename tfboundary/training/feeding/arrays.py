@@ -71,6 +71,10 @@ class ArrayFeed(Feed):
     def take(self, rows: np.ndarray) -> "ArrayFeed":
         return dataclasses.replace(self, pool=self.pool.take(rows), copies=())
 
+    def weighted(self, weights: np.ndarray) -> "ArrayFeed":
+        pool = dataclasses.replace(self.pool, weights=as_weights(weights, len(self.pool)))
+        return dataclasses.replace(self, pool=pool)
+
     def hold_out(self, share: float, seed: int) -> "tuple[ArrayFeed, ArrayFeed | None]":
         """The rows that stay and a stratified share of them, if any can be spared."""
         kept, held = stratified_split(self.pool.labels, share, seed, self.pool.examples.groups)
