@@ -18,7 +18,7 @@ from tfboundary.auditing.doubts import doubts_of
 from tfboundary.classifier.evaluation import scores_of
 from tfboundary.classifier.scores import Scores
 from tfboundary.data.duplicates import copies
-from tfboundary.data.examples import Rows
+from tfboundary.data.examples import RowIndex, Rows
 from tfboundary.errors import BoundaryError
 from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of
 from tfboundary.recipes.audit import audit, features_for
@@ -118,7 +118,7 @@ class _Rolled:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, rows: slice | np.ndarray, /) -> np.ndarray:
+    def __getitem__(self, rows: RowIndex, /) -> np.ndarray:
         turns, places = np.divmod(np.arange(len(self))[rows], len(self._base))
         pairs = zip(self._base[places], turns, strict=True)
         return np.stack([np.roll(row, turn * self._step, axis=0) for row, turn in pairs])
