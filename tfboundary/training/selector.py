@@ -26,6 +26,8 @@ from tfboundary.training.options import Options
 _LOG = logging.getLogger("tfboundary")
 # Rows on which a selection is judged: at the end of training, and for a look along the way.
 _JUDGES, _QUICK_JUDGES = 16_000, 3_000
+# Beside the heaviest row, a row of this weight is lost in rounding.
+_NO_WEIGHT = 1e-6
 
 
 class Selector:
@@ -143,7 +145,7 @@ class Selector:
             self._ids(part), [*self._blank.forgotten_ids, *(e.id for e in self._kept)]
         )
         if part.weights is not None:
-            allowed &= part.weights > 0
+            allowed &= part.weights > _NO_WEIGHT * part.weights.max()
         if forgotten := self._blank.forgotten_inputs:
             inputs = (row for chunk in chunks(part.examples.inputs) for row in chunk)
             allowed &= [input_digest(row) not in forgotten for row in inputs]
