@@ -5,6 +5,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from ai_edge_litert.compiled_model import CompiledModel
 from ai_edge_litert.interpreter import Interpreter
 from keras import layers
 from sklearn.datasets import load_digits
@@ -198,6 +199,29 @@ def test_an_encoder_with_a_loop_serves_each_signature_and_survives_edits(path):
     for size in 7, 2, 7:
         assert classifier.explain(255 - X[[0] * size])[-1].label == "inverted"
         assert relative_error(classifier, model, X[: 9 - size]) < 1e-5
+
+
+class Token(layers.Layer):
+    def __init__(self, repeat):
+        super().__init__()
+        self.repeat, self.token = repeat, self.add_weight((1, 1, 8), initializer="uniform")
+
+    def call(self, x):
+        return keras.ops.concatenate([self.repeat(self.token, keras.ops.shape(x)[0]), x], 1)
+
+
+@pytest.mark.parametrize("quantize", ["none", "int8"])
+def test_tokens_and_states_leave_compiled_model_buffers_of_the_batchs_size(path, quantize):
+    tiled = Token(lambda token, rows: keras.ops.tile(token, (rows, 2, 1)))
+    spread = Token(lambda token, rows: keras.ops.broadcast_to(token, (rows, 1, 8)))
+    recurrent = layers.SimpleRNN(4, unroll=True, return_sequences=True)
+    model = digits_model(tiled, spread, recurrent, layers.Flatten())
+    tfb.export_tflite(model, path, quantize=quantize, data=HELD_OUT)
+    assert relative_error(Classifier(path), model, X[:7]) < (1e-5 if quantize == "none" else 0.1)
+    compiled = CompiledModel.from_file(str(path))
+    compiled.resize_input_tensor_by_name("classify", "inputs", X[:7].shape)
+    buffer = compiled.create_output_buffer_by_name("classify", "label")
+    assert buffer.get_tensor_details()["shape"] == [7]
 
 
 def test_a_mixed_precision_encoder_is_exported_in_float32(path):

@@ -1,9 +1,9 @@
 """Small changes to the converted encoder before the head is joined to it."""
 
-import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from tfboundary.litert.flatbuffer import drop_idle_operators, operator_name
+from tfboundary.export import shapes
+from tfboundary.litert.flatbuffer import drop_idle_operators, new_operator, operator_name
 
 
 def tidy(model: schema.ModelT, static: bool) -> None:
@@ -11,33 +11,11 @@ def tidy(model: schema.ModelT, static: bool) -> None:
     main = model.subgraphs[0]
     main.operators = main.operators or []
     main.tensors[main.inputs[0]].name = "inputs"
-    _fix_reshapes(model)
+    shapes.fix(model)
     if static:
         _dequantize_pixels(model)
         _cast_before_gathering(model)
     _drop_unused(model)
-
-
-def _fix_reshapes(model: schema.ModelT) -> None:
-    """Gives a constant shape to each reshape that has only one unknown axis, as Flatten's has.
-
-    Working the shape out on every call takes three operators that XNNPACK does not run, and
-    leaves the tensors after it without a size until then.
-    """
-    main = model.subgraphs[0]
-    computed = {output for operator in main.operators for output in operator.outputs}
-    for operator in main.operators:
-        if operator_name(model, operator) != "RESHAPE" or operator.inputs[-1] not in computed:
-            continue
-        shape = main.tensors[operator.outputs[0]].shapeSignature
-        if shape is not None and np.sum(shape == -1) == 1:
-            model.buffers.append(schema.BufferT(shape.astype("<i4").view(np.uint8)))
-            main.tensors.append(
-                schema.TensorT(
-                    [len(shape)], schema.TensorType.INT32, len(model.buffers) - 1, "shape"
-                )
-            )
-            operator.inputs = [operator.inputs[0], len(main.tensors) - 1]
 
 
 def _drop_unused(model: schema.ModelT) -> None:
@@ -53,7 +31,7 @@ def _dequantize_pixels(model: schema.ModelT) -> None:
     """Microcontrollers cannot cast uint8 to float, but dequantising by a scale of one does that."""
     main = model.subgraphs[0]
     pixels = main.tensors[main.inputs[0]]
-    for operator in main.operators:
+    for at, operator in enumerate(main.operators):
         if (
             operator_name(model, operator) == "CAST"
             and operator.inputs[0] == main.inputs[0]
@@ -61,12 +39,7 @@ def _dequantize_pixels(model: schema.ModelT) -> None:
             and main.tensors[operator.outputs[0]].type == schema.TensorType.FLOAT32
         ):
             pixels.quantization = schema.QuantizationParametersT(scale=[1.0], zeroPoint=[0])
-            code = schema.BuiltinOperator.DEQUANTIZE
-            model.operatorCodes.append(
-                schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code)
-            )
-            operator.opcodeIndex = len(model.operatorCodes) - 1
-            operator.builtinOptions, operator.builtinOptionsType = None, schema.BuiltinOptions.NONE
+            main.operators[at] = new_operator(model, "DEQUANTIZE", main.inputs, operator.outputs)
 
 
 def _cast_before_gathering(model: schema.ModelT) -> None:

@@ -1,6 +1,7 @@
 """A LiteRT model under construction: its buffers, operator codes and packing."""
 
 import copy
+from collections.abc import Sequence
 
 import flatbuffers
 import numpy as np
@@ -25,6 +26,34 @@ def operator_name(model: schema.ModelT, operator: schema.OperatorT) -> str:
     return _OPERATOR_NAMES[max(code.builtinCode, code.deprecatedBuiltinCode)]
 
 
+def new_operator(
+    model: "schema.ModelT | ModelBuilder",
+    name: str,
+    inputs: Sequence[int],
+    outputs: Sequence[int],
+    options: object = None,
+    version: int = 1,
+) -> schema.OperatorT:
+    """A builtin operator, whose code is added to the model's if they lack it."""
+    builtin = getattr(schema.BuiltinOperator, name)
+    known = [(code.builtinCode, code.version) for code in model.operatorCodes]
+    if (builtin, version) not in known:
+        old_style = min(builtin, schema.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES)
+        model.operatorCodes.append(
+            schema.OperatorCodeT(
+                deprecatedBuiltinCode=old_style, builtinCode=builtin, version=version
+            )
+        )
+    kind = "NONE" if options is None else type(options).__name__.removesuffix("T")
+    return schema.OperatorT(
+        opcodeIndex=[*known, (builtin, version)].index((builtin, version)),
+        inputs=list(inputs),
+        outputs=list(outputs),
+        builtinOptionsType=getattr(schema.BuiltinOptions, kind),
+        builtinOptions=options,
+    )
+
+
 def drop_idle_operators(graph: schema.SubGraphT) -> set[int]:
     """Keeps those that lead to an output or have a side effect, and returns their tensors."""
     needed, kept = {*graph.inputs, *graph.outputs}, []
@@ -43,7 +72,7 @@ class ModelBuilder:
         self.layout = layout
         self.subgraphs: list[schema.SubGraphT] = []
         self.signatures: list[schema.SignatureDefT] = []
-        self._codes = list(encoder.operatorCodes or ())
+        self.operatorCodes = list(encoder.operatorCodes or ())
         self._buffers = [b"" if b.data is None else b.data.tobytes() for b in encoder.buffers]
         self._buffer_numbers: dict[bytes, int] = {}
 
@@ -53,19 +82,6 @@ class ModelBuilder:
             self._buffer_numbers[data] = len(self._buffers)
             self._buffers.append(data)
         return self._buffer_numbers[data]
-
-    def operator_code(self, name: str, version: int) -> int:
-        builtin = getattr(schema.BuiltinOperator, name)
-        for number, code in enumerate(self._codes):
-            if (code.builtinCode, code.version) == (builtin, version):
-                return number
-        old_style = min(builtin, schema.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES)
-        self._codes.append(
-            schema.OperatorCodeT(
-                deprecatedBuiltinCode=old_style, builtinCode=builtin, version=version
-            )
-        )
-        return len(self._codes) - 1
 
     def pack(self, metadata: dict[str, bytes]) -> bytearray:
         # These share no buffer with a constant, as the checksum is overwritten later.
@@ -85,7 +101,7 @@ class ModelBuilder:
         model = schema.ModelT(
             version=_SCHEMA_VERSION,
             description="tfboundary",
-            operatorCodes=self._codes,
+            operatorCodes=self.operatorCodes,
             subgraphs=self.subgraphs,
             buffers=[_AlignedBuffer(data) for data in self._buffers],
             metadata=entries,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from tfboundary.litert.flatbuffer import ModelBuilder, drop_idle_operators
+from tfboundary.litert.flatbuffer import ModelBuilder, drop_idle_operators, new_operator
 
 BATCH = -1
 _TYPE_NAMES = {code: name.lower() for name, code in vars(schema.TensorType).items()}
@@ -129,16 +129,8 @@ class Graph:
         options: object = None,
         version: int = 1,
     ) -> None:
-        kind = "NONE" if options is None else type(options).__name__.removesuffix("T")
-        self._graph.operators.append(
-            schema.OperatorT(
-                opcodeIndex=self.model.operator_code(name, version),
-                inputs=[self.value(operand).index for operand in inputs],
-                outputs=[value.index for value in outputs],
-                builtinOptionsType=getattr(schema.BuiltinOptions, kind),
-                builtinOptions=options,
-            )
-        )
+        given, made = [self.value(x).index for x in inputs], [x.index for x in outputs]
+        self._graph.operators.append(new_operator(self.model, name, given, made, options, version))
 
     def op(
         self,
