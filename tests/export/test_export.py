@@ -215,7 +215,9 @@ def test_tokens_and_states_leave_compiled_model_buffers_of_the_batchs_size(path,
     tiled = Token(lambda token, rows: keras.ops.tile(token, (rows, 2, 1)))
     spread = Token(lambda token, rows: keras.ops.broadcast_to(token, (rows, 1, 8)))
     recurrent = layers.SimpleRNN(4, unroll=True, return_sequences=True)
-    model = digits_model(tiled, spread, recurrent, layers.Flatten())
+    model = digits_model(
+        tiled, spread, layers.Dense(3), layers.Reshape((-1, 11)), recurrent, layers.Flatten()
+    )
     tfb.export_tflite(model, path, quantize=quantize, data=HELD_OUT)
     assert relative_error(Classifier(path), model, X[:7]) < (1e-5 if quantize == "none" else 0.1)
     compiled = CompiledModel.from_file(str(path))

@@ -50,12 +50,12 @@ def convert(
         try:
             traced = tf.function(lambda x: embed(x), autograph=False).get_concrete_function(inputs)
             model = _quantized(traced, spec, layout.quantization, samples)
+            notes = {each.name.decode(): model.buffers[each.buffer].data for each in model.metadata}
+            rewrite.tidy(model, layout.static)
         except MemoryError:
             raise
         except Exception as error:  # The converter's own error type is private.
             raise BoundaryError(_explain(error)) from error
-    notes = {entry.name.decode(): model.buffers[entry.buffer].data for entry in model.metadata}
-    rewrite.tidy(model, layout.static)
     return model, bytes(notes[metadata.RUNTIME]).rstrip(b"\0").decode() or "0"
 
 

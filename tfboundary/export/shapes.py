@@ -8,66 +8,93 @@ import copy
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from tfboundary.litert.flatbuffer import new_operator, operator_name
+from tfboundary.litert.flatbuffer import ModelBuilder, new_operator, operator_name
+from tfboundary.litert.graph import Graph
+from tfboundary.litert.layout import Layout
 
+# Which input of each operator sets the shape of its output.
+_SHAPE_INPUT = {"RESHAPE": 1, "TILE": 1, "BROADCAST_TO": 1, "FILL": 0}
 _TYPES = schema.TensorType
-_TAKEN_BY_ARG_MAX = (_TYPES.FLOAT32, _TYPES.UINT8, _TYPES.INT8, _TYPES.INT32)
 
 
 def fix(model: schema.ModelT) -> None:
     main = model.subgraphs[0]
-    makers = {output: operator for operator in main.operators for output in operator.outputs}
-    operators = []
+    takes_one_row = main.tensors[main.inputs[0]].shapeSignature is None
+    if takes_one_row or not (shaped := _shaped_by_the_batch(model)):
+        return
+    one, two = (_shapes(model, rows) for rows in (1, 2))
+    for operator in shaped:
+        name, inputs, (result,) = operator_name(model, operator), operator.inputs, operator.outputs
+        shape, grows = one[result], np.flatnonzero(one[result] != two[result]).tolist()
+        where = _SHAPE_INPUT[name]
+        operator.inputs, given = list(inputs), inputs[1 - where]
+        if name == "RESHAPE" and len(grows) <= 1:
+            operator.inputs[where] = _constant(model, np.where(shape == two[result], shape, -1))
+        elif grows == [0] and two[result][0] == 2 and np.array_equal(one[given], two[given]):
+            # A class token or a first state: it is made once, and gathered for each row.
+            operator.inputs[where] = _constant(
+                model, shape // (one[given] if name == "TILE" else 1)
+            )
+            operator.outputs = [_like(model, main.tensors[result], *shape)]
+            after = main.operators.index(operator) + 1
+            main.operators[after:after] = _for_each_row(model, operator.outputs[0], result)
+
+
+def _shaped_by_the_batch(model: schema.ModelT) -> list[schema.OperatorT]:
+    """The operators whose shape input is computed, but not from any row's values."""
+    main = model.subgraphs[0]
+    computed, from_values, found = set[int](), {*main.inputs}, []
     for operator in main.operators:
-        operators.append(operator)
-        name, result = operator_name(model, operator), main.tensors[operator.outputs[0]]
-        if name == "RESHAPE" and operator.inputs[-1] in makers and len(_free_axes(result)) == 1:
-            operator.inputs = [operator.inputs[0], _constant(model, result.shapeSignature)]
-        elif name in ("FILL", "TILE", "BROADCAST_TO") and _free_axes(result) == [0]:
-            operators += _gather_for_each_row(model, operator, makers)
-    main.operators = operators
+        if (name := operator_name(model, operator)) in ("WHERE", "UNIQUE"):
+            break  # From here on, even a tensor's size may depend on the values.
+        if name in _SHAPE_INPUT and operator.inputs[_SHAPE_INPUT[name]] in computed - from_values:
+            found.append(operator)
+        computed.update(operator.outputs)
+        if name != "SHAPE" and from_values.intersection(operator.inputs):
+            from_values.update(operator.outputs)
+    return found
 
 
-def _gather_for_each_row(
-    model: schema.ModelT, operator: schema.OperatorT, makers: dict[int, schema.OperatorT]
-) -> list[schema.OperatorT]:
-    """Makes a class token or a first state once, and returns the operators that repeat it."""
-    tensors, name = model.subgraphs[0].tensors, operator_name(model, operator)
-    inputs, (result,), where = list(operator.inputs), operator.outputs, int(name != "FILL")
-    counted, repeated = inputs[where], tensors[inputs[1 - where]]
-    for step in "PACK", "STRIDED_SLICE", "SHAPE":
-        if counted not in makers or operator_name(model, makers[counted]) != step:
-            return []
-        counted = makers[counted].inputs[0]
-    rows = tensors[counted]
-    if _free_axes(repeated) or _free_axes(rows) != [0] or rows.type not in _TAKEN_BY_ARG_MAX:
-        return []
+def _shapes(model: schema.ModelT, rows: int) -> dict[int, np.ndarray]:
+    """Every tensor's shape, once the encoder has run on this many rows."""
+    graph = Graph(ModelBuilder(model, Layout()), "embed")
+    graph.sign({"embeddings": graph.encode(model, 1)})
+    interpreter = Interpreter(
+        model_content=bytes(graph.model.pack({})),
+        experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+    )
+    (given,) = interpreter.get_input_details()
+    interpreter.get_signature_runner()(inputs=np.ones((rows, *given["shape"][1:]), given["dtype"]))
+    return {each["index"]: each["shape"] for each in interpreter.get_tensor_details()}
 
-    def like(tensor: schema.TensorT, *shape: int) -> int:
-        tensors.append(new := copy.copy(tensor))
-        new.shape, new.shapeSignature, new.buffer = np.abs(shape), np.array(shape), 0
-        return len(tensors) - 1
 
-    shape, width = tensors[result].shape, int(np.prod(rows.shape[1:]))
-    inputs[where] = _constant(model, shape // (repeated.shape if name == "TILE" else 1))
-    operator.inputs, operator.outputs = inputs, [once := like(tensors[result], *shape)]
-    flat, column = like(rows, -1, width), like(rows, -1, 1)
-    zeros = like(schema.TensorT(type=_TYPES.INT32), -1)
-    first, axis = _constant(model, [0]), _constant(model, [1])
-    return [
-        new_operator(model, "RESHAPE", [counted, _constant(model, [-1, width])], [flat]),
-        new_operator(model, "GATHER", [flat, first], [column], schema.GatherOptionsT(axis=1)),
-        new_operator(
-            model, "ARG_MAX", [column, axis], [zeros], schema.ArgMaxOptionsT(_TYPES.INT32)
-        ),
-        new_operator(model, "GATHER", [once, zeros], [result], schema.GatherOptionsT()),
+def _for_each_row(model: schema.ModelT, once: int, result: int) -> list[schema.OperatorT]:
+    """Gathers `once` at a zero for each input: the place of the largest of its first value."""
+    main = model.subgraphs[0]
+    inputs = main.tensors[main.inputs[0]]
+    width = int(np.prod(inputs.shape[1:]))
+    flat, column = _like(model, inputs, -1, width), _like(model, inputs, -1, 1)
+    floats = _like(model, schema.TensorT(type=_TYPES.FLOAT32), -1, 1)
+    zeros = _like(model, schema.TensorT(type=_TYPES.INT32), -1)
+    steps = [
+        ("RESHAPE", [main.inputs[0], _constant(model, [-1, width])], flat, None),
+        ("GATHER", [flat, _constant(model, [0])], column, schema.GatherOptionsT(axis=1)),
+        ("CAST", [column], floats, None),
+        ("ARG_MAX", [floats, _constant(model, [1])], zeros, schema.ArgMaxOptionsT(_TYPES.INT32)),
+        ("GATHER", [once, zeros], result, schema.GatherOptionsT()),
     ]
+    return [new_operator(model, name, given, [made], how) for name, given, made, how in steps]
 
 
-def _free_axes(tensor: schema.TensorT) -> list[int]:
-    signature = () if tensor.shapeSignature is None else tensor.shapeSignature
-    return [axis for axis, size in enumerate(signature) if size == -1]
+def _like(model: schema.ModelT, tensor: schema.TensorT, *shape: int) -> int:
+    """A new tensor of this one's type and scale."""
+    tensor = copy.copy(tensor)
+    tensor.shapeSignature, tensor.buffer, tensor.name = np.array(shape, np.int32), 0, "rows"
+    tensor.shape = np.abs(tensor.shapeSignature)
+    model.subgraphs[0].tensors.append(tensor)
+    return len(model.subgraphs[0].tensors) - 1
 
 
 def _constant(model: schema.ModelT, values: np.ndarray | list[int]) -> int:
