@@ -40,6 +40,13 @@ def test_a_rare_class_is_ranked_well_and_balanced_and_the_file_agrees(tmp_path):
     assert loaded.predict(test, verbose=0)[:, 0] == pytest.approx(shares, abs=1e-5)
 
 
+def test_a_penalty_far_above_the_signal_does_not_collapse_the_embedding():
+    examples = noisy_table(400, 0, -3)[0]
+    settings = Settings(encoder="binned", sparsity=5, epochs=40, validation_split=0)
+    model = recipe.train(examples, settings).model
+    assert model.embed(examples).std(axis=0).max() > 1e-3
+
+
 def test_a_stopped_run_resumes_to_the_same_best_weights(tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoint, "_TIME_SHARE", np.inf)
     examples = noisy_table(300, 0)[0]

@@ -29,6 +29,8 @@ def term(setup: Setup) -> Term | None:
         size = tf.reduce_sum(tf.sqrt(tf.reduce_sum(first, axis=1) + 1e-8))
         size += _LATER_LAYERS * sum(map(tf.reduce_sum, later))
         steps = tf.cast(setup.optimizer.iterations, tf.float32)
-        return weight * size * 0.5 ** (steps / _HALVING_STEPS)
+        # A weak signal would lose to the penalty, and an embedding that has collapsed stays so.
+        spread = tf.stop_gradient(tf.reduce_mean(batch.vote.distances))
+        return weight * size * 0.5 ** (steps / _HALVING_STEPS) * tf.minimum(spread, 1) ** 2
 
     return Term(loss)
