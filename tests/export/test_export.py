@@ -115,6 +115,7 @@ def test_a_quantised_file_is_small_and_embeds_its_own_examples(model, path, quan
 def test_a_private_quantised_file_with_room_to_learn(model, path, caplog):
     with caplog.at_level(logging.WARNING, "tfboundary"):
         report = tfb.export_tflite(model, path, quantize="int8", capacity=40, private=True)
+    assert (report.agreement, report.compared_rows) == (1, len(model.examples))
     assert "labelled held-out data" in caplog.text and report.threshold_state == "adjusted"
     ours, theirs = ([a.unknown for a in m.explain(HELD_OUT[0])] for m in (Classifier(path), model))
     assert 0.1 < np.mean(theirs) == pytest.approx(np.mean(ours), abs=0.03)

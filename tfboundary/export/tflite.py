@@ -93,7 +93,8 @@ def export_tflite(
         layout.check(store)
         raw = None if quantize == "none" else store.raw_inputs("Quantising")
         inputs, labels, compared_on = _rows_to_compare(store, data)
-        expected = live.vote_rows(inputs)
+        is_embedded = raw is not None and data is None
+        expected = live.vote_stored() if is_embedded else live.vote_rows(inputs)
         samples = raw
         if raw is not None and data is not None:
             samples = np.concatenate([_sample(raw), _sample(inputs)])

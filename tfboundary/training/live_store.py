@@ -121,11 +121,19 @@ class LiveStore(Engine):
         return self._embed(inputs).numpy()
 
     def vote_batch(self, inputs: stages.Inputs) -> Votes:
+        return self._votes(self._vote, inputs)
+
+    def vote_stored(self) -> Votes:
+        """The votes on the stored examples themselves, which need no encoder."""
+        assert self.store is not None and self._head is not None
+        return self._votes(Traced(self._head), self.store.embeddings)
+
+    def _votes(self, vote: Traced, inputs: stages.Inputs) -> Votes:
         assert self.store is not None
         step, parts = self.batch_limit(), []
         for start in range(0, len(keras.tree.flatten(inputs)[0]), step):
             rows = slice(start, start + step)
-            output = self._vote(keras.tree.map_structure(lambda a, r=rows: a[r], inputs))
+            output = vote(keras.tree.map_structure(lambda a, r=rows: a[r], inputs))
             voters, distances, weights, winners, stops, probabilities = map(np.asarray, output)
             cast = np.s_[:, : self.store.voters]
             confidences = probabilities[np.arange(len(winners)), winners]
