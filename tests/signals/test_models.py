@@ -22,10 +22,14 @@ LABELS = np.arange(60) % 3
 
 
 def sounds(labels, seed=0):
+    """A rising tone, its own reverse, and two steady ones."""
     random, times = np.random.default_rng(seed), np.arange(2000) / 8000
-    hertz = 300 * 2.0 ** labels[:, None] * random.uniform(0.9, 1.1, (len(labels), 1))
-    waves = np.sin(2 * np.pi * hertz * times) * np.hanning(2000)
-    return Examples((waves * random.uniform(0.01, 1, hertz.shape)).astype("f4"), labels, SOUND)
+    first, last = np.array([[400, 1600], [1600, 400], [300, 300], [2400, 2400]])[labels].T[
+        ..., None
+    ]
+    hertz = (first + (last - first) * times / 0.25) * random.uniform(0.9, 1.1, first.shape)
+    waves = np.sin(2 * np.pi * hertz.cumsum(axis=1) / 8000) * np.hanning(2000)
+    return Examples((waves * random.uniform(0.01, 1, first.shape)).astype("f4"), labels, SOUND)
 
 
 def motions(labels, seed=0):
@@ -101,5 +105,5 @@ def test_a_file_enrolls_a_sound_and_its_report_plays_every_example(trained, tmp_
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     clips = re.findall(r'<audio [^>]*base64,([^"]+)"', page)
     assert len(clips) >= len(file.examples)
-    heard, rate = soundfile.read(io.BytesIO(base64.b64decode(clips[0])))
-    assert np.abs(np.fft.rfft(heard)).argmax() * rate / len(heard) == pytest.approx(300, rel=0.11)
+    heard, rate = soundfile.read(io.BytesIO(base64.b64decode(clips[-1])))
+    assert np.abs(np.fft.rfft(heard)).argmax() * rate / len(heard) == pytest.approx(2400, rel=0.11)

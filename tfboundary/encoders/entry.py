@@ -62,6 +62,10 @@ class Entry(abc.ABC):
             raise BoundaryError(f"augment varies pictures, not {kind_of(spec).noun}. Drop it.")
         return vary_pictures(spec)
 
+    def inventive_variation(self) -> Variation:
+        """For a loss that compares only within a batch, in which a class may become a new one."""
+        return self.variation()
+
     @property
     def class_count(self) -> int:
         return len(np.unique(np.asarray(self.examples.labels)))

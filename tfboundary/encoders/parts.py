@@ -14,6 +14,14 @@ from tfboundary.layers.table_features import TableFeatures
 FIRST_FILTERS, _MOST_FILTERS = 32, 128
 # Speeds up the encoders that use it, but makes new classes harder to flag and to enroll.
 DENSER_LOSS = {"nca": 0.75, "relevance": 0.25}
+# Validation rows are of the same people, so they stop improving long before a stranger's would.
+SIGNAL_DEFAULTS: dict[str, object] = {
+    "augment": True,
+    "early_stopping": False,
+    "weight_decay": 0.05,
+    "nca": 0.75,
+    "relevance": 0.0,
+}
 _SCALING_VALUES = 1 << 24
 _SMALLEST_MAP = 4
 

@@ -12,7 +12,7 @@ from tfboundary.encoders.entry import Entry
 from tfboundary.encoders.linear_head import Headed
 from tfboundary.errors import BoundaryError
 from tfboundary.recipes.presets import PRESETS
-from tfboundary.recipes.settings import Settings
+from tfboundary.recipes.settings import VNET, Settings
 from tfboundary.training.feeding.arrays import Variation
 from tfboundary.training.feeding.sampler import default_batch_size
 
@@ -69,7 +69,9 @@ def choose(
 def variation(entry: Entry, settings: Settings) -> Variation | None:
     if _invents_classes(entry.examples, settings):
         return invented_classes.invent_classes(entry.examples.spec)
-    return entry.variation() if settings.augment else None
+    if not settings.augment:
+        return None
+    return entry.variation() if settings.method == VNET else entry.inventive_variation()
 
 
 def _invents_classes(examples: Examples, settings: Settings) -> bool:

@@ -41,7 +41,7 @@ class Encoder(Entry):
         return Schedule(1_600, 3e-3, most_epochs=300, largest_batch=64)
 
     def defaults(self) -> dict[str, object]:
-        return {"augment": True, "weight_decay": 0.05, "nca": 0.75, "relevance": 0.0}
+        return parts.SIGNAL_DEFAULTS
 
     def variation(self) -> Variation:
         mean, spread = self._moments
