@@ -41,7 +41,7 @@ def audit(
     [(7, 0)]
     """
     settings = Settings.of(preset=preset, encoder=encoder)
-    splits = sources.read_splits(data, test_data, settings.image_size, progress=verbose, **reading)
+    splits = sources.read_splits(data, test_data, settings, progress=verbose, **reading)
     return findings(Repeats.among(splits), features_for(list(splits.values()), settings))
 
 

@@ -46,6 +46,9 @@ class Settings(declared.left_open(Options)):  # type: ignore[misc]
         "KerasHub preset such as hf://timm/resnet18.a1_in1k.",
     )
     image_size: int | None = option(None, COUNT, "The side that photos are resized to.")
+    window: float | None = option(
+        None, POSITIVE, "An input's length, of sounds or recordings: seconds, or rows if untimed."
+    )
     width: int | None = option(None, COUNT, "The embedding's width.")
     center: bool | None = option(None, SWITCH, "For mlp, subtract the mean input. Usually on.")
     dropout: float | None = option(

@@ -9,6 +9,7 @@ from tfboundary import data
 from tfboundary.data import Examples, InputSpec
 from tfboundary.data.reading import UnlabelledError
 from tfboundary.recipes.devices import start_tensorflow
+from tfboundary.recipes.settings import Settings
 
 _LOG = logging.getLogger("tfboundary")
 
@@ -53,10 +54,11 @@ def read(source: Any, splits: tuple[str, ...], spec: InputSpec | None, **options
 
 
 def read_splits(
-    source: object, test_source: object, image_size: int | None, **options: object
+    source: object, test_source: object, settings: Settings, **options: object
 ) -> dict[str, Examples]:
     """The "train" rows, then the "validation" and "test" rows where there are labelled ones."""
-    splits = {"train": read(source, TRAIN, None, image_size=image_size, **options)}
+    sizes = {"image_size": settings.image_size, "window": settings.window}
+    splits = {"train": read(source, TRAIN, None, **sizes, **options)}
     spec, wanted = splits["train"].spec, HELD_OUT if test_source is None else HELD_OUT[:1]
     for split in (name for name in splits_of(source) if name in wanted):
         try:

@@ -77,7 +77,7 @@ def train(
         paths.check_output(folder / "model.keras", ".keras")
         paths.check_output(folder / "metrics.json", ".json")
     devices.check_strategy(strategy)
-    splits = sources.read_splits(data, test_data, chosen.image_size, **reading)
+    splits = sources.read_splits(data, test_data, chosen, **reading)
     examples, validation, test = splits["train"], splits.get("validation"), splits.get("test")
     preflight.look_over(splits)
     choose_budget(chosen.max_examples, len(np.unique(as_labels(examples.labels))))
