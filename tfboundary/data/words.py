@@ -4,15 +4,19 @@ import re
 
 SPLITS = ("train", "validation", "test")
 _SPLIT_OF = {
-    **dict.fromkeys(["train", "training", "trn"], "train"),
+    **dict.fromkeys(["train", "training", "trn", "tra"], "train"),
     **dict.fromkeys(["validation", "val", "valid", "dev"], "validation"),
-    **dict.fromkeys(["test", "testing", "tst", "t10k"], "test"),
+    **dict.fromkeys(["test", "testing", "tst", "tes", "t10k"], "test"),
 }
 # What a folder or a file may be called when there is nothing to say about it.
 _FILLER = re.compile(
     r"(image|img|photo|pic|picture|frame|sample|file|clip|recording|sound|wav|audio|jpe?g|png"
     r"|tiff?|rgb|raw|original|resized|data|dataset|set|all|unknown|unlabell?ed|screenshot)s?"
     r"|dsc[fn]?|pxl|whatsapp"
+)
+_BATCH = re.compile(
+    r"(?i)^(19|20)\d\d(\d{4})?(\b|_)"
+    r"|(\b|_)(batch|part|fold(er)?|chunk|shard|session|take|day|set|images|photos)[\W_]*\d+$"
 )
 
 
@@ -37,3 +41,8 @@ def says_nothing(name: str, beyond: str = "") -> bool:
     """Whether a name such as "train_images" has only filler, splits and the words of `beyond`."""
     words, said = words_in(name), words_in(beyond)
     return bool(words) and all(w in said or w in _SPLIT_OF or _FILLER.fullmatch(w) for w in words)
+
+
+def is_batch(name: str) -> bool:
+    """Whether a folder is named for a date or a numbered part, as "2023-05" and "batch 2" are."""
+    return bool(_BATCH.search(name))

@@ -12,6 +12,8 @@ from tfboundary.data.layouts import names
 from tfboundary.data.layouts.lists import FileList
 from tfboundary.data.media import Medium
 from tfboundary.data.reading import File, Parts, ReadOptions, Source, Tree, UnlabelledError, listing
+from tfboundary.data.tables.label_column import named_as_labels
+from tfboundary.data.words import is_batch
 
 _log = logging.getLogger("tfboundary")
 _FROM_NAMES = "name"
@@ -95,7 +97,8 @@ class FileCollection:
         places = {path: self._places[path] for path in paths if path in self._places}
         by_folder = {path: [label_of[place]] for path, place in places.items() if label_of[place]}
         classes = {label for (label,) in by_folder.values()}
-        if listed := self._listed(split, by_folder if len(classes) > 1 else {}, options):
+        are_classes = len(classes) > 1 and not all(map(is_batch, classes))
+        if listed := self._listed(split, by_folder if are_classes else {}, options):
             return listed, "x"
         # One folder is a class if a split holds it or it is to be enrolled. Else names come first.
         if len(classes) < (1 if split or (spec and spec.label_form != _FROM_NAMES) else 2):
@@ -109,7 +112,7 @@ class FileCollection:
         if not (classes or split) and (spec or (None, ("train",)) in label_of):
             return {path: ["/".join(folder)] for path, (_, folder) in places.items() if folder}, "x"
         if not spec:
-            names.refuse_uneven(classes if options.require_labels else (), self._name)
+            names.check_subfolders(classes if options.require_labels else (), self._name)
         return by_folder, "x" + "/x" * max((label.count("/") for label in classes), default=0)
 
     def _matched(self, split: str | None, pattern: re.Pattern[str]) -> _Labels:
@@ -125,10 +128,11 @@ class FileCollection:
             is_asked_for = each.table.find(options.label_column or "") is not None
             # A test list is the training list less its labels, and any list may be mere notes.
             is_lesser = any(o.is_official and len(o.free) > len(each.free) for o in self._lists)
-            is_doubtful = is_lesser or (
-                not each.is_official and (by_folder or names.name_pattern(members))
+            has_rival = not each.is_official and (by_folder or names.name_pattern(members))
+            named = (
+                named_as_labels(each.table, each.free) if has_rival and by_folder else each.named
             )
-            if not each.free or (is_doubtful and not (is_asked_for or each.named)):
+            if not each.free or ((is_lesser or has_rival) and not (is_asked_for or named)):
                 continue
             if (column := each.labels(options)) is None:
                 continue
@@ -136,8 +140,11 @@ class FileCollection:
             for path, stated, label in zip(each.paths, each.splits, column.tolist(), strict=True):
                 if stated in (None, split) and (path in members or path not in self._tree):
                     found[path] += [label] if label else []
-            if each.is_official or is_asked_for or not _agree(found, by_folder):
-                labels = found | labels
+            if has_rival and not is_asked_for:
+                if _agree(found, by_folder):
+                    continue
+                _log.warning("%s: taking the labels from %s.", self._name, each.table.name)
+            labels = found | labels
         return labels
 
     def _shown(self, path: Parts) -> str:

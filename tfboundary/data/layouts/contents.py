@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from tfboundary.data import archives
@@ -18,6 +19,7 @@ from tfboundary.data.tables import libsvm
 from tfboundary.data.tables.cells import TextTable
 from tfboundary.data.tables.features import why_useless
 from tfboundary.data.tables.formats import open_table
+from tfboundary.data.tables.label_column import named_as_labels
 from tfboundary.data.tables.table_examples import table_examples
 from tfboundary.data.words import says_nothing, split_in, words_in
 from tfboundary.errors import DataError
@@ -41,7 +43,8 @@ def open_tree(tree: Tree, name: str, folder: Path | None, stack: contextlib.Exit
     if medium and (source := _open_files(tree, medium, name, is_archive=folder is None)):
         return source
     if tables := table_splits(tree, name):
-        return {split: functools.partial(read_table, tables[split], folder) for split in tables}
+        read = functools.partial(read_table, test=tables.get("test", ()))
+        return {split: functools.partial(read, tables[split], folder) for split in tables}
     held = listing(sorted(map("/".join, tree)), most=6) or "no files"
     raise DataError(
         f"{name} has no {', '.join(medium.noun for medium in MEDIA)}, IDX files or train.csv; it "
@@ -51,23 +54,24 @@ def open_tree(tree: Tree, name: str, folder: Path | None, stack: contextlib.Exit
 
 def _open_files(tree: Tree, medium: Medium, name: str, is_archive: bool) -> Source | None:
     """None if the files are only beside the data, as a table's plots are."""
-    owned, tables = [path for path in tree if medium.owns(path[-1])], possible_lists(tree)
+    bare = FileCollection(name, tree, medium, [], is_archive)
+    owned = [path for path in tree if medium.owns(path[-1])]
+    tables = possible_lists(tree, is_needed=not bare.has_classes())
     finder = Finder(owned if tables else ())
-    lists = {
-        p: as_list(table, medium, finder, p[:-1], split_in(p[-1])) for p, table in tables.items()
-    }
-    found = {p: each for p, each in lists.items() if each and finder.paths & {*each.paths}}
-    rest = {path: opener for path, opener in tree.items() if path not in found}
-    files = FileCollection(name, rest, medium, list(found.values()), is_archive)
-    if found or not (any(map(split_of, tables)) or "train" in map(split_of, table_paths(tree))):
-        return files.source()
+    lists = [as_list(table, medium, finder, p[:-1], split_in(p[-1])) for p, table in tables.items()]
+    if found := [each for each in lists if each and finder.paths & {*each.paths}]:
+        return FileCollection(name, tree, medium, found, is_archive).source()
+    if not (any(map(split_of, tables)) or "train" in map(split_of, table_paths(tree))):
+        return bare.source()
     # A table for training is the data if it has more rows than there are files, and is no log.
     rivals = [t for p, t in tables.items() if split_of(p) == "train" and t.find("epoch") is None]
     is_outnumbered = any(len(table) > len(owned) for table in rivals)
-    return files.source() if files.has_classes() and not is_outnumbered else None
+    return bare.source() if bare.has_classes() and not is_outnumbered else None
 
 
-def read_table(shards: list[File], folder: Path | None, options: ReadOptions) -> Examples:
+def read_table(
+    shards: list[File], folder: Path | None, options: ReadOptions, test: Sequence[File] = ()
+) -> Examples:
     """The examples in a table, or in the files that it names, which may lie in `folder`."""
     if libsvm.is_libsvm(shards[0]):
         return libsvm.read_libsvm(shards[0], options)
@@ -75,9 +79,16 @@ def read_table(shards: list[File], folder: Path | None, options: ReadOptions) ->
     table = open_table(shards, known)
     if options.spec and is_recording(table, options.spec):
         return read_recording(shards[0], options)
-    return (not known and _listed_examples(table, folder, options)) or table_examples(
-        table, options
-    )
+    if not known and (listed := _listed_examples(table, folder, options)):
+        return listed
+    every = list(range(len(table.names)))
+    if test and not (options.spec or options.label_column or named_as_labels(table, every)):
+        with contextlib.suppress(DataError):  # A competition withholds just the labels.
+            given = open_table(test)
+            withheld = [column for column in every if given.find(table.names[column]) is None]
+            if len(withheld) == 1 and any(table.headers):
+                table.declared_label = withheld[0]
+    return table_examples(table, options)
 
 
 def _listed_examples(

@@ -18,6 +18,7 @@ from tfboundary.data.words import says_nothing, split_in, split_named
 _SAMPLE_ROWS = 200
 _MOST_NAMESAKES = 8
 _ID_HEADER = re.compile(r"(?i)(^|[\W_])id|id$|name|path|^$")
+_PHOTO_ENDING = re.compile(r"(?i)\.(jpe?g|png|tiff?|bmp|dcm)$")
 _LABEL_HEADER = re.compile(r"(?i)label|class|categor|species|breed|diagnos")
 
 
@@ -37,7 +38,9 @@ class Finder:
         parts = tuple(p for p in re.split(r"[/\\]", cell) if p not in ("", ".")) or (
             "An empty cell",
         )
-        found = self._by_tail.get("/".join(parts), [])
+        # Photos are often converted after their list was written.
+        tail = "/".join(parts)
+        found = self._by_tail.get(tail) or self._by_tail.get(_PHOTO_ENDING.sub("", tail), [])
         # A path from another machine ends with one of ours.
         for path in (near + parts[start:] for start in range(1 if found else len(parts))):
             if path in self.paths:
@@ -53,16 +56,20 @@ class Finder:
 
 @dataclasses.dataclass
 class FileList:
-    """A table with a file's path, and maybe a split, for each row. `free` columns are the rest.
-
-    A list `is_official` if its name says that it is the data set's own. It then outranks folders.
-    """
+    """A table with a file's path, and maybe a split, for each row. `free` columns are the rest."""
 
     table: TextTable
     paths: list[Parts]
     splits: list[str | None]
     free: list[int]
-    is_official: bool
+
+    @functools.cached_property
+    def is_official(self) -> bool:
+        """Whether its name says that it is the data set's own. It then outranks folders."""
+        name = self.table.name.rpartition("/")[2]
+        if name.endswith(".txt"):  # These number the classes that the folders name.
+            return False
+        return bool(split_in(name) or (name == "metadata.jsonl" and self.named))
 
     @functools.cached_property
     def named(self) -> list[int]:
@@ -72,8 +79,9 @@ class FileList:
 
     def labels(self, options: ReadOptions) -> np.ndarray | None:
         table = self.table
+        is_roboflow = table.name.endswith("_classes.csv")  # It omits classes that a split lacks.
         if options.label_column is None and not named_as_labels(table, self.free):
-            if cells := self._one_hot():
+            if cells := self._one_hot(fewest=1 if is_roboflow else 2):
                 return read_labels(table, cells, "just one of its class columns", options)
             if len(self.named) == 1:
                 options = dataclasses.replace(options, label_column=table.names[self.named[0]])
@@ -82,10 +90,10 @@ class FileList:
             return None
         return read_labels(table, table.cells(column), repr(table.names[column]), options)
 
-    def _one_hot(self) -> Cells | None:
+    def _one_hot(self, fewest: int) -> Cells | None:
         plain = self.table.plain
         columns = [c for c in self.free if c in plain and np.isin(plain[c], (0, 1)).all()]
-        if len(columns) < 2:
+        if len(columns) < fewest:
             return None
         flags = np.stack([plain[column] for column in columns], axis=1)
         is_one = flags.sum(axis=1) == 1
@@ -122,6 +130,4 @@ def as_list(
         if len(values := table.cells(other).values) > 1 and all(map(split_named, values)):
             splits = list(map(split_named, table.cells(other).tolist()))
             free.remove(other)
-    return FileList(
-        table, paths, splits, free, bool(split) or table.name.endswith("metadata.jsonl")
-    )
+    return FileList(table, paths, splits, free)

@@ -1,19 +1,22 @@
 """The splits and labels that folders' and files' names give."""
 
 import collections
+import logging
 import os
 import re
 from collections.abc import Collection, Iterable
 
 from tfboundary.data.reading import Parts, listing, shared_start
 from tfboundary.data.spec import InputSpec
-from tfboundary.data.words import says_nothing, split_in
+from tfboundary.data.words import is_batch, says_nothing, split_in
 from tfboundary.errors import DataError
 
+_log = logging.getLogger("tfboundary")
 _OTHER_SPLIT = re.compile(r"(?i)(^|[\W_])(eval(uation)?|hold.?out|pred(ict)?|unlabell?ed)($|[\W_])")
 _WORD = r"[^\W\d_]+"
 _NAME_PATTERNS = (
-    re.compile(r"^([^\W\d_][^.]*)\.(?!rf\.).+\."),  # cat.3kq0x7.jpg
+    re.compile(r"^(.+)-!-\d+\."),  # Inside a Teachable Machine project.
+    re.compile(r"^(?![\d\W_]+\.\w+$)([^.]+)\.(?!rf\.).+\."),  # cat.3kq0x7.jpg, but no date
     re.compile(rf"^(?=.*\d.*\.)({_WORD}(?:[ _-]{_WORD})*)\d*[\W_]"),  # great_dane_12.jpg
 )
 
@@ -61,6 +64,8 @@ def _split_tops(folders: Collection[Parts]) -> dict[str, str]:
         # Of test and test2 the plain one counts, and dev1 beside dev2 is a class.
         and (counts[split] == 1 or not re.search(r"\d$", top))
     }
+    if found and "train" not in found.values():
+        found |= {top: "train" for top in tops if re.search(r"(?i)train[\W_]?val", top)}
     rest = [top for top in tops if top not in found and _OTHER_SPLIT.search(top)]
     if "train" in found.values() and "test" not in found.values():
         found |= {top: "test" for top in rest[:1] if re.search("(?i)eval|hold", top)}
@@ -79,19 +84,17 @@ def folder_labels(
     """
     branches = {(split, path[: n + 1]) for split, path in places for n in range(len(path))}
     children = collections.Counter((split, path[:-1]) for split, path in branches)
-    forks = {(split, len(above)) for (split, above), count in children.items() if count > 1}
-    # "raw" says something if it stands among others in any split.
-    telling = {(len(p) - 1, p[-1]) for split, p in branches if (split, len(p) - 1) in forks}
 
-    def is_silent(split: str | None, above: str, part: str) -> bool:
-        return part == above or says_nothing(part, above) or split == (split_in(part) or "")
+    def is_telling(split: str | None, path: Parts) -> bool:
+        above, part = ("", *path)[-2:]
+        is_filler = part == above or says_nothing(part, above) or split == (split_in(part) or "")
+        return children[split, path[:-1]] > 1 or not is_filler
 
+    # "raw" says something at a level where any name does, and then in the other splits too.
+    loud = {(split, len(path)) for split, path in branches if is_telling(split, path)}
+    telling = {(len(path), path[-1]) for split, path in branches if (split, len(path)) in loud}
     kept = {
-        (split, path): tuple(
-            part
-            for depth, part in enumerate(path)
-            if (depth, part) in telling or not is_silent(split, ("", *path)[depth], part)
-        )
+        (split, path): tuple(part for depth, part in enumerate(path, 1) if (depth, part) in telling)
         for split, path in places
     }
     paths = set(filter(None, kept.values()))
@@ -103,16 +106,23 @@ def folder_labels(
     return {place: "/".join(path[dropped:]) for place, path in kept.items()}
 
 
-def refuse_uneven(labels: Collection[str], name: str) -> None:
-    """Subfolders in only some classes may be classes, or just batches of one."""
+def check_subfolders(labels: Collection[str], name: str) -> None:
+    """Subfolders are classes, unless they are evidently batches, masks or a copy of the rest."""
     tops = collections.Counter(label.partition("/")[0] for label in labels)
     deep = sorted(label for label in labels if "/" in label and tops[label.partition("/")[0]] > 1)
-    if deep and (flat := sorted(label for label in labels if "/" not in label)):
-        raise DataError(
-            f"{name} has files both in top folders ({listing(flat, 3)}) and in subfolders "
-            f"({listing(deep, 3)}). Set --label_pattern='^(.+?)/' if each top folder is a class, "
-            "or --label_pattern='(.+)/' if each subfolder is."
-        )
+    flat = {label for label in labels if "/" not in label}
+    below = {label.partition("/")[2] for label in deep}
+    are_batches = any(map(is_batch, below))
+    message = (
+        f"{name} has subfolders ({listing(deep, 3)}) that may not be classes. Set "
+        "--label_pattern='^(.+?)/' if each top folder is a class, or '(.+)/' if each subfolder is."
+    )
+    if below >= {"images", "masks"}:
+        raise DataError(f"{message} To leave out the masks, set it to '(.+)/images/'.")
+    if (flat and are_batches) or (len(flat) > 1 and below == flat):
+        raise DataError(message)
+    if deep and (flat or are_batches):
+        _log.warning("%s For now, each subfolder is one.", message)
 
 
 def matched_label(pattern: re.Pattern[str], path: Parts) -> str:
@@ -130,7 +140,9 @@ def name_pattern(
         if 10 * counts.pop("", 0) > len(files):
             continue
         known = {word for file in training for word in (matched_label(pattern, file), *file[:-1])}
-        is_filler = any(says_nothing(word) for word in counts if word not in ("unknown", "train"))
+        # Cameras write IMG_1.jpg, but only a person writes frame.1.jpg.
+        fillers = (says_nothing(word) for word in counts if word not in ("unknown", "train"))
+        is_filler = any(fillers) if pattern is _NAME_PATTERNS[-1] else all(fillers)
         if not is_filler and (known & set(counts) if known else 2 <= len(counts) <= len(files) / 2):
             return pattern
     return None

@@ -11,7 +11,7 @@ from tfboundary.data.words import says_nothing, split_in, split_named
 from tfboundary.errors import DataError
 
 # Of the same table in several formats, the earliest here is read.
-_FORMATS = ".csv .tsv|.parquet|.arff|.xlsx|.data .train .test .trn .tst|.jsonl|.txt"
+_FORMATS = ".csv .tsv|.parquet|.arff|.xlsx|.data .dat .train .test .trn .tst .tra .tes|.jsonl|.txt"
 _RANK = {end: rank for rank, ends in enumerate(_FORMATS.split("|")) for end in ends.split()}
 _BY_PRODUCT = re.compile(r"(?i)readme|licen[cs]e|submi|predict|result|history|(\b|_)logs?(\b|_)")
 _SHARD = re.compile(r"\d-of-\d.*\.parquet$")
@@ -33,8 +33,9 @@ def table_paths(tree: Tree) -> list[Parts]:
 
 def table_splits(tree: Tree, name: str) -> dict[str | None, list[File]]:
     """The file, or the shards, of each split."""
+    proper = [path for path in table_paths(tree) if not _BY_PRODUCT.search(path[-1])]
     paths = [path for path in table_paths(tree) if ending(path[-1]) != ".txt" or split_of(path)]
-    if "train" in map(split_of, proper := [p for p in paths if not _BY_PRODUCT.search(p[-1])]):
+    if not paths or "train" in map(split_of, proper):
         paths = proper
     best = min(map(_rank, paths), default=None)
     paths = [path for path in paths if _rank(path) == best]
@@ -52,7 +53,7 @@ def table_splits(tree: Tree, name: str) -> dict[str | None, list[File]]:
     return found
 
 
-def possible_lists(tree: Tree) -> dict[Parts, TextTable]:
+def possible_lists(tree: Tree, is_needed: bool) -> dict[Parts, TextTable]:
     """Where a level of the tree has very many tables, they are notes on single files instead."""
     paths = sorted((p for p in table_paths(tree) if not _BY_PRODUCT.search(p[-1])), key=len)
     levels = [list(level) for _, level in itertools.groupby(paths, len)]
@@ -61,6 +62,7 @@ def possible_lists(tree: Tree) -> dict[Parts, TextTable]:
         try:
             tables[path] = open_table([File("/".join(path), tree[path])])
         except DataError:
-            if says_nothing(Path(path[-1]).stem, "metadata labels") and ending(path[-1]) != ".txt":
+            is_meant = says_nothing(Path(path[-1]).stem, "metadata labels")
+            if is_needed and is_meant and ending(path[-1]) != ".txt":
                 raise
     return tables

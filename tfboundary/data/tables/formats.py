@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import re
 import warnings
 import zipfile
 from collections.abc import Collection, Iterable, Sequence
@@ -18,6 +19,7 @@ from tfboundary.data.tables.text import open_text
 from tfboundary.errors import DataError
 
 _log = logging.getLogger("tfboundary")
+_ARFF_KIND = re.compile(r"""(?im)^(@attribute\s+(?:'.*?'|".*?"|\S+))\s+(?:(integer)|date)\b.*""")
 
 
 def open_table(shards: Sequence[File], known: Collection[str] = ()) -> TextTable:
@@ -67,7 +69,10 @@ def _read_workbook(stream: IO[bytes], name: str, known: Collection[str]) -> Text
 
 def _read_arff(text: io.TextIOWrapper, name: str) -> TextTable:
     arff = library("arff", "liac-arff", "ARFF")
-    content = arff.load(text, return_type=arff.DENSE_GEN)
+    # The library refuses dates and a name with spaces, and cuts fractions off an "integer".
+    content = _ARFF_KIND.sub(lambda m: m[1] + (" real" if m[2] else " string"), text.read())
+    content = re.sub(r"(?im)^\s*@relation.*", "@relation data", content, count=1)
+    content = arff.loads(content, return_type=arff.DENSE_GEN)
     headers, kinds = zip(*content["attributes"], strict=True)
     table = gather(iter(_texts(content["data"], name, 0)), name, list(headers))
     table.categorical = {index for index, kind in enumerate(kinds) if isinstance(kind, list)}
