@@ -47,4 +47,4 @@ class Directory:
 
 
 def _digest(picture: np.ndarray) -> bytes:
-    return hashlib.sha256(np.ascontiguousarray(picture, np.float32)).digest()
+    return hashlib.sha256(np.ascontiguousarray(picture, np.float32).data).digest()
