@@ -63,7 +63,7 @@ def recording_in(table: TextTable, spec: InputSpec | None) -> Recording:
     if not places or (spec and len(places) != spec.shape[1]):
         wanted = f"the model takes {spec.shape[1]}" if spec else "a recording needs one or more"
         raise DataError(f"{table.name} has {len(places)} columns of readings, and {wanted}.")
-    values = np.stack([read_numbers(table, c, None)[0] for c in places], axis=1)
+    values = np.stack([read_numbers(table, c)[0] for c in places], axis=1)
     if (is_blank := np.isnan(values).all(axis=0)).any():
         raise DataError(
             f"{table.name} has no readings in {table.names[places[is_blank.argmax()]]}."

@@ -11,7 +11,7 @@ from tfboundary.data.reading import listing
 from tfboundary.data.spec import Column
 from tfboundary.data.tables import numerals
 from tfboundary.data.tables.cells import Cells, TextTable
-from tfboundary.data.tables.number_formats import read_numbers
+from tfboundary.data.tables.number_formats import read_for_model, read_numbers
 from tfboundary.data.tables.text import name_key
 from tfboundary.errors import DataError
 
@@ -91,7 +91,7 @@ def infer_features(table: TextTable, label: int | None) -> tuple[np.ndarray, tup
         name = table.names[place]
         table.find(name)  # Refuses a name that two columns share.
         if not is_text(table, place):
-            values[:], number_format = read_numbers(table, place, None)
+            values[:], number_format = read_numbers(table, place)
             columns.append(Column(name, None, number_format))
             continue
         cells = table.cells(place)
@@ -107,11 +107,15 @@ def infer_features(table: TextTable, label: int | None) -> tuple[np.ndarray, tup
 def encode_features(table: TextTable, places: list[int], columns: Sequence[Column]) -> np.ndarray:
     """Encodes the table's columns at `places` as a trained model's `columns`."""
     rows = np.empty((len(table), len(columns)), np.float32)
+    formats = {}
     for values, place, column in zip(rows.T, places, columns, strict=True):
         if column.vocabulary is None:
-            values[:] = read_numbers(table, place, column.number_format)[0]
+            formats[place] = column.number_format
         else:
             values[:] = look_up(table.cells(place), column)
+    targets = dict(zip(places, rows.T, strict=True))
+    for place, numbers in read_for_model(table, formats):
+        targets[place][:] = numbers
     return rows
 
 

@@ -1,7 +1,9 @@
 """Whether 1,234 is above a thousand: learned from training's file, then kept for every other."""
 
+import functools
 import math
 import re
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -11,11 +13,15 @@ from tfboundary.errors import DataError
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _USUAL_MARK = {",": ".", ";": ","}
+_OTHER_MARK = {",": ".", ".": ","}
+_MONEY = re.compile(r"[$£¥₹]|^€.*,")  # As it is written where the decimal mark is a point.
 
 
-def read_numbers(table: TextTable, column: int, learned: str | None) -> tuple[np.ndarray, str]:
+def read_numbers(
+    table: TextTable, column: int, learned: str | None = None
+) -> tuple[np.ndarray, str]:
     """The column's values, with NaN for missing, and the `Column.number_format` that they show."""
-    mark = _mark_to_use(table, learned) if learned else _mark_of_file(table)
+    mark = learned[-2] if learned else _mark_of_file(table)
     values, is_grouped = table.plain.get(column), False
     if values is None or (mark == "," and table.delimiter) or (abs(values) > _FLOAT32_MAX).any():
         cells = table.cells(column)
@@ -26,15 +32,50 @@ def read_numbers(table: TextTable, column: int, learned: str | None) -> tuple[np
             raise _doubt(table, column, value)
         parsed = [_value(table, column, *pair) for pair in zip(cells.values, marks, strict=True)]
         values = np.array(parsed)[cells.codes]
-        is_grouped = ("," if mark == "." else ".") in "".join(cells.values)
+        is_grouped = _OTHER_MARK[mark] in "".join(cells.values)
     is_firm = is_grouped or _USUAL_MARK.get(table.delimiter, mark) != mark
-    group = ("," if mark == "." else ".") * is_firm
-    return values, f"1{group}234{mark}5"
+    return values, f"1{_OTHER_MARK[mark] * is_firm}234{mark}5"
 
 
-def _mark_to_use(table: TextTable, learned: str) -> str:
-    # If training showed nothing but its delimiter's usual mark, another delimiter brings its own.
-    return _USUAL_MARK.get(table.delimiter, learned[-2]) if "1234" in learned else learned[-2]
+def read_for_model(
+    table: TextTable, formats: dict[int, str | None]
+) -> Iterator[tuple[int, np.ndarray]]:
+    """The values of each column, given training's format. Other rows never change a row's.
+
+    Where no format applies, a cell such as 1.234 has the mark that its own row proves, or else the
+    delimiter's usual one. If the rest of the file says otherwise, or leaves doubt, it is refused.
+    """
+    usual = _USUAL_MARK.get(table.delimiter, ".")
+
+    @functools.cache
+    def marks_of_rows() -> np.ndarray:
+        if (is_unusual := _prove(table, formats, _OTHER_MARK[usual])).any():
+            is_unusual &= ~_prove(table, formats, usual)
+        return np.where(is_unusual, _OTHER_MARK[usual], usual)
+
+    for column, learned in formats.items():
+        # If training showed nothing but its delimiter's usual mark, another may bring its own.
+        is_lapsed = table.delimiter in _USUAL_MARK and learned == f"1234{_OTHER_MARK[usual]}5"
+        values, shown = read_numbers(table, column, None if is_lapsed else learned)
+        if (is_lapsed or not learned) and (is_at_odds := marks_of_rows() != shown[-2]).any():
+            cells = table.cells(column)
+            at_odds = (cells.values[code] for code in np.unique(cells.codes[is_at_odds]))
+            if value := next(filter(numerals.is_doubtful, at_odds), ""):
+                raise _doubt(table, column, value)
+        yield column, values
+
+
+def _prove(table: TextTable, columns: Iterable[int], mark: str) -> np.ndarray:
+    """For each row, whether a cell in these columns shows that this is the decimal mark."""
+    rows = np.zeros(len(table), bool)
+    for column in (c for c in columns if mark == "." or c not in table.plain):
+        cells = table.cells(column)
+        marks = (
+            numerals.only_mark(v) or ("." if _MONEY.search(v) and numerals.is_doubtful(v) else "")
+            for v in cells.values
+        )
+        rows |= np.array([each == mark for each in marks])[cells.codes]
+    return rows
 
 
 def _mark_of_file(table: TextTable) -> str:
@@ -47,7 +88,7 @@ def _mark_of_column(table: TextTable, column: int) -> str:
     doubtful = next(filter(numerals.is_doubtful, marked), None)
     if proven or not doubtful:
         return proven or _mark_of_file(table)
-    if re.search(r"[$£¥₹]|^€.*,", doubtful) and "," not in table.marks:
+    if _MONEY.search(doubtful) and "," not in table.marks:
         return "."
     usual = _USUAL_MARK.get(table.delimiter, ".")
     is_usual = all(usual in value for value in marked)
