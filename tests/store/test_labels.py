@@ -53,3 +53,10 @@ def test_point_zero_makes_no_other_label_unless_the_classes_have_both():
     assert class_indices(labels[:2], np.array(["9.0", "9"])).tolist() == [1, 0]
     assert extend_classes(np.array([1]), labels[:3]).tolist() == [1, 9]
     assert extend_classes(np.array([], int), labels[1:]).tolist() == ["9.0", "9.5", "90"]
+
+
+def test_one_long_label_does_not_pad_many_others():
+    given = ["a"] * 5000 + ["b" * 5000]
+    labels = as_labels(given)
+    assert labels.tolist() == given and labels.nbytes < 100_000
+    assert class_indices(labels, extend_classes(np.array([]), labels))[-2:].tolist() == [0, 1]

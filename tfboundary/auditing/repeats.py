@@ -33,7 +33,7 @@ class Repeats:
     def among(cls, splits: Mapping[str, Examples]) -> "Repeats":
         parts = list(splits.values())
         places = np.repeat(np.arange(len(parts)), list(map(len, parts)))
-        labels = np.concatenate([as_labels(part.labels).astype(str) for part in parts])
+        labels = as_labels([str(label) for part in parts for label in as_labels(part.labels)])
         return cls(splits, places, labels, copies(*parts))
 
     def duplicates(self) -> list[np.ndarray]:

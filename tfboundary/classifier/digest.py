@@ -11,7 +11,10 @@ def digest_of(*splits: Examples) -> str:
     """Changes with any input or label, and with their order."""
     digest = hashlib.sha256()
     for examples in splits:
-        digest.update(as_labels(examples.labels).tobytes())
+        labels = as_labels(examples.labels)  # The bytes of objects are only their addresses.
+        digest.update(
+            ascii(labels.tolist()).encode() if labels.dtype == object else labels.tobytes()
+        )
         for chunk in chunks(examples.inputs):
             digest.update(chunk.tobytes())
     return digest.hexdigest()[:32]

@@ -7,6 +7,7 @@ import numpy as np
 from tfboundary.errors import DataError
 
 Label = int | str
+_MOST_PADDED_CHARACTERS = 2**22
 
 
 def as_labels(labels: object, count: int | None = None) -> np.ndarray:
@@ -52,7 +53,7 @@ def extend_classes(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
     for name in distinct[class_indices(distinct, classes) < 0].tolist():
         spellings.setdefault(_plain(name), name)
     new = list(spellings.values())
-    if len(classes) and classes.dtype.kind != "U" and all(map(_spells_an_integer, spellings)):
+    if len(classes) and classes.dtype.kind not in "UO" and all(map(_spells_an_integer, spellings)):
         new = list(map(int, spellings))
     names = classes.tolist() + new
     if any(isinstance(name, str) for name in names):
@@ -63,7 +64,8 @@ def extend_classes(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def as_spelled_in(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The labels as `classes` will name them once it has been extended."""
     extended = extend_classes(classes, labels)
-    return extended[class_indices(labels, extended)]
+    spelled = extended.astype(object) if labels.dtype == object else extended
+    return spelled[class_indices(labels, extended)]
 
 
 def _plain(name: Label) -> str:
@@ -100,7 +102,7 @@ def _one_hot_columns(rows: np.ndarray) -> np.ndarray:
 def _integers_or_strings(array: np.ndarray) -> np.ndarray:
     if array.dtype.kind in "OST":
         array = _from_objects(array.tolist())
-    if array.dtype.kind == "U":
+    if array.dtype.kind in "UO":
         return array
     if array.dtype.kind not in "biuf":
         raise DataError(f"Labels must be integers or strings, found {array.dtype}.")
@@ -133,4 +135,7 @@ def _from_objects(values: list) -> np.ndarray:
         if highest >= 2**64 or lowest < (0 if highest >= 2**63 else -(2**63)):
             raise DataError("Integer labels must fit in 64 bits. Pass larger ones as strings.")
         return np.array(values, np.uint64 if highest >= 2**63 else np.int64)
-    return np.array(values)
+    # NumPy pads every string to the length of the longest.
+    is_text = isinstance(values[0], str)
+    is_costly = is_text and max(map(len, values)) > max(64, _MOST_PADDED_CHARACTERS / len(values))
+    return np.array(values, object if is_costly else None)
