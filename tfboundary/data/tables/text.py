@@ -33,9 +33,9 @@ def open_text(stream: IO[bytes], name: str) -> Iterator[io.TextIOWrapper]:
     # The start, and the first block beyond ASCII: more would tell nothing and take long.
     blocks = iter(lambda: stream.read(2**16) + stream.readline(), b"")
     sample = next(blocks, b"") + next((block for block in blocks if not block.isascii()), b"")
-    sample = re.sub(rb"[\x01-\x08\x0e-\x1f]", b" ", sample)  # Or one Ctrl-Z makes it binary.
-    detect = library("chardet", "chardet", "text files").detect
-    encoding = detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)["encoding"]
+    encoding = library("chardet", "chardet", "text files").detect(
+        sample.rstrip(b"\x1a"), include_encodings=_ENCODINGS, max_bytes=len(sample) + 1
+    )["encoding"]
     if encoding == "Windows-1252":
         _log.warning("%s is not UTF-8, so it is read as Windows-1252.", name)
     stream.seek(0)
