@@ -14,7 +14,7 @@ from PIL import Image
 
 from tests.helpers import python
 from tfboundary.data import Column, InputSpec, limits, load, prepare, splits
-from tfboundary.data.tables import arrow, delimited
+from tfboundary.data.tables import arrow, delimited, grids
 from tfboundary.errors import DataError
 
 FRAME = pd.DataFrame(
@@ -150,11 +150,19 @@ def test_published_tables(read, text, first, label):
     assert (examples.inputs[0].tolist(), examples.labels[0]) == (pytest.approx(first), label)
 
 
-@pytest.mark.parametrize(
-    ("last", "labels"), [("a,,", "aba"), ("c,,", "abc"), ("Source: the shop,,", "ab")]
-)
-def test_a_last_row_with_only_a_label_is_no_note(read, last, labels):
-    assert "".join(read(f"label,p,q\na,1,2\nb,3,4\n{last}\n").labels) == labels
+@pytest.mark.parametrize("header", ["label,p,q\n", "kind,p,q\n", ""])
+@pytest.mark.parametrize("label", ["a", "c", "great white shark", "Cavalier King Charles Spaniel"])
+def test_a_last_row_with_only_a_label_is_no_note(read, header, label):
+    examples = read(f"{header}a,1,2\nb,3,4\na,5,6\n{label},,\n\nSource: the shop,,\n")
+    assert examples.labels.tolist() == ["a", "b", "a", label]
+    np.testing.assert_array_equal(examples.inputs, [[1, 2], [3, 4], [5, 6], [np.nan, np.nan]])
+    assert examples.sources[-1] == f"t.csv:{4 + bool(header)}"
+
+
+@pytest.mark.parametrize("note", ["Source: us,,", "Exported by the till,,", "\nDraft,,", "Draft"])
+def test_a_note_below_the_labels_is_no_class(read, caplog, note):
+    assert read(f"label,p,q\na,1,2\nb,3,4\n{note}\n").labels.tolist() == ["a", "b"]
+    assert "ignored the notes" in caplog.text
 
 
 @pytest.mark.parametrize(("trained", "tested"), [("", "."), (".", "")])
@@ -271,8 +279,8 @@ def test_the_quick_parser_agrees_with_the_careful_one(read, monkeypatch, encodin
     rows = [f"{n},{n / 7},w{n % 3},{n % 2}" for n in range(220)]
     quick, taken = arrow.read_even_csv, []
     monkeypatch.setattr(arrow, "read_even_csv", lambda *a: taken.append(quick(*a)) or taken[-1])
-    for odd in ODD_ROWS:
-        text = "\r\n".join(["Title", "", "n,p,w,label", *rows, odd, *rows[:3], "", ""])
+    for after, odd in itertools.product([rows[:3], []], ODD_ROWS):
+        text = "\r\n".join(["Title", "", "n,p,w,label", *rows, odd, *after, "", ""])
         results = []
         for threshold in 0, 10**9:
             monkeypatch.setattr(delimited, "_LARGE_BYTES", threshold)
@@ -282,7 +290,20 @@ def test_the_quick_parser_agrees_with_the_careful_one(read, monkeypatch, encodin
             except DataError as error:
                 results.append(str(error))
         np.testing.assert_equal(*results, err_msg=odd)
-    assert encoding == "utf-16" or all(taken[:6])
+    assert encoding == "utf-16" or all(taken[:7])
+
+
+@pytest.mark.parametrize("end", ["", "\n\nExported by us\n", '\n"A, note",,\n,,'])
+def test_a_large_table_stays_quick_with_gaps_a_footer_and_identifiers(read, monkeypatch, end):
+    monkeypatch.setattr(delimited, "_LARGE_BYTES", 0)
+    gathered, gather = [], grids.gather
+    monkeypatch.setattr(grids, "gather", lambda *a: gathered.append(gather(*a)) or gathered[-1])
+    rows = [f"u{n},{n / 4},c{n % 3}" for n in range(5000)]
+    examples = read("\n".join(["who,p,label", *rows[:900], "", *rows[900:]]) + end, keep_cells=True)
+    assert list(map(len, gathered)) == [grids.SAMPLE_ROWS - 1]
+    assert examples.inputs.tolist() == [[n / 4] for n in range(5000)]
+    assert examples.sources[[899, 900, -1]].tolist() == ["t.csv:901", "t.csv:903", "t.csv:5002"]
+    assert examples.cells[0][1].tolist() == [f"u{n}" for n in range(5000)]
 
 
 DEVICE = """

@@ -95,8 +95,10 @@ def _listed_examples(
     table: TextTable, folder: Path | None, options: ReadOptions
 ) -> Examples | None:
     """None unless the table has files' names, or only a label and identifiers that may be such."""
-    columns = [table.cells(c).values for c in range(len(table.names)) if c not in table.plain]
-    cells = next((values for values in columns if medium_of(values[:20])), [])
+    worded = (column for column in range(len(table.names)) if column not in table.plain)
+    cells = next(
+        (table.cells(c).values for c in worded if medium_of(table.some_cells(c).values[:20])), []
+    )
     if not (cells or (len(table.names) == 2 and any(why_useless(table, c) for c in (0, 1)))):
         return None
     tree = table.embedded or (_files_near(folder / table.name, cells) if folder else {})

@@ -12,6 +12,9 @@ from tfboundary.data.tables import numerals
 from tfboundary.data.tables.text import name_key, tidy
 from tfboundary.errors import DataError
 
+Row = tuple[int, list[str]]
+"""A line number and the cells that start there."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Cells:
@@ -60,6 +63,8 @@ class TextTable:
         categorical: The columns that the format declares to be categories, even if numbered.
         declared_label: The column that the format sets aside for labels.
         embedded: The files that the table itself holds, whose names stand in their column.
+        notes: The last lines, which have only a first cell. They are not among the rows.
+        samples: Cells from all over each column that has too many different words to be a feature.
     """
 
     name: str
@@ -72,6 +77,8 @@ class TextTable:
     categorical: Collection[int] = ()
     declared_label: int | None = None
     embedded: Tree = dataclasses.field(default_factory=dict)
+    notes: Sequence[Row] = ()
+    samples: dict[int, Cells] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not len(self):
@@ -89,6 +96,10 @@ class TextTable:
         if self._last is None or self._last[0] != column:
             self._last = column, self.typed(column).mapped(tidy)
         return self._last[1]
+
+    def some_cells(self, column: int) -> Cells:
+        """Enough to tell what sort of column it is."""
+        return self.samples.get(column) or self.cells(column)
 
     def where(self, column: int, value: str) -> str:
         cells = self.cells(column)

@@ -10,8 +10,8 @@ from collections.abc import Collection, Iterable, Iterator
 
 from tfboundary.data.reading import File
 from tfboundary.data.tables import numerals
-from tfboundary.data.tables.cells import TextTable
-from tfboundary.data.tables.grids import SAMPLE_ROWS, Row, find_table
+from tfboundary.data.tables.cells import Row, TextTable
+from tfboundary.data.tables.grids import SAMPLE_ROWS, find_table
 from tfboundary.data.tables.text import name_key
 from tfboundary.errors import DataError
 

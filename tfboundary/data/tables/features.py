@@ -29,7 +29,7 @@ def is_text(table: TextTable, column: int) -> bool:
     """Whether a column holds categories, rather than numbers with a stray word among them."""
     if column in table.categorical or column in table.plain:
         return column in table.categorical
-    cells = table.cells(column)
+    cells = table.some_cells(column)
     if (step := len(cells.values) // _SAMPLED_VALUES) > 1:
         cells = Cells.of([cells.values[code] for code in cells.codes[::step]])
     words, numbers = cells.counts[cells.is_word].sum(), cells.counts[cells.is_number].sum()
@@ -57,11 +57,12 @@ def why_useless(table: TextTable, column: int) -> str | None:
     if is_unnamed and column == 0:
         return "row numbers"
     if is_text(table, column):
-        cells = table.cells(column)
+        cells = table.some_cells(column)
         present = np.array([not numerals.is_missing_text(value) for value in cells.values])
         distinct, rows = present.sum(), cells.counts[present].sum()
         if distinct > min(limits.MAX_VOCABULARY, max(_FEW_VALUES, rows / 2)):
-            return f"free text or identifiers: {distinct:,} different values"
+            more = " or more" * (column in table.samples)
+            return f"free text or identifiers: {distinct:,}{more} different values"
     elif is_unnamed or _ID_HEADER.fullmatch(header):
         distinct = 0 if (whole := whole_numbers(table, column)) is None else len(whole)
     elif not header and column == 0 and plain is not None and len(table) > _FEW_VALUES:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 import numpy as np
 
 from tfboundary.data.tables import numerals
-from tfboundary.data.tables.cells import Cells, TextTable, check_size
+from tfboundary.data.tables.cells import Cells, Row, TextTable, check_size
 from tfboundary.data.tables.label_column import LABEL_NAMES
 from tfboundary.data.tables.text import name_key, tidy
 from tfboundary.errors import DataError
@@ -17,10 +17,6 @@ from tfboundary.errors import DataError
 _log = logging.getLogger("tfboundary")
 SAMPLE_ROWS = 200
 _CHUNK_CELLS = 2**13
-_MOST_LABELS = 100_000
-
-Row = tuple[int, list[str]]
-"""A line number and the cells that start there."""
 
 
 def find_table(
@@ -55,15 +51,18 @@ def find_table(
     marks = {mark for cell in seen if (mark := numerals.only_mark(cell)) and mark in cell}
 
     def read(body: Iterable[Row]) -> TextTable:
-        table = gather(_data_rows(body, name, headers, first_row), name, headers)
-        table.delimiter, table.marks = delimiter, marks
+        notes: list[Row] = []
+        table = gather(_data_rows(body, name, headers, first_row, notes), name, headers)
+        table.delimiter, table.marks, table.notes = delimiter, marks, notes
         return table
 
     full = [
         (line, row) for line, row in sample[start:] if len(row) == len(headers) and any(row[1:])
     ]
-    is_even = len(full) == SAMPLE_ROWS - start
-    return (is_even and read_quickly(read(full))) or read(itertools.chain(sample[start:], rows))
+    quick = read_quickly(read(full)) if len(full) == SAMPLE_ROWS - start else None
+    if quick and all(_may_be_note(row, _width(headers) or len(headers)) for _, row in quick.notes):
+        return quick
+    return read(itertools.chain(sample[start:], rows))
 
 
 def gather(rows: Iterator[Row], name: str, headers: list[str]) -> TextTable:
@@ -189,24 +188,22 @@ def _header(row: list[str], below: list[list[str]]) -> list[str]:
     return [*names, ""] if is_data and not any(map(numerals.is_number, last)) else ["", *names]
 
 
-def _data_rows(rows: Iterable[Row], name: str, headers: list[str], top: list[str]) -> Iterator[Row]:
-    width = len(headers)
-    least = _width(headers) or width
-    starts_with_label = name_key(headers[0]) in LABEL_NAMES
-    notes: list[Row] = []
-    firsts: set[str] = set()
+def _may_be_note(row: list[str], width: int) -> bool:
+    return width > min(len(row), 2) and not any(row[1:]) and not numerals.is_number(row[0])
+
+
+def _data_rows(
+    rows: Iterable[Row], name: str, headers: list[str], top: list[str], notes: list[Row]
+) -> Iterator[Row]:
+    """The rows at full width. The last lines go to `notes` if they may be a footer."""
+    width, least = len(headers), _width(headers) or len(headers)
     for line, row in rows:
         if row == top:  # Files that were joined together repeat the header.
             continue
-        if least > 1 and not any(row[1:]) and not numerals.is_number(row[0]):
-            if row[0].startswith("#") and len(row) == 1:
-                continue
-            is_label = starts_with_label and len(row) > 1 and not re.search(r"\s\S+\s|:", row[0])
-            if (least > 2 or len(row) == 1) and not (is_label or row[0] in firsts):
-                notes.append((line, row))  # A footer, unless more data follows.
-                continue
-        if len(firsts) < _MOST_LABELS:
-            firsts.add(row[0])
+        if _may_be_note(row, least):
+            if len(row) > 1 or not row[0].startswith("#"):
+                notes.append((line, row))
+            continue
         if len(row) == width and not notes:
             yield line, row
             continue
@@ -219,5 +216,3 @@ def _data_rows(rows: Iterable[Row], name: str, headers: list[str], top: list[str
                 )
             yield held_line, held if len(held) == width else (held + [""] * width)[:width]
         notes.clear()
-    if notes:
-        _log.warning("%s: ignored the notes from line %d on.", name, notes[0][0])

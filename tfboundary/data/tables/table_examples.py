@@ -1,20 +1,25 @@
 """Examples from a table: its features and its labels."""
 
+import dataclasses
 import logging
 import math
+import re
 
 import numpy as np
 
 from tfboundary.data import checks
 from tfboundary.data.examples import Examples
-from tfboundary.data.reading import ReadOptions, row_sources
+from tfboundary.data.reading import ReadOptions, listing, row_sources
 from tfboundary.data.spec import Column, InputSpec
 from tfboundary.data.tables import features
-from tfboundary.data.tables.cells import TextTable
+from tfboundary.data.tables.cells import Cells, TextTable
 from tfboundary.data.tables.label_column import find_label, read_labels, respelled
+from tfboundary.data.tables.text import tidy
 from tfboundary.errors import DataError
 
 _log = logging.getLogger("tfboundary")
+# "Source: the shop" or "Exported by the till", but not "Cavalier King Charles Spaniel".
+_PROSE = re.compile(r": |^[^a-z](?=.* [a-z])\S*( \S+){3}")
 
 
 def table_examples(
@@ -23,6 +28,7 @@ def table_examples(
     spec = options.spec
     places = _places(table, spec) if spec and spec.columns else []
     label = find_label(table, options, set(places)) if may_have_labels else None
+    table = _with_last_rows(table, is_labelled=label == 0) if table.notes else table
     labels, form = None, None
     if label is not None:
         cells = table.cells(label)
@@ -47,6 +53,30 @@ def table_examples(
         inputs, labels, sources = inputs[kept], labels[kept], sources[kept]
         typed = typed and [(header, column[kept]) for header, column in typed]
     return Examples(inputs, labels, spec, sources, cells=typed)
+
+
+def _with_last_rows(table: TextTable, is_labelled: bool) -> TextTable:
+    """The table with those of its `notes` that are a label, or a value that is also above them."""
+    above = set(table.some_cells(0).values if is_labelled or 0 not in table.plain else ())
+    has_prose = any(map(_PROSE.search, above))
+    has_gaps = table.lines[-1] - table.lines[0] >= len(table)
+    rows = {}
+    for turn, (line, (first, *rest)) in enumerate(table.notes, 1):
+        is_apart = not rest or (line > table.lines[-1] + turn and not has_gaps)
+        is_note = is_apart or (_PROSE.search(first) and not has_prose)
+        if tidy(first) in above or (is_labelled and not is_note):
+            rows[line] = first
+    if ignored := listing(line for line, _ in table.notes if line not in rows):
+        _log.warning("%s: ignored the notes on line %s.", table.name, ignored)
+    if not rows:
+        return table
+
+    def typed(column: int) -> Cells:
+        return Cells.of(table.typed(column).tolist() + ["" if column else v for v in rows.values()])
+
+    plain = {c: np.append(values, [np.nan] * len(rows)) for c, values in table.plain.items() if c}
+    lines = np.append(table.lines, list(rows))
+    return dataclasses.replace(table, lines=lines, typed=typed, plain=plain)
 
 
 def _places(table: TextTable, spec: InputSpec) -> list[int]:
