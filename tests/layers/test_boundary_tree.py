@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from scipy.optimize import approx_fprime
 from scipy.special import log_softmax, logsumexp
 
 from tfboundary.layers import DifferentiableBoundaryTree
@@ -98,16 +99,24 @@ def gradient(layer, points, labels):
     return tf.convert_to_tensor(tape.gradient(loss, points)).numpy()
 
 
-def test_v1_sends_no_gradient_through_the_nodes_and_v2_sends_the_true_one():
+def test_the_gradient_is_the_published_formula_s_and_v1_keeps_only_the_queries_part():
     random = np.random.default_rng(1)
-    points, labels = random.normal(size=(16, 2)).astype(np.float32), random.integers(0, 2, 16)
-    v1, v2 = (DifferentiableBoundaryTree(8, node_gradients=both) for both in (False, True))
-    through_queries, through_both = gradient(v1, points, labels), gradient(v2, points, labels)
-    assert not through_queries[:8].any() and np.abs(through_both[:8]).max() > 0.01
-    np.testing.assert_allclose(through_queries[8:], through_both[8:], atol=1e-6)
-    nudge = 1e-3 * random.normal(size=points.shape).astype(np.float32)
-    slope = (float(v2(points + nudge, labels)) - float(v2(points - nudge, labels))) / 2
-    assert slope == pytest.approx(np.sum(through_both * nudge), rel=0.02)
+    points, labels = random.normal(size=(40, 2)).astype(np.float32), random.integers(0, 3, 40)
+    parents = naive_tree(points[:20], labels[:20])
+
+    def mean_loss(flat):
+        moved = flat.reshape(points.shape)
+        each = [
+            published_loss(moved[r], labels[r], moved, labels, parents, 1) for r in range(20, 40)
+        ]
+        return np.mean([loss for loss, _ in each if loss is not None])
+
+    slopes = approx_fprime(points.astype(float).ravel(), mean_loss).reshape(points.shape)
+    v1, v2 = (DifferentiableBoundaryTree(20, node_gradients=both) for both in (False, True))
+    assert np.abs(slopes[:20]).max() > 0.01
+    np.testing.assert_allclose(gradient(v2, points, labels), slopes, atol=1e-4)
+    slopes[:20] = 0
+    np.testing.assert_allclose(gradient(v1, points, labels), slopes, atol=1e-4)
 
 
 @pytest.mark.parametrize("query_all", [False, True])

@@ -37,13 +37,15 @@ def test_a_dbt_trains_explains_saves_and_exports(method, per_example, epochs, di
     assert [answer.label for answer in answers] == labels[:50].tolist()
 
 
-@pytest.mark.parametrize("method", ["dbt_v1", "dbt_v2"])
-def test_the_per_example_update_is_a_loop_of_single_steps_on_a_fixed_tree(method, digits):
+@pytest.mark.parametrize(
+    ("method", "xla"), [("dbt_v1", False), ("dbt_v2", False), ("dbt_v2", True)]
+)
+def test_the_per_example_update_is_a_loop_of_single_steps_on_a_fixed_tree(method, xla, digits):
     x, y = digits.x[:36], digits.y[:36] % 3
     model = tfb.BoundaryModel.as_published(
         small_encoder(), method=method, per_example=True, boundary_size=30, sigma=1
     )
-    model.compile(keras.optimizers.SGD(0.05))
+    model.compile(keras.optimizers.SGD(0.05), jit_compile=xla)
     model.fit(x, y, batch_size=36, shuffle=False, verbose=0)
     assert int(model.optimizer.iterations) == 6
 
@@ -79,8 +81,6 @@ def test_options_that_do_not_go_together_are_refused():
         small_model(per_example=True)
     with pytest.raises(tfb.BoundaryError, match="method must be one of dbs, dbt_v1, dbt_v2"):
         small_model(method="dbt")
-    with pytest.raises(tfb.BoundaryError, match="Drop jit_compile"):
-        small_model(method="dbt_v1", per_example=True).compile(jit_compile=True)
 
 
 def test_a_softmax_network_resumes_exactly(digits, tmp_path, monkeypatch):

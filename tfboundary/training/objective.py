@@ -24,7 +24,8 @@ def penalties(encoder: keras.Layer) -> tf.Tensor | float:
 class Objective:
     """The DBS or DBT loss, plus each term in `losses/` that the options switch on."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, xla: bool = False) -> None:
+        """`xla` is for the loop of per-example steps. Any other step is compiled whole."""
         options, self._encoder, self._optimizer = setup[:3]
         size = boundary_size(options, setup.batch_size)
         shared = size, options.sigma, options.squared, options.query_all
@@ -33,7 +34,7 @@ class Objective:
             if options.method == "dbs"
             else DifferentiableBoundaryTree(*shared, node_gradients=options.method == "dbt_v2")
         )
-        self._per_example = options.per_example
+        self._per_example, self._xla = options.per_example, xla
         modules = (lazy.module_named(losses, name) for name in lazy.module_names(losses))
         self._terms = [term for module in modules if (term := module.term(setup))]
 
@@ -79,5 +80,5 @@ class Objective:
         embeddings = stages.encode(self._encoder, x, training=True)
         parents = self._layer.grow(embeddings, labels)
         vote = self._layer.vote(embeddings, labels, parents)
-        step_for_each_query(parents, (x, labels, weights), descend)
+        step_for_each_query(parents, (x, labels, weights), descend, self._xla)
         return vote.mean(vote.losses, weights), Embedded(embeddings, labels, weights, vote, x)
