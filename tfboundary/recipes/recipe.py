@@ -1,8 +1,11 @@
 """From labelled examples to a trained and calibrated model."""
 
+import contextlib
 import dataclasses
 import logging
+import random
 import time
+from collections.abc import Iterator
 
 import keras
 import numpy as np
@@ -59,6 +62,18 @@ def feed_of(examples: Examples, settings: Settings, group: bool = True) -> Array
     return ArrayFeed.of(examples, ids=np.arange(len(examples)))
 
 
+@contextlib.contextmanager
+def _leaving_random_states() -> Iterator[None]:
+    """Keras seeds Python's and NumPy's own generators, which belong to the caller."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)  # noqa: NPY002
+
+
+@_leaving_random_states()
 def train(
     data: Examples | ArrayFeed,
     settings: Settings,

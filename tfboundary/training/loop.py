@@ -1,4 +1,4 @@
-"""The loops of `fit`, `evaluate` and `predict`, with Keras's callbacks and any strategy.
+"""The loops of `fit` and `evaluate`, with Keras's callbacks and any strategy.
 
 Keras's own fail across workers, and on small data spend most of an epoch making iterators.
 """
@@ -75,8 +75,8 @@ class Steps:
                 return first[1]
             return tf.while_loop(lambda n, _: n < count, nth, first, parallel_iterations=1)[1]
 
-        self._model = model
-        self._call = on_stack if model.run_eagerly else Traced(on_stack, 2 - fixed_size, assumes)
+        self._model, self._eager = model, on_stack
+        self._traced = Traced(on_stack, 2 - fixed_size, assumes)
 
     @replicas.naming_lost_workers()
     def run(
@@ -91,12 +91,14 @@ class Steps:
         self._model.reset_metrics()
         for stack in _one_ahead(self._stacked(batches)):
             before(done)
-            logs, done = self._call(stack), done + len(stack[1])
+            call = self._eager if self._model.run_eagerly else self._traced
+            logs, done = call(stack), done + len(stack[1])
             after(done - 1, logs)
             if should_stop():
                 break
         metrics = self._model.get_metrics_result()
-        logs = metrics | logs | metrics
+        # As in Keras, a step that logs something else than the metrics has the last word.
+        logs = metrics if metrics.keys() == logs.keys() or not logs else logs
         return {name: np.asarray(value).tolist() for name, value in logs.items()}
 
     def _stacked(self, batches: Iterable[Batch]) -> Iterator[Batch]:

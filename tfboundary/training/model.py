@@ -114,8 +114,6 @@ class BoundaryModel(ExampleClassifier, keras.Model):
         if loss is not None and "categorical_crossentropy" not in loss_name:
             raise BoundaryError("A BoundaryModel has its own loss. Call compile() without one.")
         options, spread = self._trainer.options, self.distribute_strategy.num_replicas_in_sync > 1
-        if options.per_example and jit_compile is True:
-            raise BoundaryError("per_example steps vary in shape. Drop jit_compile.")
         if options.per_example and spread:
             raise BoundaryError("per_example takes one query a step, so it needs one device.")
         asked = Compiled(cosine_decay, isinstance(optimizer, str), steps_per_execution, jit_compile)
@@ -260,15 +258,17 @@ class BoundaryModel(ExampleClassifier, keras.Model):
                 self._engine.fresh()  # One of them may have swapped the weights.
             for number, batch in enumerate(itertools.islice(batches, steps)):
                 hooks.on_predict_batch_begin(number)
-                parts.append(self._predict(batch).numpy())
+                parts.append(keras.tree.map_structure(np.asarray, self._predict(batch)))
                 hooks.on_predict_batch_end(number, {"outputs": parts[-1]})
                 if self.stop_predicting:
                     break
             hooks.on_predict_end()
         if not parts:
             raise DataError("The dataset is empty.")
-        check_finite(probabilities := np.concatenate(parts))
-        return probabilities
+        # A subclass's `predict_step` may give more than the probabilities.
+        outputs = keras.tree.map_structure(lambda *each: np.concatenate(each), *parts)
+        check_finite(keras.tree.flatten(outputs)[0])
+        return outputs
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         """Returns [n, classes] probabilities."""

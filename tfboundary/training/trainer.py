@@ -28,7 +28,7 @@ from tfboundary.training.terms import Setup
 
 _LOG = logging.getLogger("tfboundary")
 # In a shorter run on a CPU, compiling with XLA takes longer than it saves.
-_STEPS_WORTH_XLA = 2_000
+_STEPS_WORTH_XLA, _QUERIES_WORTH_XLA = 2_000, 50_000
 _BATCH_OUTSIDE_FIT = 200
 _RATE_CALLBACKS = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
 
@@ -116,8 +116,9 @@ class Trainer:
                 logs["stored_examples"] = len(self._live.fresh() or ())
 
         setup = Setup(self.options, encoder, model.optimizer, batches.size, feed.pool.examples)
-        with self._fitting(_Fit(objective.Objective(setup), len(classes), decay), selector):
-            steps = self._train_steps(batches, hooks, epochs.stop)
+        xla = self._uses_xla(batches, epochs.stop)
+        with self._fitting(_Fit(objective.Objective(setup, xla), len(classes), decay), selector):
+            steps = self._train_steps(batches, hooks, xla)
             history = loop.fit(model, steps, batches, hooks, epochs, add_figures)
         selector.select()
         return history
@@ -239,17 +240,32 @@ class Trainer:
         sets_rate = any(isinstance(callback, _RATE_CALLBACKS) for callback in callbacks)
         return self.compiled.named_optimizer and not sets_rate
 
-    def _train_steps(self, batches: Batches, hooks: CallbackList, epochs: int) -> loop.Steps:
-        model, asked = self._model, self.compiled
-        at_once = 1 if self.options.per_example else loop.steps_at_once(model, hooks)
-        is_worth_xla = (
-            asked.jit_compile == "auto"
-            and loop.takes_short_steps(model)
-            and not (self.options.per_example or tf.config.list_logical_devices("GPU"))
-            and epochs * batches.steps >= _STEPS_WORTH_XLA
+    def _uses_xla(self, batches: Batches, epochs: int) -> bool:
+        steps, is_worth = epochs * batches.steps, _STEPS_WORTH_XLA
+        if self.options.per_example:
+            queries = batches.size - objective.boundary_size(self.options, batches.size)
+            steps, is_worth = steps * queries, _QUERIES_WORTH_XLA
+        return self._model.jit_compile or (
+            self.compiled.jit_compile == "auto"
+            and loop.takes_short_steps(self._model)
+            and not tf.config.list_logical_devices("GPU")
+            and steps >= is_worth
         )
-        at_once, xla = asked.steps_per_execution or at_once, model.jit_compile or is_worth_xla
-        return loop.Steps(model, model.train_step, at_once, xla, batches.are_all_full)
+
+    def _train_steps(self, batches: Batches, hooks: CallbackList, xla: bool) -> loop.Steps:
+        model, at_once = self._model, self.compiled.steps_per_execution
+        if self.options.per_example:
+            at_once, xla = at_once or 1, False
+        at_once = at_once or loop.steps_at_once(model, hooks)
+        # A callback asks for a new trace with `make_train_function(force=True)`.
+        return loop.Steps(
+            model,
+            model.train_step,
+            at_once,
+            xla,
+            batches.are_all_full,
+            lambda: model.train_function,
+        )
 
 
 def _is_due(epochs_done: int, frequency: int | Collection[int]) -> bool:

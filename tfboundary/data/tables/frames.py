@@ -35,10 +35,16 @@ def is_frame(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ()))
 
 
+def is_numeric(frame: "pd.DataFrame") -> bool:
+    """Whether every column holds numbers, even as a Categorical."""
+    types = (getattr(dtype, "categories", dtype) for dtype in frame.dtypes)
+    return all(getattr(each, "dtype", each).kind in "biuf" for each in types)
+
+
 def spec_of(frame: "pd.DataFrame") -> InputSpec:
     """For a frame whose labels come separately. A frame of numbers keeps every column."""
     table = _table(frame, None)
-    if all(dtype.kind in "biuf" for dtype in frame.dtypes):
+    if is_numeric(frame):
         columns = tuple(map(Column, table.names))
     else:
         columns = features.infer_features(table, None)[1]

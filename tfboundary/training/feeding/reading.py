@@ -81,8 +81,7 @@ def _spec_for(inputs: Any, encoder: keras.Layer) -> InputSpec:
 def _is_bare(frame: Any) -> bool:
     """Whether a frame is an array of numbers, with no names by which to match later frames."""
     names = {name.strip().lower() for name in frame.columns if isinstance(name, str)}
-    is_numeric = all(dtype.kind in "biuf" for dtype in frame.dtypes)
-    return len(names) < frame.shape[1] and is_numeric and frame.notna().all(axis=None)
+    return len(names) < frame.shape[1] and frames.is_numeric(frame) and frame.notna().all(axis=None)
 
 
 def _as_array(inputs: object) -> np.ndarray:

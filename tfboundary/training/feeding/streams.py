@@ -1,5 +1,6 @@
 """Training data that is read in order: `tf.data`, or a Keras `PyDataset`."""
 
+import copy
 import hashlib
 import itertools
 import logging
@@ -23,6 +24,10 @@ _POOL_ROWS = 16_000
 _POOL_BYTES = 256 << 20
 _POOL_ROWS_A_CLASS = 2
 _DEFAULT_BATCH = 200
+_RAN_DRY = (
+    "The dataset was empty on a second pass or a later one. Give from_generator a function that "
+    "makes a new generator each time, or add .cache()."
+)
 
 Dataset: TypeAlias = tf.data.Dataset | keras.utils.PyDataset
 
@@ -77,10 +82,7 @@ class StreamFeed(Feed):
         if not self.count:
             raise DataError("The dataset is empty.")
         if next(self.parts(), None) is None:
-            raise DataError(
-                "The dataset was empty on a second pass. Give from_generator a function that makes "
-                "a new generator each time, or add .cache()."
-            )
+            raise DataError(_RAN_DRY)
         self.pool = reservoir.sample()
         if self.pool.ids is not None:
             as_ids(self.pool.ids, len(self.pool))
@@ -113,6 +115,7 @@ class StreamFeed(Feed):
             )
 
         def one_pass() -> Iterator[Batch]:
+            part = None
             for part in self._read():
                 if ((indices := class_indices(part.labels, classes)) < 0).any():
                     raise DataError(
@@ -120,6 +123,8 @@ class StreamFeed(Feed):
                         "steps_per_epoch to cover all of it, or drop .repeat()."
                     )
                 yield part.batch(part.examples.inputs, indices, slice(None))
+            if part is None:
+                raise DataError(_RAN_DRY)
 
         # With a limit on an epoch's steps, the next epoch goes on from there.
         endless = itertools.chain.from_iterable(one_pass() for _ in itertools.count())
@@ -136,6 +141,8 @@ class StreamFeed(Feed):
         for inputs, labels, weights, ids in streams.batches(dataset, limit, limit_name):
             if np.shape(inputs) == self._spec.shape:
                 raise DataError(streams.UNBATCHED)
+            # A PyDataset may fill the same buffers again for its next batch.
+            inputs, labels, weights = copy.deepcopy((inputs, labels, weights))
             inputs = data.prepare(inputs, self._spec).inputs
             count, self.one_hot_width = len(inputs), one_hot_width(labels)
             if ids is not None:  # They may repeat here, but not in the pool.
