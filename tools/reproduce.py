@@ -22,7 +22,10 @@ _ONLY = flags.DEFINE_multi_enum("only", [], [e.name for e in EXPERIMENTS], "Just
 _QUICK = flags.DEFINE_bool("quick", False, "Two epochs of 1,000 rows, to see that it all works.")
 _EPOCHS = flags.DEFINE_integer("epochs", None, "By default 600, of the authors' 1,000.", 1)
 _DBT_MINUTES = flags.DEFINE_float(
-    "dbt_minutes", None, "How long each DBT trains. By default, as long as DBS took.", 0
+    "dbt_minutes", None, "Stops each per-example DBT. By default, after as long as DBS took.", 0
+)
+_DBT_EPOCHS = flags.DEFINE_integer(
+    "dbt_epochs", None, "Gives each per-example DBT a whole, shorter schedule instead.", 1
 )
 _SEED = flags.DEFINE_integer("seed", 0, "Fixes the weights and the batches.", 0, 2**32 - 1)
 
@@ -34,6 +37,7 @@ def main() -> None:
         _ONLY.value,
         epochs=_EPOCHS.value,
         dbt_minutes=_DBT_MINUTES.value,
+        dbt_epochs=_DBT_EPOCHS.value,
         seed=_SEED.value,
         quick=_QUICK.value,
     )

@@ -21,7 +21,8 @@ def test_the_quick_mode_writes_everything_and_resumes(digits, tmp_path, monkeypa
     started, run = [], runs.run
     monkeypatch.setattr(runs, "run", lambda e, *rest: started.append(e.name) or run(e, *rest))
     reproduce.run_missing(sources, out, [], **OPTIONS)
-    assert started == [f"fashion_mnist-{name}" for name in ("dbt_v2", "dbt_v1", "vnet", "plane")]
+    names = "dbt_v2", "dbt_v2-batched", "dbt_v1", "vnet", "plane"
+    assert started == [f"fashion_mnist-{name}" for name in names]
 
     printed = reproduce.write_summary(out)
     results = json.loads((out / "results.json").read_text())
@@ -35,13 +36,16 @@ def test_the_quick_mode_writes_everything_and_resumes(digits, tmp_path, monkeypa
     with pytest.raises(BoundaryError, match="was run with other seed"):
         reproduce.run_missing(sources, out, [], **{**OPTIONS, "seed": 1})
 
+    reproduce.run_missing(sources, out / "whole", ["fashion_mnist-dbt_v2"], dbt_epochs=1, **OPTIONS)
+    assert reproduce.finished_runs(out / "whole")["fashion_mnist-dbt_v2"]["epochs"] == 1
+
 
 def test_the_race_is_to_the_trees_best_error():
     results = {
         "mnist-dbs": {"curve": [[2, 0.3], [5, 0.1], [9, 0.05]]},
         "mnist-dbt_v2": {"curve": [[10, 0.4], [120, 0.1], [200, 0.12]]},
     }
-    assert list(table.race_rows(results)[0].values()) == ["MNIST", "10.00", "120", "5", "24.0x"]
+    assert list(table.race_rows(results)[0].values())[2:] == ["10.00", "120", "5", "24.0x"]
     results["mnist-dbs"]["curve"] = [[2, 0.3]]
     assert table.race_rows(results)[0]["DBS's seconds"] == "never"
 

@@ -32,7 +32,7 @@ def draw_figures(results: Results, out: PathLike) -> list[Path]:
 def _training_time(curves: dict[str, list[list[float]]]) -> Figure:
     figure = Figure((6.4, 4), layout="constrained")
     axes = figure.subplots()
-    for (title, curve), style in zip(curves.items(), ("-", "--", ":"), strict=False):
+    for (title, curve), style in zip(curves.items(), ("-", "--", "-.", ":"), strict=False):
         axes.plot(*np.transpose(curve), style, marker=".", label=title)
     axes.set(xscale="log", xlabel="Seconds of training", ylabel="Training error", ylim=(0, None))
     axes.set_title("Fashion-MNIST")

@@ -32,6 +32,7 @@ def run_missing(
     dbt_minutes: float | None,
     seed: int,
     quick: bool,
+    dbt_epochs: int | None = None,
 ) -> None:
     """Writes `runs/NAME.json` in `out` for each experiment that has none yet."""
     check_output(Path(out, "results.json"), ".json")
@@ -39,19 +40,21 @@ def run_missing(
     splits = {name: _read(sources[name], quick) for name in dict.fromkeys(e.data for e in wanted)}
     for experiment in wanted:
         train, test = splits[experiment.data]
-        settings, done = experiment.settings(epochs, seed, quick), finished_runs(out)
+        own_epochs = dbt_epochs if experiment.is_per_example else None
+        settings, done = experiment.settings(own_epochs or epochs, seed, quick), finished_runs(out)
         path = Path(out, "runs", f"{experiment.name}.json")
         asked: dict[str, Any] = {
             "data": digest_of(train, test)[:16],
             "epochs": settings.epochs,
             "seed": seed,
         }
-        if experiment.is_timed:
+        if experiment.is_per_example:
             asked["dbt_minutes"] = dbt_minutes
         if experiment.name in done:
             _check_same(path, done[experiment.name]["asked"], asked)
             continue
-        budget = _budget(experiment.data, done, dbt_minutes) if experiment.is_timed else None
+        is_timed = experiment.is_per_example and (dbt_minutes is not None or not dbt_epochs)
+        budget = _budget(experiment.data, done, dbt_minutes) if is_timed else None
         start_tensorflow()
         from tfboundary.lab.reproduction import runs
         from tfboundary.recipes.checkpoint import Checkpoint
@@ -126,5 +129,5 @@ def _budget(data: str, done: Mapping[str, Any], minutes: float | None) -> float:
     if minutes is not None:
         return 60 * minutes
     if f"{data}-dbs" not in done:
-        raise BoundaryError(f"A tree gets as long as DBS took. Run {data}-dbs, or set dbt_minutes.")
+        raise BoundaryError(f"A tree gets as long as DBS took. Run {data}-dbs, or set dbt_epochs.")
     return float(done[f"{data}-dbs"]["seconds"])

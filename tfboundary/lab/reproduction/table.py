@@ -30,18 +30,19 @@ def table_rows(results: Results) -> list[dict[str, str]]:
 
 
 def race_rows(results: Results) -> list[dict[str, str]]:
-    """How soon DBT-v2 and DBS each reach the lowest training error that DBT-v2 ever has."""
+    """How soon each DBT-v2, and DBS, reach the lowest training error that the tree ever has."""
     rows = []
-    for data, title in DATA_SETS.items():
-        dbs, dbt = (results.get(f"{data}-{method}") for method in ("dbs", "dbt_v2"))
-        if dbs and dbt:
+    for experiment in EXPERIMENTS:
+        dbs, dbt = results.get(f"{experiment.data}-dbs"), results.get(experiment.name)
+        if dbs and dbt and experiment.method == "dbt_v2":
             slow, best = min(dbt["curve"], key=lambda point: point[1])
             fast = next((seconds for seconds, error in dbs["curve"] if error <= best), None)
             rows.append(
                 {
-                    "Data": title,
-                    "DBT-v2's lowest training error %": f"{100 * best:.2f}",
-                    "DBT-v2's seconds": f"{slow:.0f}",
+                    "Data": DATA_SETS[experiment.data],
+                    "Tree": experiment.title,
+                    "Its lowest training error %": f"{100 * best:.2f}",
+                    "Its seconds": f"{slow:.0f}",
                     "DBS's seconds": "never" if fast is None else f"{fast:.0f}",
                     "DBS sooner by": "" if fast is None else f"{slow / fast:.1f}x",
                 }
