@@ -3,12 +3,13 @@
 import keras
 import numpy as np
 import pytest
+from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import tfboundary as tfb
 from tests.fakes import examples_of
 from tfboundary.layers.quantile_bins import QuantileBins
-from tfboundary.recipes import checkpoint, choices, recipe
+from tfboundary.recipes import checkpoint, choices, noisy_rows, recipe
 from tfboundary.recipes.settings import Settings
 
 
@@ -34,7 +35,8 @@ def test_a_rare_class_is_ranked_well_and_balanced_and_the_file_agrees(tmp_path):
     assert min(metrics["recall"].values()) > 0.55
     shares = run.model.predict(test, verbose=0)[:, 0]
     is_bad = test.labels == "bad"
-    assert (shares[is_bad].mean() + shares[~is_bad].mean()) / 2 == pytest.approx(0.5, abs=0.12)
+    ours, unbalanced = ((p[is_bad].mean() + p[~is_bad].mean()) / 2 for p in (shares, expit(risk)))
+    assert unbalanced + 0.08 < ours < 0.6
     assert run.model.explain(np.full((1, 12), 1e9))[0].unknown
     loaded = tfb.load_model(tmp_path / "model.keras")
     assert loaded.predict(test, verbose=0)[:, 0] == pytest.approx(shares, abs=1e-5)
@@ -107,3 +109,17 @@ def test_bins_ignore_skew_and_pass_flags_through():
     assert np.abs(features[:, :-1].mean(axis=0)).max() < 0.1
     np.testing.assert_array_equal(features[:, -1], even > 0)
     assert QuantileBins.learned_from(rows[:, 2:]) is None
+
+
+def test_of_many_rows_only_those_that_were_judged_are_stored(digits, monkeypatch):
+    monkeypatch.setattr(noisy_rows, "_JUDGED_ROWS", 300)
+    vettings, sparing = [], noisy_rows.sparing_suspects
+
+    def spy(*arguments):
+        vettings.append((feed := sparing(*arguments)).vetting)
+        return feed
+
+    monkeypatch.setattr(noisy_rows, "sparing_suspects", spy)
+    model = recipe.train(examples_of(digits.x, digits.y), Settings(epochs=2)).model
+    assert 250 < len(vettings[0].cleared) < 320
+    assert len({example.id for example in model.examples} & set(vettings[0].cleared)) == 30

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, special
+from threadpoolctl import threadpool_limits
 
 # A row is listed as a suspect from this score up.
 SUSPECT = 0.1
@@ -45,6 +46,8 @@ class Doubts(NamedTuple):
         )
 
 
+# NumPy and SciPy each bring a BLAS, whose idle threads would spin in each other's way.
+@threadpool_limits.wrap(1, "blas")
 def doubts_of(features: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> Doubts:
     """Judges [n] labels by [n, width] features. Rows of a group cannot vouch for each other."""
     _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
@@ -113,10 +116,11 @@ def _squared_distances(points: np.ndarray) -> np.ndarray:
 def _left_out(kernel: np.ndarray, ridge: float, own: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """[n, classes] what the regression gives for each row when it is fitted without its group."""
     targets = np.eye(own.max() + 1, dtype=np.float32)[own]
-    inverse = linalg.inv(kernel + ridge * np.eye(len(kernel), dtype=np.float32))
-    weights = inverse @ targets
-    residuals = weights / inverse.diagonal()[:, None]
+    lower = linalg.cholesky(kernel + ridge * np.eye(len(kernel), dtype=np.float32), lower=True)
+    root = linalg.lapack.strtri(lower, lower=True)[0]  # The inverse is root.T @ root.
+    weights = root.T @ (root @ targets)
+    residuals = weights / np.einsum("ij,ij->j", root, root)[:, None]
     names, sizes = np.unique(groups, return_counts=True)
     for rows in (np.flatnonzero(groups == name) for name in names[sizes > 1]):
-        residuals[rows] = np.linalg.solve(inverse[np.ix_(rows, rows)], weights[rows])
+        residuals[rows] = np.linalg.solve(root[:, rows].T @ root[:, rows], weights[rows])
     return targets - residuals

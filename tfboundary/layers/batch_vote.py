@@ -9,9 +9,9 @@ from tfboundary.errors import BoundaryError, DataError
 from tfboundary.layers.distances import (
     Tensor,
     bounded,
-    exact_squared_distances,
     masked_logsumexp,
     masked_softmax,
+    mutual_squared_distances,
     safe_sqrt,
 )
 
@@ -93,9 +93,11 @@ class BoundaryLayer(keras.layers.Layer):
         return bounded(embeddings), labels
 
     def _among_candidates(self, embeddings: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """[m, m] each: exact squared distances, and whether two candidates share a label."""
+        """[m, m] each: squared distances, and whether two candidates share a label."""
         count = self._candidate_count(ops.shape(embeddings)[0])
-        squares = exact_squared_distances(ops.stop_gradient(embeddings[:count]), self.boundary_size)
+        squares = mutual_squared_distances(
+            ops.stop_gradient(embeddings[:count]), self.boundary_size
+        )
         return squares, ops.equal(labels[:count, None], labels[None, :count])
 
     def _tally(self, squares: Tensor, labels: Tensor, members: Tensor, voters: Tensor) -> BatchVote:

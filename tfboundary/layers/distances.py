@@ -9,7 +9,7 @@ Tensor = Any
 _LARGEST_EXPONENT = 20.0
 _SMALLEST_SQUARE = 1e-12
 _EXCLUDED = -1e30
-_CHUNK_VALUES = 1 << 22
+_MOST_DIFFERENCES = 1 << 22
 
 
 def bounded(embeddings: Tensor) -> Tensor:
@@ -32,12 +32,15 @@ def squared_distances(rows: Tensor, others: Tensor) -> Tensor:
     return ops.relu(norms - 2.0 * ops.matmul(rows, ops.transpose(others)))
 
 
-def exact_squared_distances(rows: Tensor, count: int) -> Tensor:
-    """[n, n] among at most `count` rows, from differences, so that equal distances tie."""
+def mutual_squared_distances(rows: Tensor, count: int) -> Tensor:
+    """[n, n] among at most `count` rows.
+
+    They come from differences, so that equal distances tie, unless that would dominate the step.
+    """
+    if count**2 * rows.shape[1] > _MOST_DIFFERENCES:
+        return squared_distances(rows, rows)
     columns = ops.transpose(rows)
-    step = max(1, _CHUNK_VALUES // count**2)
-    parts = [columns[start : start + step] for start in range(0, rows.shape[1], step)]
-    return sum(ops.sum(ops.square(part[:, :, None] - part[:, None, :]), axis=0) for part in parts)
+    return ops.sum(ops.square(columns[:, :, None] - columns[:, None, :]), axis=0)
 
 
 def safe_sqrt(squares: Tensor) -> Tensor:

@@ -39,9 +39,13 @@ def sample_by_class(classes: np.ndarray, size: int, random: "np.random.Generator
 
 
 def select_examples(
-    embeddings: np.ndarray, classes: np.ndarray, budget: int, judges: int = 16_000
+    embeddings: np.ndarray,
+    classes: np.ndarray,
+    budget: int,
+    judges: int = 16_000,
+    offered: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Returns the sorted row numbers of min(budget, n) rows, at least one of each class.
+    """Returns the sorted row numbers of at most `budget` rows, at least one of each class.
 
     The aim is a low nearest-example error plus a low squared distance from each row to the nearest
     example of its own class. It starts from the classes' medoids, adds the best row until the
@@ -53,26 +57,30 @@ def select_examples(
         classes: [n] class indices.
         budget: At least the number of classes.
         judges: The size of the sample on which the aim is measured.
+        offered: [n] whether each row may be chosen. Some of every class must be.
     """
-    if budget >= len(embeddings):
-        return np.arange(len(embeddings))
+    offered = np.ones(len(classes), bool) if offered is None else offered
+    if budget >= offered.sum():
+        return np.flatnonzero(offered)
     if budget > _LARGEST_BUDGET and len(np.unique(classes)) > _MOST_CLASSES:
-        return _select_by_halves(embeddings, classes, budget, judges)
+        return _select_by_halves(embeddings, classes, budget, judges, offered)
     random = np.random.default_rng(0)
     rows = sample_by_class(classes, max(judges, 4 * budget), random)
+    candidates = np.flatnonzero(offered)
+    candidates = candidates[sample_by_class(classes[offered], max(judges // 8, 4 * budget), random)]
+    rows = np.union1d(rows, candidates)
     groups = np.unique(classes[rows], return_inverse=True)[1]
-    candidates = sample_by_class(groups, max(judges // 8, 4 * budget), random)
-    search = _Search(embeddings[rows], groups, candidates)
+    search = _Search(embeddings[rows], groups, np.searchsorted(rows, candidates))
     while len(search.chosen) < budget:
         search.add_best()
     for _ in range(_EXCHANGE_PASSES):
         for _ in range(budget):
             search.exchange_oldest()
-    return np.sort(rows[candidates[search.chosen]])
+    return np.sort(candidates[search.chosen])
 
 
 def _select_by_halves(
-    embeddings: np.ndarray, classes: np.ndarray, budget: int, judges: int
+    embeddings: np.ndarray, classes: np.ndarray, budget: int, judges: int, offered: np.ndarray
 ) -> np.ndarray:
     """Splits the classes along the main axis of their centres, and the budget with them."""
     _, classes, counts = np.unique(classes, return_inverse=True, return_counts=True)
@@ -84,14 +92,15 @@ def _select_by_halves(
     in_lower = np.isin(classes, lower)
     # Sharing by rows would let one large class starve the small ones of the other half.
     share = budget * len(lower) // len(counts)
-    lower_budget = int(np.clip(share, budget - (~in_lower).sum(), in_lower.sum()))
+    lower_budget = int(np.clip(share, budget - offered[~in_lower].sum(), offered[in_lower].sum()))
     chosen = []
     for mask, its_budget in ((in_lower, lower_budget), (~in_lower, budget - lower_budget)):
         rows = np.flatnonzero(mask)
         its_judges = judges * len(rows) // len(classes)
-        chosen.append(
-            rows[select_examples(embeddings[rows], classes[rows], its_budget, its_judges)]
+        own = select_examples(
+            embeddings[rows], classes[rows], its_budget, its_judges, offered[rows]
         )
+        chosen.append(rows[own])
     return np.sort(np.concatenate(chosen))
 
 

@@ -7,17 +7,26 @@ import numpy as np
 
 from tfboundary.auditing.doubts import SUSPECT, doubts_of
 from tfboundary.auditing.features import features_of
+from tfboundary.neighbors.selection import choose_budget, sample_by_class
 from tfboundary.training.feeding.arrays import ArrayFeed
+from tfboundary.training.feeding.feed import Vetting
 
 _LOG = logging.getLogger("tfboundary")
 # Wider than the audit's list, which is made from a few more rows and so differs a little.
 _UNFIT_TO_STORE = 0.6 * SUSPECT
+_JUDGED_ROWS = 4_000
 
 
-def sparing_suspects(feed: ArrayFeed) -> ArrayFeed:
-    """Marks the rows whose label is in doubt as never to be stored. They are still trained on."""
-    pool, groups = feed.pool, feed.pool.examples.groups
-    features = features_of([pool.examples], [pool.features])
+def sparing_suspects(feed: ArrayFeed, max_examples: int | None) -> ArrayFeed:
+    """Marks the rows whose label is in doubt as never to be stored. They are still trained on.
+
+    Of many rows only a sample is judged, since selection tries only a few thousand anyway.
+    """
+    classes = np.unique(feed.pool.labels, return_inverse=True)[1]
+    size = max(_JUDGED_ROWS, 4 * choose_budget(max_examples, classes.max() + 1))
+    # With the selector's seed, this sample lies within the selector's own.
+    pool = feed.pool.take(sample_by_class(classes, size, np.random.default_rng(0)))
+    features, groups = features_of([pool.examples], [pool.features]), pool.examples.groups
     scores = doubts_of(features, pool.labels, pool.rows if groups is None else groups).scores
     if suspects := np.sum(scores >= SUSPECT):
         _LOG.info(
@@ -25,7 +34,8 @@ def sparing_suspects(feed: ArrayFeed) -> ArrayFeed:
             "tfboundary audit lists such rows.",
             suspects,
         )
-    return dataclasses.replace(feed, unstorable=pool.rows[scores >= _UNFIT_TO_STORE].tolist())
+    is_unfit = scores >= _UNFIT_TO_STORE
+    return dataclasses.replace(feed, vetting=Vetting(pool.rows[~is_unfit], pool.rows[is_unfit]))
 
 
 def balanced(feed: ArrayFeed) -> ArrayFeed:

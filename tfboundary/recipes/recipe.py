@@ -110,7 +110,7 @@ def train(
     held_out = held_out and held_out.with_features(encoder)
     tuned = closed_form.start(entry, model, feed, settings)
     if settings.method != VNET and settings.selection != "online":
-        feed = noisy_rows.sparing_suspects(feed)
+        feed = noisy_rows.sparing_suspects(feed, settings.max_examples)
     history, kept_epoch, crossed = descent.History(), 0, None
     if tuned and not settings.epochs:
         crossed = closed_form.finish(model, tuned, feed, held_out, settings)

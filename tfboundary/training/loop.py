@@ -17,6 +17,7 @@ from keras.callbacks import Callback, CallbackList
 from tfboundary.errors import BoundaryError
 from tfboundary.training import replicas, stages
 from tfboundary.training.feeding.feed import Batch, Batches
+from tfboundary.training.fused_adam import fused
 from tfboundary.training.traced import Traced
 
 _MOST_STEPS_AT_ONCE, _MOST_BYTES_AT_ONCE = 64, 16 << 20
@@ -63,17 +64,26 @@ class Steps:
             return strategy.experimental_local_results(logs)[0]
 
         def on_stack(stack: Batch) -> Logs:
-            one = on_replicas
-            if not model.run_eagerly:
-                one = tf.function(on_replicas, jit_compile=xla, autograph=False)
+            def nth(n: tf.Tensor | int) -> Batch:
+                return keras.tree.map_structure(lambda rows: rows[n], stack)
 
-            def nth(n: tf.Tensor, _: Logs | None = None) -> tuple[tf.Tensor, Logs]:
-                return n + 1, one(keras.tree.map_structure(lambda rows: rows[n], stack))
-
-            first, count = nth(tf.constant(0)), tf.shape(stack[1])[0]
+            if model.run_eagerly:
+                return [on_replicas(nth(n)) for n in range(len(stack[1]))][-1]
+            one = tf.function(on_replicas, jit_compile=xla, autograph=False)
             if at_once == 1:
-                return first[1]
-            return tf.while_loop(lambda n, _: n < count, nth, first, parallel_iterations=1)[1]
+                return one(nth(0))
+            # Blank logs start the loop, since a first call outside it would double the graph.
+            outputs = one.get_concrete_function(nth(0)).structured_outputs
+            return tf.while_loop(
+                lambda n, _: n < tf.shape(stack[1])[0],
+                lambda n, _: (n + 1, one(nth(n))),
+                (0, keras.tree.map_structure(lambda log: tf.zeros((), log.dtype), outputs)),
+                (
+                    tf.TensorShape(()),
+                    keras.tree.map_structure(lambda _: tf.TensorShape(None), outputs),
+                ),
+                parallel_iterations=1,
+            )[1]
 
         self._model, self._eager = model, on_stack
         self._traced = Traced(on_stack, 2 - fixed_size, assumes)
@@ -127,12 +137,13 @@ def fit(
         hooks.on_epoch_begin(epoch)
         # Counting from the optimiser, a loop of short fits does not repeat its batches.
         number = max(epoch, int(model.optimizer.iterations.numpy()) // batches.steps)
-        logs = steps.run(
-            batches.of_epoch(number),
-            hooks.on_train_batch_begin,
-            hooks.on_train_batch_end,
-            lambda: model.stop_training,
-        )
+        with fused(model.optimizer):
+            logs = steps.run(
+                batches.of_epoch(number),
+                hooks.on_train_batch_begin,
+                hooks.on_train_batch_end,
+                lambda: model.stop_training,
+            )
         _check_converging(model, epoch, logs.get("loss", 0))
         add_figures(epoch, logs)
         hooks.on_epoch_end(epoch, logs)

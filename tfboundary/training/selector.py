@@ -116,11 +116,15 @@ class Selector:
         rows = sample_by_class(classes, max(judges, 4 * self._budget), np.random.default_rng(0))
         sample = self._pool.take(rows)
         embeddings, classes = self._embed(sample), classes[rows]
-        is_fit = ~np.isin(sample.rows, self._feed.unstorable)
-        fit = np.flatnonzero(is_fit | ~np.isin(classes, classes[is_fit]))
-        chosen = fit[select_examples(embeddings[fit], classes[fit], self._budget, judges)]
+        cleared, doubted = self._feed.vetting or (sample.rows, ())
+        may_store = np.isin(sample.rows, cleared)
+        may_store |= ~np.isin(classes, classes[may_store])
+        fit = np.flatnonzero(may_store | ~np.isin(sample.rows, doubted))
+        chosen = fit[
+            select_examples(embeddings[fit], classes[fit], self._budget, judges, may_store[fit])
+        ]
         if not quick and (sample.weights is not None or len(store.spec.shape) == 1):
-            chosen = refined(embeddings, classes, chosen, fit, sample.weights)
+            chosen = refined(embeddings, classes, chosen, np.flatnonzero(may_store), sample.weights)
         store = store.added([*self._copied(sample, chosen, embeddings), *kept])
         trees = self._options.trees if self._options.index == "forest" else 1
         return store.linked(trees, embeddings)

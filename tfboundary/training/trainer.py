@@ -28,8 +28,8 @@ from tfboundary.training.terms import Setup
 
 _LOG = logging.getLogger("tfboundary")
 # In a shorter run on a CPU, compiling with XLA takes longer than it saves.
-_STEPS_WORTH_XLA, _QUERIES_WORTH_XLA = 2_000, 50_000
-_BATCH_OUTSIDE_FIT = 200
+_STEPS_WORTH_XLA, _QUERIES_WORTH_XLA = 1_500, 50_000
+_BATCH_OUTSIDE_FIT, _CLASSES_WORTH_A_PRODUCT = 200, 200
 _RATE_CALLBACKS = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
 
 
@@ -154,8 +154,8 @@ class Trainer:
             loss, (_, labels, weights, vote, *_) = fit.objective.step(*parts)
         # A boundary set is made of a batch's oddest rows, so all candidates forecast better.
         shares = masked_softmax(vote.logits, vote.others)
-        ballots = tf.one_hot(labels[: tf.shape(shares)[1]], fit.classes)
-        return self._scores.add(loss, labels, tf.matmul(shares, ballots), weights)
+        forecast = _summed_by_class(shares, labels[: tf.shape(shares)[1]], fit.classes)
+        return self._scores.add(loss, labels, forecast, weights)
 
     def test_step(self, batch: Batch) -> loop.Logs:
         x, labels, weights = keras.utils.unpack_x_y_sample_weight(batch)
@@ -266,6 +266,12 @@ class Trainer:
             batches.are_all_full,
             lambda: model.train_function,
         )
+
+
+def _summed_by_class(shares: tf.Tensor, labels: tf.Tensor, classes: int) -> tf.Tensor:
+    if classes <= _CLASSES_WORTH_A_PRODUCT:
+        return tf.matmul(shares, tf.one_hot(labels, classes))
+    return tf.transpose(tf.math.unsorted_segment_sum(tf.transpose(shares), labels, classes))
 
 
 def _is_due(epochs_done: int, frequency: int | Collection[int]) -> bool:

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 import keras
 import numpy as np
@@ -18,7 +18,15 @@ from tfboundary.store.labels import as_labels, class_indices, one_hot_width
 from tfboundary.store.store import as_ids
 from tfboundary.training import stages
 from tfboundary.training.feeding import sampler
-from tfboundary.training.feeding.feed import Batch, Batches, Feed, Part, Sampling, as_weights
+from tfboundary.training.feeding.feed import (
+    Batch,
+    Batches,
+    Feed,
+    Part,
+    Sampling,
+    Vetting,
+    as_weights,
+)
 from tfboundary.training.traced import Traced
 
 _LOG = logging.getLogger("tfboundary")
@@ -46,7 +54,7 @@ class ArrayFeed(Feed):
     given: Examples
     variation: Variation | None = None
     copies: tuple[Rows, ...] = ()
-    unstorable: Sequence[int] = ()
+    vetting: Vetting | None = None
 
     @classmethod
     def of(

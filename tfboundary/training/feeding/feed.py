@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import keras
@@ -82,6 +82,13 @@ class Part:
         return inputs, indices[rows], *weighted
 
 
+class Vetting(NamedTuple):
+    """The numbers of the rows whose labels were checked. Other rows judge, but are not stored."""
+
+    cleared: np.ndarray
+    doubted: np.ndarray
+
+
 class Feed(abc.ABC):
     """Labelled data that has been checked, and that can be read again and again.
 
@@ -90,15 +97,14 @@ class Feed(abc.ABC):
         count: The number of rows given, held-out ones included.
         last_id: The highest of the caller's own ids, or -1.
         one_hot_width: The width of the labels, if they were given as one-hot rows.
-        unstorable: The numbers of rows that are trained on, but stored only if their class
-            has no others.
+        vetting: Limits which rows are stored, in each class that has a cleared row.
     """
 
     pool: Part
     count: int
     last_id: int
     one_hot_width: int | None
-    unstorable: Sequence[int] = ()
+    vetting: Vetting | None = None
 
     @abc.abstractmethod
     def parts(self) -> Iterator[Part]:
