@@ -17,7 +17,8 @@ Suites:
   training_speed  An epoch against a softmax network's
   many_classes    The same with 1,000 classes and 1,024 boundary rows
   race            Seconds to --target_error, beside pytorch-metric-learning (needs it, and PyTorch)
-  costs           An epoch against its FLOPs; building the stored set; a cold start of classify
+  costs           A fit, an epoch, selection, a cold start and a large query, against their floors
+  commands        The whole train, export and report commands on photos, against their floors
   streaming       Time and memory for a tf.data stream, and for one ten times as long
   export          Error, size and latency of each quantisation; enrolling inside the graph
   enrolling       Enrolling test rows into each index, and ten times as many

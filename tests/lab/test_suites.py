@@ -9,7 +9,16 @@ import pytest
 from tests.helpers import python
 from tfboundary.data import Examples, InputSpec
 from tfboundary.encoders import registry
-from tfboundary.lab.benchmarks import accuracy, costs, few_shot, race, race_rivals, speed, suites
+from tfboundary.lab.benchmarks import (
+    accuracy,
+    costs,
+    few_shot,
+    race,
+    race_rivals,
+    speed,
+    suites,
+    timing,
+)
 from tfboundary.recipes.settings import Settings
 
 
@@ -43,10 +52,10 @@ def test_export(inputs, monkeypatch):
 
 
 def test_costs(inputs, monkeypatch):
-    monkeypatch.setattr(costs, "_TURNS", 1)
+    monkeypatch.setattr(timing, "_TURNS", 1)
     monkeypatch.setattr(costs, "_MATMUL_SIDE", 64)
     rows = list(suites.run_suite("costs", dataclasses.replace(inputs, settings=Settings(epochs=2))))
-    epoch, _, selection, _ = rows
+    epoch, _, selection, *_ = rows
     assert all(0 < row["Ratio"] < np.inf for row in rows)
     assert selection["Ratio"] * epoch["Seconds"] == pytest.approx(selection["Seconds"])
 
@@ -105,7 +114,7 @@ def test_each_rival_learns(name):
         pytest.skip("needs the benchmark extra")
     code = (
         "from tests.helpers import digits; from tfboundary.data import Examples; d = digits();"
-        "from tfboundary.benchmarks.race_rivals import TEMPERATURES, train;"
+        "from tfboundary.lab.benchmarks.race_rivals import TEMPERATURES, train;"
         f"answer = train({name!r}, Examples(d.x, d.y, None), 20, 3e-3, TEMPERATURES[{name!r}][0]);"
         "assert (answer(d.x_test) == d.y_test).mean() > 0.93"
     )
@@ -113,4 +122,4 @@ def test_each_rival_learns(name):
 
 
 def test_the_cold_start_is_timed_on_the_real_command():
-    assert "Usage: tfboundary classify" in python(costs._classify_script(), "--help").stdout
+    assert "Usage: tfboundary classify" in python(*timing.command("classify"), "--help").stdout

@@ -1,11 +1,7 @@
-"""An epoch, building the stored set and a cold start, each against the least that it could cost."""
+"""A fit, its parts, a cold start and a large query, each against the least that it could cost."""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import keras
@@ -14,11 +10,14 @@ import tensorflow as tf
 
 from tfboundary.encoders import registry
 from tfboundary.export import export_tflite
-from tfboundary.lab.benchmarks.inputs import Inputs, Row
-from tfboundary.lab.benchmarks.speed import Stopwatch
+from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of
+from tfboundary.lab.benchmarks.speed import Stopwatch, signature
+from tfboundary.lab.benchmarks.timing import command, medians, python, ratio_row
 from tfboundary.training.model import BoundaryModel
 
-_EPOCHS, _TURNS, _WIDTH, _MATMUL_SIDE = 8, 5, 20, 2048
+_EPOCHS, _WIDTH, _MATMUL_SIDE = 8, 20, 2048
+_FEW_EPOCHS, _BATCH, _STEPS_A_CALL = 3, 200, 50
+_MANY_STORED, _TOP, _QUERIES = 10_000, 5, 400
 _LARGE_BATCH, _IDEAL = 1_000, "Its FLOPs at the matmul rate"
 _BARE_SCRIPT = """
 import sys, numpy
@@ -32,20 +31,69 @@ def costs(inputs: Inputs) -> Iterator[Row]:
     """With the paper's encoder and the default loss."""
     train = inputs.train
     model, epoch, ideal = _epoch(inputs, None)
-    yield _row("An epoch", epoch, _IDEAL, ideal)
+    yield ratio_row("An epoch", _IDEAL, epoch, ideal)
     _, wide_epoch, ideal = _epoch(inputs, _LARGE_BATCH)
-    yield _row(f"An epoch in batches of {_LARGE_BATCH:,}", wide_epoch, _IDEAL, ideal)
-    (build,) = _medians(lambda: model.select_examples(train))
-    yield _row("Building the stored set", build, "An epoch", epoch)
+    yield ratio_row(f"An epoch in batches of {_LARGE_BATCH:,}", _IDEAL, wide_epoch, ideal)
+    (build,) = medians(lambda: model.select_examples(train))
+    yield ratio_row("Building the stored set", "An epoch", build, epoch)
+    yield _whole_fit(inputs)
     with tempfile.TemporaryDirectory() as folder:
         path, query = str(Path(folder, "model.tflite")), str(Path(folder, "query.npy"))
         export_tflite(model, path)
         np.save(query, inputs.test.inputs[:1])
-        ours, bare = _medians(
-            lambda: _python(_classify_script(), f"--model={path}", query),
-            lambda: _python("-c", _BARE_SCRIPT, path, query),
+        ours, bare = medians(
+            lambda: python(*command("classify", model=path), query),
+            lambda: python("-c", _BARE_SCRIPT, path, query),
         )
-    yield _row("A cold start of classify", ours, "A bare LiteRT script", bare)
+        yield ratio_row("A cold start of classify", "A bare LiteRT script", ours, bare)
+        yield _large_query(model.embed(train)[:_MANY_STORED], labels_of(train)[:_MANY_STORED], path)
+
+
+def _whole_fit(inputs: Inputs) -> Row:
+    """From a new network to one that answers, with tracing and selection."""
+    x, y = inputs.train.inputs[:], np.unique(labels_of(inputs.train), return_inverse=True)[1]
+    entry = registry.find("mlp", inputs.train)
+
+    def fit(model: keras.Model, **options: object) -> None:
+        model.compile("adam", metrics=["accuracy"], **options)
+        model.fit(x, y, batch_size=_BATCH, epochs=_FEW_EPOCHS, verbose=0)
+
+    def softmax(xla: bool) -> None:
+        top = keras.layers.Dense(int(y.max()) + 1, "softmax")
+        network, loss = (
+            keras.Sequential([entry.build(_WIDTH), top]),
+            "sparse_categorical_crossentropy",
+        )
+        fit(network, loss=loss, steps_per_execution=_STEPS_A_CALL, jit_compile=xla)
+
+    ours, *theirs = medians(
+        lambda: fit(BoundaryModel(entry.build(_WIDTH))),
+        lambda: softmax(False),
+        lambda: softmax(True),
+    )
+    return ratio_row(f"A whole fit of {_FEW_EPOCHS} epochs", "A softmax's", ours, min(theirs))
+
+
+def _large_query(points: np.ndarray, labels: np.ndarray, path: str) -> Row:
+    """The file's encoder does nothing, so that both sides only search. Both run in LiteRT."""
+    model = BoundaryModel(
+        keras.Sequential([keras.Input((_WIDTH,)), keras.layers.Identity()]), len(points)
+    )
+    model.select_examples(points, labels)
+    export_tflite(model, path)
+    ours, norms = signature(Path(path), "classify", inputs=points[:1]), np.square(points).sum(1)
+
+    @tf.function(input_signature=[tf.TensorSpec((1, _WIDTH))], autograph=False)
+    def search(inputs: tf.Tensor) -> tf.Tensor:
+        return tf.math.top_k(tf.matmul(inputs, 2 * points.T) - norms, _TOP).indices
+
+    converter = tf.lite.TFLiteConverter.from_concrete_functions(
+        [search.get_concrete_function()], search
+    )
+    Path(path).write_bytes(converter.convert())
+    bare = signature(Path(path), None, inputs=points[:1])
+    what = f"A query of {len(points):,} stored examples"
+    return ratio_row(what, "A matmul and top-k", *medians(ours, bare, calls=_QUERIES))
 
 
 def _epoch(inputs: Inputs, batch_size: int | None) -> tuple[BoundaryModel, float, float]:
@@ -69,36 +117,5 @@ def flops_a_row(encoder: keras.Model) -> int:
 
 def _matmul_rate() -> float:
     square = tf.random.normal((_MATMUL_SIDE, _MATMUL_SIDE))
-    (seconds,) = _medians(lambda: float(tf.matmul(square, square)[0, 0]))
+    (seconds,) = medians(lambda: float(tf.matmul(square, square)[0, 0]))
     return 2 * _MATMUL_SIDE**3 / seconds
-
-
-def _classify_script() -> str:
-    """`tools` is inside the package once installed, and beside it in a checkout."""
-    package = Path(__file__).parents[2]
-    scripts = (folder / "tools" / "classify.py" for folder in (package, package.parent))
-    return str(next(filter(Path.exists, scripts)))
-
-
-def _python(*arguments: str) -> None:
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True, env=environment)
-
-
-def _medians(*calls: Callable[[], object]) -> list[float]:
-    seconds = np.zeros((_TURNS, len(calls)))
-    for turn, number in np.ndindex(seconds.shape):
-        started = time.perf_counter()
-        calls[number]()
-        seconds[turn, number] = time.perf_counter() - started
-    return np.median(seconds, axis=0).tolist()
-
-
-def _row(what: str, seconds: float, against: str, baseline: float) -> Row:
-    return {
-        "What": what,
-        "Seconds": seconds,
-        "Against": against,
-        "Its seconds": baseline,
-        "Ratio": seconds / baseline,
-    }

@@ -1,4 +1,4 @@
-"""A frozen pretrained network, trained and exported as a user would, beside logistic regression.
+"""A pretrained network, trained and exported as a user would, beside baselines.
 
 The network is the cost, so it sees a training photo once and a test photo twice: in the exported
 file, and in an export of its features alone. What needs further models runs on those features.
@@ -14,11 +14,11 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 
 from tfboundary.classifier.base import engine_of
-from tfboundary.classifier.evaluation import Evaluation
+from tfboundary.classifier.evaluation import Evaluation, figures_of
 from tfboundary.data import Examples, InputSpec
 from tfboundary.data.split import stratified_folds
 from tfboundary.export import export_tflite
-from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of, with_backbone
+from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of, softmax_twin, with_backbone
 from tfboundary.linear.bursts import bursts
 from tfboundary.recipes import recipe
 from tfboundary.recipes.settings import Settings
@@ -54,6 +54,16 @@ def frozen_backbone(inputs: Inputs) -> list[Row]:
         our_enrolled, their_enrolled = _enrolled(fit, logistic, train, test)
         ours |= our_enrolled | _corrected(fit(train), test) | _merged(fit, train, test)
     return [ours, theirs | their_enrolled]
+
+
+def fine_tuned(inputs: Inputs) -> list[Row]:
+    """The network trains too, beside a softmax with the same start, rows and schedule."""
+    trained = recipe.train(inputs.train, with_backbone(inputs.settings, fine_tune=True))
+    models = {"DBS": trained.model, "Softmax head": softmax_twin(trained)}
+    return [
+        {"Method": name, "Accuracy %": 100 - 100 * figures_of(model, inputs.test)["error"]}
+        for name, model in models.items()
+    ]
 
 
 def _exported(

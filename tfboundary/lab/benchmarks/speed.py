@@ -16,6 +16,7 @@ from tfboundary.classifier.evaluation import Evaluation
 from tfboundary.export import convert, export_tflite
 from tfboundary.lab.benchmarks.accuracy import PLAIN_DBS
 from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of
+from tfboundary.lab.benchmarks.timing import medians
 from tfboundary.litert.flatbuffer import ModelBuilder
 from tfboundary.litert.graph import Graph
 from tfboundary.litert.layout import Layout
@@ -93,13 +94,14 @@ def exported_files(inputs: Inputs) -> Iterator[Row]:
         paths = {q: Path(folder, f"{q}.tflite") for q in ("none", "float16", "dynamic", "int8")}
         for quantize, path in paths.items():
             export_tflite(model, path, quantize=quantize, data=trained.validation)
-        calls = {q: _signature(path, "classify", inputs=row) for q, path in paths.items()}
-        calls["softmax"] = _signature(_softmax_file(model, folder), "classify", inputs=row)
+        calls = {q: signature(path, "classify", inputs=row) for q, path in paths.items()}
+        calls["softmax"] = signature(_softmax_file(model, folder), "classify", inputs=row)
         roomy = Path(folder, "roomy.tflite")
         export_tflite(model, roomy, capacity=len(model.examples) + _TURNS * _CALLS)
-        calls["classify"] = _signature(roomy, "classify", inputs=row)
-        calls["enroll"] = _signature(roomy, "enroll", inputs=row, label=np.zeros(1, np.int32))
-        times = _microseconds(calls)
+        calls["classify"] = signature(roomy, "classify", inputs=row)
+        calls["enroll"] = signature(roomy, "enroll", inputs=row, label=np.zeros(1, np.int32))
+        seconds = medians(*calls.values(), turns=_TURNS, calls=_CALLS)
+        times = dict(zip(calls, 1e6 * np.array(seconds), strict=True))
         for quantize, path in paths.items():
             yield {
                 "File": quantize,
@@ -134,17 +136,6 @@ def _softmax_file(model: BoundaryModel, folder: str) -> Path:
     return path
 
 
-def _signature(path: Path, name: str, **arguments: np.ndarray) -> Callable[[], object]:
+def signature(path: Path, name: str | None, **arguments: np.ndarray) -> Callable[[], object]:
     runner = Interpreter(model_content=path.read_bytes(), num_threads=1).get_signature_runner(name)
     return functools.partial(runner, **arguments)
-
-
-def _microseconds(calls: dict[str, Callable[[], object]]) -> dict[str, float]:
-    times: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(_TURNS):
-        for name, call in calls.items():
-            for _ in range(_CALLS):
-                started = time.perf_counter()
-                call()
-                times[name].append(time.perf_counter() - started)
-    return {name: 1e6 * float(np.median(seconds)) for name, seconds in times.items()}

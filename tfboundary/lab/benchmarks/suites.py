@@ -11,13 +11,13 @@ import tensorflow as tf
 
 from tfboundary.lab.benchmarks import (
     accuracy,
+    commands,
     costs,
     enrolling,
     few_shot,
     indexes,
     noisy_data,
     open_set,
-    own_data,
     photos,
     race,
     signals,
@@ -45,7 +45,7 @@ def run_suite(
         case "frozen":
             return photos.frozen_backbone(inputs)
         case "fine_tuned":
-            return own_data.fine_tuned(train, test, inputs.settings)
+            return photos.fine_tuned(inputs)
         case "table":
             return noisy_data.table(inputs)
         case "audit":
@@ -62,6 +62,8 @@ def run_suite(
             return race.time_to_error(inputs, target_error)
         case "costs":
             return costs.costs(inputs)
+        case "commands":
+            return commands.whole_commands(inputs)
         case "streaming":
             return streaming.tenfold(inputs)
         case "enrolling":

@@ -2,7 +2,7 @@ import keras
 import numpy as np
 
 from tfboundary.data import Examples, InputSpec
-from tfboundary.lab.benchmarks import own_data, photos
+from tfboundary.lab.benchmarks import photos
 from tfboundary.lab.benchmarks.inputs import Inputs
 from tfboundary.recipes.settings import Settings
 
@@ -21,5 +21,6 @@ def test_every_method_solves_an_easy_task(tmp_path):
     rows = photos.frozen_backbone(Inputs("colours", train, test, settings, 1))
     assert [row["Accuracy %"] for row in rows] == [100, 100]
     assert min(row[name] for row in rows for name in ("Old classes %", "New class %")) > 90
-    rows = own_data.fine_tuned(train, test, settings.but(epochs=1, validation_split=0))
-    assert [row["Error %"] for row in rows] == [0] * 2
+    settings = settings.but(epochs=1, validation_split=0)
+    rows = photos.fine_tuned(Inputs("colours", train, test, settings, 1))
+    assert [row["Accuracy %"] for row in rows] == [100, 100]
