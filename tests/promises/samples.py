@@ -37,12 +37,34 @@ def table():
     return Examples(rows.astype("float32"), CLASSES, spec, np.char.mod("t.csv:%d", np.arange(60)))
 
 
+def photos():
+    """Large enough to be kept as JPEG."""
+    small = pictures()
+    rows = small.inputs.repeat(12, axis=1).repeat(12, axis=2).repeat(3, axis=3)
+    spec = InputSpec("image", (72, 72, 3), "uint8", class_names=("cup", "pen", "key"))
+    return Examples(rows, CLASSES, spec, np.char.mod("%d.jpg", np.arange(60)))
+
+
+def sounds():
+    tones = np.sin(np.outer(0.3 + 0.6 * CLASSES, np.arange(800))) + noise(800) - 0.5
+    return Examples(
+        tones.astype("float32"), CLASSES, InputSpec("sound", (800,), "float32", rate=8000)
+    )
+
+
+def series():
+    rows = (np.eye(3)[CLASSES, None, :2] + noise(16, 2)).astype("float32")
+    spec = InputSpec("series", (16, 2), "float32", rate=50, channels=("x", "y"))
+    return Examples(rows, CLASSES, spec)
+
+
 def encoder():
     return keras.Sequential([keras.Input((4,)), keras.layers.Dense(3)])
 
 
 def queries(path):
-    make = {"pic": pictures, "tab": table}.get(path.name[:3], vectors)
+    kinds = {"pic": pictures, "tab": table, "pho": photos, "sou": sounds, "ser": series}
+    make = kinds.get(path.name[:3], vectors)
     return make().take(np.arange(3, 7))
 
 

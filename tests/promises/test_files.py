@@ -17,12 +17,18 @@ from tfboundary.runtime import Classifier
 from tfboundary.training import recipe
 
 VERSION_1 = Path(__file__).with_name("version_1")
-ANSWERS = json.loads((VERSION_1 / "answers.json").read_text())
+VERSIONS = [VERSION_1, VERSION_1.with_name("version_2")]
+ANSWERS = {
+    f"{folder.name}/{name}": answers
+    for folder in VERSIONS
+    for name, answers in json.loads((folder / "answers.json").read_text()).items()
+}
+every_version = pytest.mark.parametrize("version", VERSIONS, ids=lambda folder: folder.name)
 
 
 @pytest.mark.parametrize("name", ANSWERS)
 def test_a_kept_file_gives_its_answers(name):
-    found = samples.answers(VERSION_1 / name)
+    found = samples.answers(VERSION_1.parent / name)
     for key, expected in ANSWERS[name].items():
         if np.array(expected).dtype.kind == "f":
             # Integer kernels round differently from one processor to another.
@@ -32,8 +38,9 @@ def test_a_kept_file_gives_its_answers(name):
             assert found[key] == expected, key
 
 
-def test_a_kept_model_trains_on_and_exports(tmp_path):
-    model = tfb.load_model(VERSION_1 / "pictures.keras")
+@every_version
+def test_a_kept_model_trains_on_and_exports(version, tmp_path):
+    model = tfb.load_model(version / "pictures.keras")
     steps = int(model.optimizer.iterations)
     model.fit(samples.pictures(), verbose=0)
     assert int(model.optimizer.iterations) > steps > 0
@@ -41,10 +48,11 @@ def test_a_kept_model_trains_on_and_exports(tmp_path):
     assert Classifier(tmp_path / "model.tflite").classes.tolist() == ["a", "b", "c", "猫"]
 
 
-def test_a_kept_checkpoint_resumes(tmp_path, monkeypatch):
+@every_version
+def test_a_kept_checkpoint_resumes(version, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("encoder.keras", "checkpoint.npz"):
-        shutil.copyfile(VERSION_1 / name, name)
+        shutil.copyfile(version / name, name)
     checkpoint = Checkpoint("checkpoint.npz")
     assert checkpoint.epoch == 1
     resumed = recipe.train(samples.vectors(), samples.RESUMED, checkpoint=checkpoint)

@@ -20,6 +20,8 @@ from tfboundary import neighbors
 from tfboundary.layers import DifferentiableBoundarySet, DifferentiableBoundaryTree, TableFeatures
 from tfboundary.layers.centred import CentredInk
 from tfboundary.layers.dropout import HashedDropout
+from tfboundary.layers.quantile_bins import QuantileBins
+from tfboundary.layers.spectrogram import LogMel
 from tfboundary.training import recipe
 
 
@@ -51,6 +53,33 @@ def write_models():
     tfb.export_tflite(forest, "vectors_float16.tflite", quantize="float16")
 
 
+def write_photos():
+    stack = [keras.Input((72, 72, 3)), keras.layers.Rescaling(1 / 255)]
+    stack += [keras.layers.AveragePooling2D(24), keras.layers.Flatten()]
+    keras.Sequential(stack).save("encoder.keras")
+    photos = tfb.train(samples.photos(), encoder="encoder.keras", max_examples=6).model
+    photos.enroll(samples.photos().take(np.arange(1)), [1])
+    photos.save("photos.keras")
+    tfb.export_tflite(photos, "photos_web.tflite", target="web", capacity=10)
+    tfb.export_tflite(photos, "photos_mediapipe.tflite", target="mediapipe")
+
+
+def write_signals_and_bins():
+    stack = [keras.Input((800,)), LogMel(8000), keras.layers.GlobalMaxPooling1D()]
+    sound = fitted(keras.Sequential([*stack, keras.layers.Dense(3)]), samples.sounds())
+    sound.save("sound.keras")
+    tfb.export_tflite(sound, "sound.tflite")
+
+    stack = [keras.Input((16, 2)), keras.layers.Conv1D(3, 3), keras.layers.GlobalAveragePooling1D()]
+    tfb.export_tflite(fitted(keras.Sequential(stack), samples.series()), "series.tflite")
+
+    bins = QuantileBins.learned_from(samples.vectors().inputs)
+    stack = [keras.Input((4,)), bins, keras.layers.Dense(3)]
+    binned = fitted(keras.Sequential(stack), samples.vectors())
+    binned.strip()
+    binned.save("vectors_private.keras")
+
+
 def write_other_keras_files():
     rows, labels = keras.Input((4,)), keras.Input((), dtype="int32")
     layers = DifferentiableBoundarySet(20, 2.0), DifferentiableBoundaryTree(20, loss_weight=0.5)
@@ -80,6 +109,8 @@ if __name__ == "__main__":
     with contextlib.chdir(sys.argv[1]):
         keras.utils.set_random_seed(0)
         write_models()
+        write_photos()
+        write_signals_and_bins()
         write_other_keras_files()
         write_indexes()
         lines = (
