@@ -38,7 +38,7 @@ def test_an_ending_in_capitals_is_refused_only_where_keras_would_refuse_it(tmp_p
 
 def test_only_the_training_source_is_cut_to_its_held_out_rows(sheet):
     rows, model = data.load(sheet), sheet.with_name("model.keras")
-    noted = held_out.note(rows, np.array([0, 3]))
+    noted = held_out.note(rows, np.array([0, 3]), None)
     sheet.with_name("metrics.json").write_text(json.dumps({"held_out": noted}))
     assert held_out.for_calibration(rows, model).inputs[:].ravel().tolist() == [2.5, 3.5]
     assert len(held_out.for_calibration(rows.take(np.arange(4)[::-1]), model)) == 4

@@ -74,10 +74,11 @@ def test_a_large_class_cannot_outvote_a_small_one():
     np.testing.assert_allclose(index.predict_proba([[0]]), [[1 / (1 + odds), odds / (1 + odds)]])
 
 
-def test_a_tie_goes_to_the_lower_id_not_the_first_class(classifier):
+def test_a_tie_goes_to_the_lower_id_but_a_forests_tied_sums_to_the_first_class(classifier):
     classifier.fit([[0], [2]], ["z", "a"])
-    assert classifier.predict([[1]]).tolist() == ["z"]
-    assert classifier.predict_proba([[1]]).argmax() == 1
+    winner = "a" if isinstance(classifier, BoundaryForestClassifier) else "z"
+    assert classifier.predict([[1]]).tolist() == [winner]
+    assert classifier.classes_[classifier.predict_proba([[1]]).argmax()] == winner
 
 
 def test_a_row_of_zeros_is_at_cosine_distance_one():

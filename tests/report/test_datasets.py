@@ -1,7 +1,9 @@
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
+import tfboundary as tfb
 from tests.fakes import FakeClassifier, examples_of
 from tfboundary.errors import DataError
 from tfboundary.report import write_report
@@ -29,3 +31,20 @@ def test_unusable_datasets_are_named(tmp_path):
     ):
         with pytest.raises(DataError, match=message):
             write_report(classifier, dataset, tmp_path / "page.html")
+
+
+def test_a_frozen_network_sees_each_row_once(digits, tmp_path):
+    seen = []
+
+    class Counting(keras.layers.Layer):
+        def call(self, x):
+            tf.numpy_function(lambda x: seen.append(len(x)), [x], [])
+            return x
+
+    stack = [keras.Input((8, 8)), Counting(trainable=False), keras.layers.Flatten()]
+    model = tfb.BoundaryModel(keras.Sequential([*stack, keras.layers.Dense(4)]))
+    train, test = (digits.x[:100], digits.y[:100]), (digits.x[100:160], digits.y[100:160])
+    model.select_examples(*train)
+    seen.clear()
+    write_report(model, test, tmp_path / "report.html", train_data=train)
+    assert 160 <= sum(seen) <= 161  # One row is run alone, to learn the features' size.

@@ -140,7 +140,7 @@ def test_a_spreadsheet_needs_no_flag(tmp_path):
         ("trian", "Try train"),
         ("train --data=digits.npz", "--out"),
         ("train --data=digits.npz --out=x --epoch=3", "Did you mean: epochs"),
-        ("train --data=digits.npz --out=x --epochs=0", "epochs must be above zero"),
+        ("train --data=digits.npz --out=x --epochs=0", "epochs must be an integer of at least 1"),
         ("train --data=nowhere --out=x", "nowhere does not exist"),
         ("train --data=digits.npz --out=run --max_examples=3", "at least 9"),
         ("train --data=digits.npz --out=digits.npz/x", "Cannot write"),

@@ -2,14 +2,17 @@
 
 import abc
 import contextlib
+from collections.abc import Callable
 
 import numpy as np
 
 from tfboundary import data
 from tfboundary.classifier.votes import Votes
-from tfboundary.data.examples import Examples, Rows, chunks
+from tfboundary.data.examples import Examples, Rows, RowView, chunks
 from tfboundary.errors import DataError
 from tfboundary.store.store import Store
+
+EmbeddingsOf = Callable[[np.ndarray], np.ndarray]
 
 
 class Engine(abc.ABC):
@@ -29,9 +32,13 @@ class Engine(abc.ABC):
     @abc.abstractmethod
     def vote_batch(self, inputs: np.ndarray) -> Votes: ...
 
-    def stem_output(self, examples: Examples) -> Rows | None:
-        """What the encoder's frozen first layers make of labelled rows, if they can run alone."""
-        return None
+    def stem_and_embeddings(self, examples: Examples) -> tuple[Rows | None, np.ndarray]:
+        """The output of the encoder's frozen first layers, if they can run alone, and of it all."""
+        return None, self.embed_rows(examples.inputs)
+
+    def votes_and_embeddings(self, inputs: Rows) -> tuple[Votes, EmbeddingsOf]:
+        """The votes, and the embeddings by row number. One pass makes both where it can."""
+        return self.vote_rows(inputs), lambda rows: self.embed_rows(RowView(inputs, rows))
 
     def facts(self) -> dict[str, object]:
         """What there is to say of the model beyond its store."""

@@ -94,7 +94,7 @@ def export_tflite(
         raw = None if quantize == "none" else store.raw_inputs("Quantising")
         inputs, labels, compared_on = _rows_to_compare(store, data)
         is_embedded = raw is not None and data is None
-        expected = live.vote_stored() if is_embedded else live.vote_rows(inputs)
+        expected = live.vote_embedded(store.embeddings) if is_embedded else live.vote_rows(inputs)
         samples = raw
         if raw is not None and data is not None:
             samples = np.concatenate([_sample(raw), _sample(inputs)])

@@ -30,14 +30,10 @@ def suspects(classifier: ExampleClassifier, repeats: Repeats, illustrator: Illus
     """
     training, groups = repeats.splits["train"], repeats.training_groups()
     labels = repeats.labels[: len(training)]
-    untrained, trained = (
-        doubts_of(features, labels, groups)
-        for features in (
-            features_of([training], [engine_of(classifier).stem_output(training)]),
-            classifier.embed(training),
-        )
-    )
-    doubts = untrained.or_graver(trained)
+    with engine_of(classifier).using_store():
+        stem, embeddings = engine_of(classifier).stem_and_embeddings(training)
+    untrained = doubts_of(features_of([training], [stem]), labels, groups)
+    doubts = untrained.or_graver(doubts_of(embeddings, labels, groups))
     # An id need not be a row number, so a stored row is known by its input or its source.
     stored = {
         (e.source if e.input is None else input_digest(e.input), str(e.label)): e.id

@@ -4,9 +4,8 @@ import dataclasses
 
 import numpy as np
 
-from tfboundary.classifier.base import ExampleClassifier
+from tfboundary.classifier.engine import EmbeddingsOf
 from tfboundary.classifier.evaluation import Evaluation
-from tfboundary.data.examples import Examples
 from tfboundary.report.stored import deciders
 from tfboundary.store.labels import Label
 from tfboundary.store.store import StoredExample
@@ -33,9 +32,7 @@ class EmbeddingMap:
     stored: int
 
 
-def embedding_map(
-    classifier: ExampleClassifier, examples: Examples, evaluation: Evaluation
-) -> EmbeddingMap:
+def embedding_map(embeddings_of: EmbeddingsOf, evaluation: Evaluation) -> EmbeddingMap:
     """Maps the classes with most mistakes, if there are more classes than colours."""
     store, truth = evaluation.store, evaluation.truth
     known_mistakes = ~evaluation.right & (truth >= 0)
@@ -49,7 +46,7 @@ def embedding_map(
     places = busiest[np.isin(store.class_indices[busiest], classes)][:_MAX_STORED]
     embeddings = store.embeddings[places]
     if len(rows):
-        embeddings = np.concatenate([embeddings, classifier.embed(examples.take(rows))])
+        embeddings = np.concatenate([embeddings, embeddings_of(rows)])
     method, points = _flattened(embeddings.astype(np.float64))
     points = points - (points.min(axis=0) + points.max(axis=0)) / 2
     points = np.rint(SIZE * (0.5 + 0.47 * points / (np.abs(points).max() or 1))).astype(int)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tfboundary.classifier.base import ExampleClassifier
+from tfboundary.classifier.engine import EmbeddingsOf
 from tfboundary.classifier.evaluation import Evaluation
 from tfboundary.classifier.explanation_text import percent
 from tfboundary.data.examples import Examples
@@ -13,7 +13,7 @@ _MAX_MISTAKES = 24
 
 
 def confident_mistakes(
-    classifier: ExampleClassifier,
+    embeddings_of: EmbeddingsOf,
     examples: Examples,
     evaluation: Evaluation,
     illustrator: Illustrator,
@@ -25,7 +25,7 @@ def confident_mistakes(
     if not len(rows):
         return []
     causes, cases = deciders(evaluation), []
-    for row, embedding in zip(rows.tolist(), classifier.embed(examples.take(rows)), strict=True):
+    for row, embedding in zip(rows.tolist(), embeddings_of(rows), strict=True):
         distances = np.linalg.norm(store.embeddings - embedding, axis=1)
         cards = [
             row_card("Test row", examples, row, evaluation.labels[row]),

@@ -6,7 +6,7 @@ import jinja2
 
 from tfboundary.auditing.repeats import Repeats
 from tfboundary.classifier import explanation_text as words
-from tfboundary.classifier.base import ExampleClassifier
+from tfboundary.classifier.base import ExampleClassifier, engine_of
 from tfboundary.classifier.evaluation import Evaluation
 from tfboundary.classifier.scores import beats_baseline
 from tfboundary.data import InputSpec
@@ -52,8 +52,10 @@ def write_report(
     splits = {"test": examples}
     if train_data is not None:
         splits = {"train": labelled(train_data, model.spec, "train_data"), **splits}
-    evaluation = Evaluation.of(model, examples)
-    store, figures = evaluation.store, evaluation.to_json()
+    with engine_of(model).using_store() as store:
+        votes, embeddings_of = engine_of(model).votes_and_embeddings(examples.inputs)
+    evaluation = Evaluation.of_votes(store, votes, examples.labels)
+    figures = evaluation.to_json()
     illustrator, repeats = Illustrator(store), Repeats.among(splits)
     page = _template(store.spec).render(
         store=store,
@@ -66,10 +68,10 @@ def write_report(
         confusion=confusion(evaluation),
         calibration=plots.calibration_plot(evaluation),
         coverage=plots.coverage_plot(figures),
-        mistakes=confident_mistakes(model, examples, evaluation, illustrator),
+        mistakes=confident_mistakes(embeddings_of, examples, evaluation, illustrator),
         suspects=None if train_data is None else audit.suspects(model, repeats, illustrator),
         repeated=audit.repeated(repeats, illustrator),
-        map=embedding_map.embedding_map(model, examples, evaluation),
+        map=embedding_map.embedding_map(embeddings_of, evaluation),
         curves=curves,
     )
     write_atomically(path, page.encode())

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfboundary.classifier.engine import Engine
+from tfboundary.classifier.engine import EmbeddingsOf, Engine, check_finite
 from tfboundary.classifier.votes import Votes
 from tfboundary.data.examples import Examples, Rows, chunk_rows
 from tfboundary.errors import StoreError
@@ -110,8 +110,15 @@ class LiveStore(Engine):
         self._head.hold(store)
         self.store, self._followed = store, None
 
-    def stem_output(self, examples: Examples) -> Rows | None:
-        return ArrayFeed.of(examples).with_features(self.encoder).pool.features
+    def stem_and_embeddings(self, examples: Examples) -> tuple[Rows | None, np.ndarray]:
+        pool = ArrayFeed.of(examples).with_features(self.encoder).pool
+        check_finite(embeddings := np.concatenate([self.embed_batch(x) for x in pool.chunks()]))
+        return pool.features, embeddings
+
+    def votes_and_embeddings(self, inputs: Rows) -> tuple[Votes, EmbeddingsOf]:
+        embeddings = self.embed_rows(inputs)
+        check_finite((votes := self.vote_embedded(embeddings)).distances[:, :1])
+        return votes, lambda rows: embeddings[rows]
 
     def vote_tensor(self, x: stages.Inputs) -> HeadOutput:
         assert self._head is not None
@@ -123,10 +130,9 @@ class LiveStore(Engine):
     def vote_batch(self, inputs: stages.Inputs) -> Votes:
         return self._votes(self._vote, inputs)
 
-    def vote_stored(self) -> Votes:
-        """The votes on the stored examples themselves, which need no encoder."""
-        assert self.store is not None and self._head is not None
-        return self._votes(Traced(self._head), self.store.embeddings)
+    def vote_embedded(self, embeddings: np.ndarray) -> Votes:
+        assert self._head is not None
+        return self._votes(Traced(self._head), embeddings)
 
     def _votes(self, vote: Traced, inputs: stages.Inputs) -> Votes:
         assert self.store is not None

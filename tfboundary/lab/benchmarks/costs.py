@@ -87,9 +87,8 @@ def _large_query(points: np.ndarray, labels: np.ndarray, path: str) -> Row:
     def search(inputs: tf.Tensor) -> tf.Tensor:
         return tf.math.top_k(tf.matmul(inputs, 2 * points.T) - norms, _TOP).indices
 
-    converter = tf.lite.TFLiteConverter.from_concrete_functions(
-        [search.get_concrete_function()], search
-    )
+    graph = search.get_concrete_function()
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([graph], tf.Module())
     Path(path).write_bytes(converter.convert())
     bare = signature(Path(path), None, inputs=points[:1])
     what = f"A query of {len(points):,} stored examples"
