@@ -13,6 +13,7 @@ from tfboundary.lab.benchmarks import (
     accuracy,
     costs,
     few_shot,
+    large_query,
     race,
     race_rivals,
     speed,
@@ -54,6 +55,7 @@ def test_export(inputs, monkeypatch):
 def test_costs(inputs, monkeypatch):
     monkeypatch.setattr(timing, "_TURNS", 1)
     monkeypatch.setattr(costs, "_MATMUL_SIDE", 64)
+    monkeypatch.setattr(large_query, "_QUERIES", 2)
     rows = list(suites.run_suite("costs", dataclasses.replace(inputs, settings=Settings(epochs=2))))
     epoch, _, selection, *_ = rows
     assert all(0 < row["Ratio"] < np.inf for row in rows)

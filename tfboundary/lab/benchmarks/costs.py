@@ -11,13 +11,13 @@ import tensorflow as tf
 from tfboundary.encoders import registry
 from tfboundary.export import export_tflite
 from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of
-from tfboundary.lab.benchmarks.speed import Stopwatch, signature
+from tfboundary.lab.benchmarks.large_query import large_queries
+from tfboundary.lab.benchmarks.speed import Stopwatch
 from tfboundary.lab.benchmarks.timing import command, medians, python, ratio_row
 from tfboundary.training.model import BoundaryModel
 
 _EPOCHS, _WIDTH, _MATMUL_SIDE = 8, 20, 2048
 _FEW_EPOCHS, _BATCH, _STEPS_A_CALL = 3, 200, 50
-_MANY_STORED, _TOP, _QUERIES = 10_000, 5, 400
 _LARGE_BATCH, _IDEAL = 1_000, "Its FLOPs at the matmul rate"
 _BARE_SCRIPT = """
 import sys, numpy
@@ -46,7 +46,7 @@ def costs(inputs: Inputs) -> Iterator[Row]:
             lambda: python("-c", _BARE_SCRIPT, path, query),
         )
         yield ratio_row("A cold start of classify", "A bare LiteRT script", ours, bare)
-        yield _large_query(model.embed(train)[:_MANY_STORED], labels_of(train)[:_MANY_STORED], path)
+    yield from large_queries()
 
 
 def _whole_fit(inputs: Inputs) -> Row:
@@ -72,27 +72,6 @@ def _whole_fit(inputs: Inputs) -> Row:
         lambda: softmax(True),
     )
     return ratio_row(f"A whole fit of {_FEW_EPOCHS} epochs", "A softmax's", ours, min(theirs))
-
-
-def _large_query(points: np.ndarray, labels: np.ndarray, path: str) -> Row:
-    """The file's encoder does nothing, so that both sides only search. Both run in LiteRT."""
-    model = BoundaryModel(
-        keras.Sequential([keras.Input((_WIDTH,)), keras.layers.Identity()]), len(points)
-    )
-    model.select_examples(points, labels)
-    export_tflite(model, path)
-    ours, norms = signature(Path(path), "classify", inputs=points[:1]), np.square(points).sum(1)
-
-    @tf.function(input_signature=[tf.TensorSpec((1, _WIDTH))], autograph=False)
-    def search(inputs: tf.Tensor) -> tf.Tensor:
-        return tf.math.top_k(tf.matmul(inputs, 2 * points.T) - norms, _TOP).indices
-
-    graph = search.get_concrete_function()
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([graph], tf.Module())
-    Path(path).write_bytes(converter.convert())
-    bare = signature(Path(path), None, inputs=points[:1])
-    what = f"A query of {len(points):,} stored examples"
-    return ratio_row(what, "A matmul and top-k", *medians(ours, bare, calls=_QUERIES))
 
 
 def _epoch(inputs: Inputs, batch_size: int | None) -> tuple[BoundaryModel, float, float]:

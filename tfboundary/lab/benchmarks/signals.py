@@ -10,6 +10,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from tfboundary.classifier.base import ExampleClassifier
+from tfboundary.classifier.evaluation import scores_of
 from tfboundary.data import Examples
 from tfboundary.data.examples import chunks
 from tfboundary.export import export_tflite
@@ -88,9 +89,7 @@ def _trained_without(inputs: Inputs, left: np.ndarray, seed: int) -> tuple[Train
 
 
 def _accuracy(model: ExampleClassifier | SoftmaxNetwork, test: Examples) -> float:
-    if isinstance(model, SoftmaxNetwork):
-        return 100 * (1 - model.figures(test)["error"])
-    return 100 * float(np.mean([answer.label for answer in model.explain(test)] == labels_of(test)))
+    return 100 * (1 - scores_of(model, test).error)
 
 
 def _enrolled(

@@ -94,12 +94,12 @@ def exported_files(inputs: Inputs) -> Iterator[Row]:
         paths = {q: Path(folder, f"{q}.tflite") for q in ("none", "float16", "dynamic", "int8")}
         for quantize, path in paths.items():
             export_tflite(model, path, quantize=quantize, data=trained.validation)
-        calls = {q: signature(path, "classify", inputs=row) for q, path in paths.items()}
-        calls["softmax"] = signature(_softmax_file(model, folder), "classify", inputs=row)
+        calls = {q: _signature(path, "classify", inputs=row) for q, path in paths.items()}
+        calls["softmax"] = _signature(_softmax_file(model, folder), "classify", inputs=row)
         roomy = Path(folder, "roomy.tflite")
         export_tflite(model, roomy, capacity=len(model.examples) + _TURNS * _CALLS)
-        calls["classify"] = signature(roomy, "classify", inputs=row)
-        calls["enroll"] = signature(roomy, "enroll", inputs=row, label=np.zeros(1, np.int32))
+        calls["classify"] = _signature(roomy, "classify", inputs=row)
+        calls["enroll"] = _signature(roomy, "enroll", inputs=row, label=np.zeros(1, np.int32))
         seconds = medians(*calls.values(), turns=_TURNS, calls=_CALLS)
         times = dict(zip(calls, 1e6 * np.array(seconds), strict=True))
         for quantize, path in paths.items():
@@ -136,6 +136,6 @@ def _softmax_file(model: BoundaryModel, folder: str) -> Path:
     return path
 
 
-def signature(path: Path, name: str | None, **arguments: np.ndarray) -> Callable[[], object]:
+def _signature(path: Path, name: str, **arguments: np.ndarray) -> Callable[[], object]:
     runner = Interpreter(model_content=path.read_bytes(), num_threads=1).get_signature_runner(name)
     return functools.partial(runner, **arguments)

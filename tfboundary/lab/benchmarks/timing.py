@@ -11,7 +11,7 @@ import numpy as np
 
 from tfboundary.lab.benchmarks.inputs import Row
 
-_TURNS = 5
+_TURNS = 3
 
 
 def medians(*jobs: Callable[[], object], turns: int | None = None, calls: int = 1) -> list[float]:
