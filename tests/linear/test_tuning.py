@@ -79,3 +79,13 @@ def test_bursts_are_grouped_and_independent_photos_are_not(caplog):
         groups, margin = bursts(scaled(shots), scenes % 3, None)
     assert len(set(groups)) == len(set(zip(groups, scenes, strict=True))) == 24
     assert margin > 1 and "about 24 bursts" in caplog.text
+
+
+def test_among_many_classes_a_faint_input_keeps_its_class():
+    random, classes = np.random.default_rng(0), np.arange(400) % 10
+    # The first class lies near the middle, where faint inputs of every class would end up.
+    centres = np.diag([0.2, *[4] * 9])
+    rows = scaled(np.c_[centres[classes], np.zeros((400, 20))] + random.normal(0, 0.1, (400, 30)))
+    fitted = tuning.tune(rows[None], classes, None, (9, 0), tuning.Trial(2, 10, 0)).projection
+    distances = np.linalg.norm(fitted(0.3 * rows[10:20])[:, None] - fitted(rows[:10]), axis=2)
+    assert distances.argmin(axis=1).tolist() == list(range(10))

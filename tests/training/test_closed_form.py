@@ -55,7 +55,7 @@ def test_calibrating_on_the_training_source_uses_its_answers_out_of_fold(run):
     assert held_out.for_export(source, path).labels is None
 
 
-@pytest.mark.parametrize("columns", [(2, 9), (2, 0)])
+@pytest.mark.parametrize("columns", [(2, 9), (2, 0), (9, 12)])
 def test_the_layers_compute_the_projection(columns):
     usual, strange = embeddings(60, 1), embeddings(6, 3, slice(6, 18))
     means, variances = projection.scaling(usual.inputs, [100, 60])

@@ -79,6 +79,8 @@ def _head(features: int, scores: int, looks: int) -> keras.Model:
     start = keras.Input((features,))
     x = layers.Normalization(name="scaling")(start)
     parts = [layers.Dense(scores, use_bias=False, name="scores")(x)]
+    if projection.on_a_sphere(scores):
+        parts = [layers.Normalization(name="radius")(layers.UnitNormalization()(parts[0]))]
     if looks:
         look = layers.Dense(looks, use_bias=False, trainable=False, name="look")(x)
         column = layers.Reshape((features, 1))(layers.Multiply()([x, x]))
@@ -95,10 +97,12 @@ def _set_weights(
 ) -> None:
     # In the layers each feature has unit variance, which suits float16 and a learning rate.
     scales, root, count = fitted.look_scales, len(means) ** 0.5, np.int64(0)
+    columns = np.ones(fitted.discriminants.shape[1])
     slope = projection.STRANGEST / fitted.usual_leftover
     weights = {
         "scaling": [means, variances / len(means), count],
         "scores": [fitted.discriminants / root],
+        "radius": [0 * columns, columns * fitted.radius**-2, count],
         "look": [fitted.axes / scales / root],
         "strangeness": [slope * np.r_[1, -(scales**2)][:, None], np.array([-projection.STRANGEST])],
         "length": [0 * scales, np.full_like(scales, fitted.look_length**-2), count],

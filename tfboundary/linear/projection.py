@@ -15,6 +15,9 @@ STRETCH = 1.5
 # Axes with more than this share of the variance are damped, so that none dominates the look.
 _DAMPING = 0.01
 _LOOK_COLUMNS, _MOST_CLASS_COLUMNS, _NARROWEST = 128, 255, 4
+# A new input's scores are shorter than a fitted row's, which favours the classes near the middle.
+# From this many columns on, their direction alone tells classes apart better.
+_FEWEST_ON_A_SPHERE = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Projection:
         discriminants: [features, class columns].
         axes: [features, look columns], orthonormal, or zero beyond the data's rank.
         variances: [look columns] along the axes.
+        radius: The length that class scores are given, if they are `on_a_sphere`.
         usual_leftover: Strangeness starts here, and is greatest at twice this.
         look_length: How much the look counts.
     """
@@ -37,6 +41,7 @@ class Projection:
     discriminants: np.ndarray
     axes: np.ndarray
     variances: np.ndarray
+    radius: float
     usual_leftover: float = np.inf
     look_length: float = LONGEST_LOOK
 
@@ -47,14 +52,20 @@ class Projection:
     def leftovers(self, features: np.ndarray) -> np.ndarray:
         return np.square(features).sum(axis=1) - np.square(features @ self.axes).sum(axis=1)
 
+    def scores(self, features: np.ndarray) -> np.ndarray:
+        scores = features @ self.discriminants
+        return self.radius * _directions(scores) if on_a_sphere(scores.shape[1]) else scores
+
     def __call__(self, features: np.ndarray) -> np.ndarray:
         if not self.axes.size:
-            return features @ self.discriminants
+            return self.scores(features)
         strangeness = np.clip(self.leftovers(features) / self.usual_leftover - 1, 0, 1)
-        look = features @ self.axes / self.look_scales
-        look /= np.maximum(np.linalg.norm(look, axis=1, keepdims=True), 1e-6)
-        scores = features @ self.discriminants
-        return np.c_[scores, STRANGEST * strangeness, self.look_length * look]
+        look = self.look_length * _directions(features @ self.axes / self.look_scales)
+        return np.c_[self.scores(features), STRANGEST * strangeness, look]
+
+
+def on_a_sphere(class_columns: int) -> bool:
+    return class_columns >= _FEWEST_ON_A_SPHERE
 
 
 def scaling(features: np.ndarray, widths: list[int]) -> tuple[np.ndarray, np.ndarray]:
@@ -111,6 +122,10 @@ def class_centres(features: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray
     """The mean of each class that is present, and each row's place among those."""
     present, places = np.unique(classes, return_inverse=True)
     return np.stack([features[classes == each].mean(axis=0) for each in present]), places
+
+
+def _directions(rows: np.ndarray) -> np.ndarray:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6)
 
 
 def _spectrum(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

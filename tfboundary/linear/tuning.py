@@ -77,7 +77,8 @@ def tune(
         x, y = np.concatenate(views[:, rows]), np.tile(classes[rows], len(views))
         axes = projection.principal_axes(x, columns[1])
         kernels = projection.discriminants(x, y, columns[0], shrinkages)
-        return [Projection(kernel, *axes) for kernel in kernels]
+        radii = [float(np.linalg.norm(x @ kernel, axis=1).mean()) or 1.0 for kernel in kernels]
+        return [Projection(k, *axes, radius) for k, radius in zip(kernels, radii, strict=True)]
 
     features, everyone = views[0], np.arange(len(classes))
     candidates: list[list[_Fold]] = [[] for _ in _SHRINKAGES]
@@ -118,7 +119,7 @@ def _log_loss(features: np.ndarray, classes: np.ndarray, folds: list[_Fold]) -> 
     sharpnesses = np.geomspace(1, 100, 15, dtype=np.float32) / projection.GAP**2
     losses = np.zeros(len(sharpnesses))
     for kept, held, fitted in folds:
-        scores = features @ fitted.discriminants
+        scores = fitted.scores(features)
         centres = projection.class_centres(scores[kept], classes[kept])[0]
         squares = euclidean_distances(scores[held], centres, squared=True)
         leads = squares[classes[held, None] == np.unique(classes[kept])][:, None] - squares
