@@ -36,7 +36,7 @@ class Encoder(Entry):
         return 96
 
     def schedule(self) -> Schedule:
-        steps = 1_200 * min(1, _USUAL_SAMPLES / self.examples.spec.shape[0])
+        steps = 3_000 * min(1, _USUAL_SAMPLES / self.examples.spec.shape[0])
         return Schedule(round(steps), 3e-3, most_epochs=300, largest_batch=64)
 
     def defaults(self) -> dict[str, object]:
