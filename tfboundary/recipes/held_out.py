@@ -1,4 +1,4 @@
-"""What `metrics.json` notes of a source without splits: the rows kept back, or the folds' answers.
+"""What `metrics.json` notes of the training rows: which were kept back, or the folds' answers.
 
 Calibrating on rows that were trained on gives too tight a threshold and too much confidence.
 """

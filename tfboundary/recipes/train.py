@@ -136,7 +136,7 @@ def train(
         "settings": dataclasses.asdict(trained.settings),
         "history": trained.history,
     }
-    if not (sources.splits_of(data) or private):
+    if not private:
         metrics["held_out"] = held_out.note(examples, trained.pool.rows, answers)
     if private and chosen.method != VNET:
         trained.model.strip()
