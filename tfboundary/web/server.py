@@ -16,7 +16,8 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
     extensions_map: ClassVar = {".js": "text/javascript", ".wasm": "application/wasm"}  # type: ignore[misc]
 
     def end_headers(self) -> None:
-        self.send_header("Cache-Control", "no-cache")
+        # A file's time is sent to the second, so a cached copy could pass for one written since.
+        self.send_header("Cache-Control", "no-store")
         super().end_headers()
 
     def handle(self) -> None:
