@@ -112,6 +112,27 @@ def test_a_quantised_file_is_small_and_embeds_its_own_examples(model, path, quan
     assert np.mean([answer.unknown for answer in ours]) == pytest.approx(0.2, abs=0.01)
 
 
+def test_training_rows_that_set_the_threshold_bring_a_warning(model, path, caplog):
+    with caplog.at_level(logging.WARNING, "tfboundary"):
+        tfb.export_tflite(model, path, quantize="dynamic", data=HELD_OUT)
+        assert "trained on" not in caplog.text
+        tfb.export_tflite(model, path, quantize="dynamic", data=(X[:300], Y[:300]))
+    assert "trained on" in caplog.text
+
+
+def test_dynamic_ranges_keep_a_depthwise_convolutions_faint_channels(path):
+    scales = np.logspace(-3, 1, 128, dtype=np.float32)
+    spread, depthwise = layers.Conv2D(128, 1, activation="relu"), layers.DepthwiseConv2D(5)
+    model = digits_model(
+        layers.Reshape((8, 8, 1)), spread, depthwise, layers.GlobalAveragePooling2D()
+    )
+    spread.kernel.assign(scales.reshape(1, 1, 1, -1))
+    depthwise.kernel.assign(np.abs(depthwise.kernel) / scales[:, None])
+    tfb.export_tflite(model, path, quantize="dynamic")
+    kinds = {each["dtype"] for each in Interpreter(str(path)).get_tensor_details()}
+    assert np.int8 in kinds and relative_error(Classifier(path), model, X) < 0.01
+
+
 def test_a_private_quantised_file_with_room_to_learn(model, path, caplog):
     with caplog.at_level(logging.WARNING, "tfboundary"):
         report = tfb.export_tflite(model, path, quantize="int8", capacity=40, private=True)

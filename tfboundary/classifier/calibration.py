@@ -48,6 +48,11 @@ def calibrated(
     known = truth >= 0
     if not known.any():
         raise DataError("None of the rows to calibrate on has a class that the model knows.")
+    if warn and _holds_the_examples(store, votes):
+        _LOG.warning(
+            "The rows to calibrate on include most of the stored examples, so they seem to have "
+            "been trained on. Many new inputs would then be unknown: use rows that were held out."
+        )
     right = votes.winners == truth
     store = with_threshold(
         store, Answers(votes.nearest_distances, right, known, margin), accept, precision, warn
@@ -99,6 +104,11 @@ def check_target(accept: float | None, precision: float | None) -> None:
     for name, share in (("accept", accept), ("precision", precision)):
         if share is not None and not 0 < share <= 1:
             raise BoundaryError(f"{name} is a share above 0 and at most 1, found {share}.")
+
+
+def _holds_the_examples(store: Store, votes: Votes) -> bool:
+    is_copy = votes.nearest_distances < 0.01 * np.median(votes.nearest_distances)
+    return 2 * len(np.unique(votes.voters[is_copy, 0])) > len(store)
 
 
 def _temperature(

@@ -15,6 +15,7 @@ def tidy(model: schema.ModelT, static: bool) -> None:
     if static:
         _dequantize_pixels(model)
         _cast_before_gathering(model)
+    _dequantize_depthwise_kernels(model)
     _drop_unused(model)
 
 
@@ -25,6 +26,24 @@ def _drop_unused(model: schema.ModelT) -> None:
     main.tensors = [t if at in needed else schema.TensorT() for at, t in enumerate(main.tensors)]
     read = {tensor.buffer for graph in model.subgraphs for tensor in graph.tensors}
     model.buffers = [b if at in read else schema.BufferT() for at, b in enumerate(model.buffers)]
+
+
+def _dequantize_depthwise_kernels(model: schema.ModelT) -> None:
+    """Under dynamic ranges, such a convolution would round all channels by one scale, slowly.
+
+    Its kernel stays int8 in the file, and the interpreter unpacks it once.
+    """
+    main, types = model.subgraphs[0], schema.TensorType
+    for operator in list(main.operators):
+        if operator_name(model, operator) != "DEPTHWISE_CONV_2D":
+            continue
+        source, kernel, *bias = operator.inputs
+        if (main.tensors[source].type, main.tensors[kernel].type) == (types.FLOAT32, types.INT8):
+            exact, packed = len(main.tensors), main.tensors[kernel]
+            main.tensors.append(schema.TensorT(shape=packed.shape, type=types.FLOAT32))
+            unpacking = new_operator(model, "DEQUANTIZE", [kernel], [exact], version=5)
+            main.operators.insert(main.operators.index(operator), unpacking)
+            operator.inputs = [source, exact, *bias]
 
 
 def _dequantize_pixels(model: schema.ModelT) -> None:
