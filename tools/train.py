@@ -11,7 +11,6 @@ from absl import flags
 import tfboundary
 from tfboundary.commands import common_flags, console, printing
 from tfboundary.recipes.devices import STRATEGIES
-from tfboundary.recipes.presets import PRESETS
 from tfboundary.recipes.settings import Settings
 
 _DATA = common_flags.data("Its training split is used, and its other splits if it has them.")
@@ -29,11 +28,10 @@ _STRATEGY = flags.DEFINE_enum(
 )
 _SETTINGS = common_flags.declared(Settings)
 _PHOTO_PRESETS = {
-    "small": "exports to 3 MB",
-    "default": "exports to 12 MB",
+    "small": "exports to 1.3 MB",
+    "default": "exports to 4.5 MB",
     "accurate": "errs least, at 23 MB and several times the default's time",
 }
-_PHOTO_NETWORKS = [PRESETS[name].settings.get("encoder") for name in _PHOTO_PRESETS]
 
 
 def main() -> None:
@@ -49,7 +47,7 @@ def main() -> None:
     if run.out is not None:
         print(printing.evaluation_text(run.metrics))
         print(f"Wrote model.keras and metrics.json in {_OUT.value}")
-        if (settings := run.metrics["settings"])["encoder"] in _PHOTO_NETWORKS:
+        if (settings := run.metrics["settings"])["encoder"].startswith("hf://"):
             others = (
                 f"--preset={k} {v}" for k, v in _PHOTO_PRESETS.items() if k != settings["preset"]
             )

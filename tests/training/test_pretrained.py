@@ -69,6 +69,19 @@ def test_features_are_the_means_of_the_stages(trains):
     assert "down2" not in [layer.name for model in short for layer in model.layers]
 
 
+@pytest.mark.parametrize("trains", [False, True])
+def test_the_wide_maps_before_bottlenecks_are_features_too(trains):
+    stack, examples = [keras.Input((32, 32, 3))], pictures(4)
+    for filters, stride in (20, 2), (21, 2), (4, 1), (22, 1), (23, 2), (5, 1), (24, 1):
+        stack.append(layers.Conv2D(filters, 1, stride, bias_initializer="ones"))
+    network = keras.Sequential(stack)
+    maps = keras.Model(network.inputs[0], [network.layers[at].output for at in (0, 1, 3, 4, 6)])
+    expected = np.hstack([np.mean(each, axis=(1, 2)) for each in maps(examples.inputs)])
+    models = feature_models(pretrained.Network(network, []), examples.spec, trains)
+    assert part_widths(models[-1]) == [20, 21, 22, 23, 24]
+    np.testing.assert_allclose(features_of(models, examples.inputs), expected, atol=1e-3)
+
+
 @pytest.fixture(scope="module")
 def frozen(tmp_path_factory):
     """A trained model, and how many pictures went through its backbone."""
@@ -221,6 +234,16 @@ def test_photos_fall_back_to_the_cnn_and_say_what_to_install(monkeypatch, caplog
     assert 'pip install ".[pretrained]"' in caplog.text
     with pytest.raises(BoundaryError, match="pip install"):
         choices.choose(pictures(6, 64), Settings(fine_tune=True))
+
+
+def test_a_machine_that_has_only_the_former_default_goes_on_using_it(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(logging.getLogger("tfboundary"), "propagate", True)
+    monkeypatch.setattr(pretrained, "DEFAULT", str(tmp_path / "absent.keras"))
+    monkeypatch.setattr(pretrained, "FORMER_DEFAULT", path := saved(residual_network(), tmp_path))
+    for preset, features in ("default", 96), ("small", 48):
+        entry = choices.find(pictures(6, 64), Settings(preset=preset))
+        assert (entry.name, sum(entry.part_widths())) == (path, features)
+    assert "absent.keras" in caplog.text and f"Carrying on with {path}" in caplog.text
 
 
 def test_a_hub_preset_is_the_default_and_leaves_only_plain_layers(tmp_path, monkeypatch):

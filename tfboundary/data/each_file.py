@@ -26,7 +26,9 @@ def read_each(
         with contextlib.suppress(ImportError):  # A device does without.
             from tqdm import tqdm
 
-            results = tqdm(results, f"Reading {noun}", len(files), leave=False, delay=1)
+            results = tqdm(
+                results, f"Reading {noun}", len(files), leave=False, delay=1, disable=None
+            )
     faults = []
     for file, result in zip(files, results, strict=True):
         if isinstance(result, DataError):

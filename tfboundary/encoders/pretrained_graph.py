@@ -13,7 +13,7 @@ from tfboundary.encoders.pretrained import Network, pooled
 from tfboundary.errors import BoundaryError
 from tfboundary.training import stages
 
-_POOLED_STAGES, _ROOM_FOR_BLOCKS = 4, 2_048
+_POOLED_STAGES, _ROOM_FOR_BLOCKS, _ROOM_FOR_WIDE_MAPS = 4, 2_048, 6_144
 
 
 class _Call(NamedTuple):
@@ -29,7 +29,7 @@ def feature_models(
 
     A convolutional network gives the mean of each of its last stages, side by side: the earlier
     ones hold the colour and texture that the last has learned to ignore. Only the last one trains.
-    A narrow residual network gives the mean of each stage's block before last too.
+    Where there is room, some maps inside the stages are added.
     """
     is_picture = Pictures.describes(spec)
     start = keras.Input(
@@ -46,8 +46,8 @@ def feature_models(
     cuts = _cuts(calls := calls[: ends[-1] + 1])
     if trains and network.is_trained:
         _thaw(network.model, calls[: ends[-2] + 1] if len(ends) > 1 else [])
-    if network.is_trained and not network.is_plain:
-        ends = _with_inner_blocks(calls, cuts, ends)
+    if network.is_trained and not network.is_plain and len(calls[-1].result.shape) == 4:
+        ends = _with_inner_maps(calls, cuts, ends)
     weighted = [at for at, call in enumerate(calls) if _trains(call.operation)]
     first = weighted[0] if trains and weighted else len(calls)
     own = len(network.preprocessing)
@@ -149,16 +149,19 @@ def _stage_ends(calls: list[_Call], cuts: list[int]) -> list[int]:
     return sorted({*ends.values(), len(calls) - 1})[-_POOLED_STAGES:]
 
 
-def _with_inner_blocks(calls: list[_Call], cuts: list[int], ends: list[int]) -> list[int]:
-    """Also the input of each stage's last residual block, if the features stay few enough."""
+def _with_inner_maps(calls: list[_Call], cuts: list[int], ends: list[int]) -> list[int]:
+    """Also the input of each stage's last residual block, and each map before a bottleneck."""
+    shapes = {at: calls[at].result.shape for at in cuts}
     forks = [at for at, following in itertools.pairwise(cuts) if following > at + 1]
-    inner = []
+    blocks = []
     for start, end in itertools.pairwise([-1, *ends]):
-        shape = calls[end].result.shape
-        inner += [at for at in forks if start < at < end and calls[at].result.shape == shape][-1:]
-    width = sum(calls[at].result.shape[-1] for at in (*ends, *inner))
-    is_map = len(calls[-1].result.shape) == 4
-    return sorted([*ends, *inner]) if is_map and width <= _ROOM_FOR_BLOCKS else ends
+        blocks += [at for at in forks if start < at < end and shapes[at] == shapes[end]][-1:]
+    maps = [at for at in cuts if at > ends[0] and len(shapes[at]) == 4]
+    wide = [at for at, after in itertools.pairwise(maps) if shapes[after][3] < shapes[at][3]]
+    for more, room in (blocks, _ROOM_FOR_BLOCKS), (wide, _ROOM_FOR_WIDE_MAPS):
+        if sum(shapes[at][-1] for at in {*ends, *more}) <= room:
+            ends = sorted({*ends, *more})
+    return ends
 
 
 def _thaw(model: keras.Model, kept_frozen: list[_Call]) -> None:

@@ -1,5 +1,6 @@
 """Finds an encoder by its name, or the one that suits the examples best."""
 
+import contextlib
 import logging
 
 from tfboundary import lazy
@@ -27,11 +28,11 @@ def find(
     stops_early: bool = False,
 ) -> Entry:
     spec, entries = examples.spec, built_in_entries(examples)
-    if not name and Pictures.describes(spec) and (fine_tune or is_photo(spec)):
+    if not name and Pictures.describes(spec) and (fine_tune or drop_stages or is_photo(spec)):
         try:
-            return find(pretrained.DEFAULT, examples, fine_tune, drop_stages)
+            return entry_for(*_default_network(examples), fine_tune, drop_stages)
         except BoundaryError as error:
-            if fine_tune:
+            if fine_tune or drop_stages:
                 raise
             _LOG.warning("%s\nCarrying on with a small CNN, which does far worse on photos.", error)
     usable = [entry for entry in entries.values() if stops_early or not entry.needs_stopping]
@@ -44,3 +45,14 @@ def find(
             f"{name}. Drop it, or name a pretrained encoder."
         )
     return entries[name]
+
+
+def _default_network(examples: Examples) -> tuple[str, Examples, pretrained.Network]:
+    try:
+        return pretrained.DEFAULT, examples, pretrained.find(pretrained.DEFAULT, examples.spec)
+    except BoundaryError as error:
+        with contextlib.suppress(BoundaryError):
+            network = pretrained.find(pretrained.FORMER_DEFAULT, examples.spec)
+            _LOG.warning("%s\nCarrying on with %s.", error, pretrained.FORMER_DEFAULT)
+            return pretrained.FORMER_DEFAULT, examples, network
+        raise

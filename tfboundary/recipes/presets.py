@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from tfboundary.training.options import PUBLISHED
 
-RESNET = "hf://timm/resnet18.a1_in1k"
-
 
 class Preset(NamedTuple):
     """A value among the `settings` may be a function of the settings so far.
@@ -25,9 +23,7 @@ class Preset(NamedTuple):
 PRESETS = {
     "default": Preset({}),
     "accurate": Preset({"encoder": "hf://facebook/dinov2-small", "image_size": 224}),
-    "small": Preset(
-        {"encoder": RESNET, "drop_stages": lambda s: 1 if s.encoder == RESNET else None}
-    ),
+    "small": Preset({"drop_stages": lambda s: None if s.encoder else 1}),
     # Validation rows of known classes cannot tell how well new ones will be learned.
     # What sets a class's varieties apart would only add noise to a class of one example.
     "few_shot": Preset(
