@@ -89,3 +89,14 @@ def test_among_many_classes_a_faint_input_keeps_its_class():
     fitted = tuning.tune(rows[None], classes, None, (9, 0), tuning.Trial(2, 10, 0)).projection
     distances = np.linalg.norm(fitted(0.3 * rows[10:20])[:, None] - fitted(rows[:10]), axis=2)
     assert distances.argmin(axis=1).tolist() == list(range(10))
+
+
+def test_with_many_classes_new_rows_lie_no_farther_out_than_those_held_out():
+    random, classes = np.random.default_rng(0), np.arange(3_000) % 20
+    centres = random.normal(size=(5, 300))[np.arange(20) % 5] + 0.4 * random.normal(size=(20, 300))
+    rows = scaled(0.3 * centres[classes] + random.normal(size=(3_000, 300)))
+    result = tuning.tune(rows[None, :200], classes[:200], None, (19, 8), tuning.Trial(5, 200, 0))
+    known, new = result.projection(rows[:200]), result.projection(rows[200:])
+    fresh = np.linalg.norm(new[:, None] - known, axis=2).min(axis=1)
+    # A fold stores a fifth fewer rows, so its nearest is a little farther.
+    assert 1 < np.median(result.distances.min(axis=1)) / np.median(fresh) < 1.06

@@ -97,7 +97,10 @@ def tune(
     usual = max(float(np.quantile(leftovers, _USUAL_SHARE)), _LEAST_LEFTOVER)
 
     def tried(length: float) -> Tuned:
-        finish = functools.partial(dataclasses.replace, usual_leftover=usual, look_length=length)
+        # Fewer rows give a shorter radius, and the folds' distances must be on the whole's scale.
+        finish = functools.partial(
+            dataclasses.replace, radius=whole.radius, usual_leftover=usual, look_length=length
+        )
         parts = [
             _distances(finish(f.projection)(features), classes, f, trial.budget) for f in folds
         ]
