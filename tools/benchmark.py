@@ -7,6 +7,7 @@ Suites:
   ablation        Validation error of the default recipe, and without each of its parts
   relevance       Error, and how often the nearest example is of the query's kind, beside plain DBS
   open_set        Flagging two unseen classes and junk pictures, then enrolling the classes
+  out_of_scope    Flagging --unrelated_data among embeddings, beside logistic regression
   few_shot        20-way one-shot error on the unseen classes of --test_data
   frozen          A preset for photos, exported, beside logistic regression on the same features
   fine_tuned      The same network fine-tuned, beside a softmax head
@@ -45,7 +46,9 @@ _PLAIN_STEPS_ONLY = (*_PAPER_ENCODER_ONLY, "training_speed", "many_classes")
 _SUITE = flags.DEFINE_enum("suite", None, _SUITES, "What to measure.", required=True)
 _DATA = common_flags.data("Its training and test splits are used.")
 _TEST_DATA = flags.DEFINE_string("test_data", None, "Test rows, if --data has no test split.")
-_UNRELATED = flags.DEFINE_string("unrelated_data", None, "For frozen: photos to flag as unknown.")
+_UNRELATED = flags.DEFINE_string(
+    "unrelated_data", None, "Rows to flag, for frozen or out_of_scope."
+)
 common_flags.reading()
 _OUT = flags.DEFINE_string("out", None, "Also keep the rows in this .json file, as they come.")
 _SEEDS = flags.DEFINE_integer("seeds", 1, "How many seeds to train with.", 1)

@@ -38,7 +38,7 @@ def frozen_backbone(inputs: Inputs) -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         ours = _exported(trained, inputs.test, inputs.unrelated, Path(folder))
         train, test = _features(trained, inputs.test, Path(folder))
-        logistic = _tuned_logistic(train)
+        logistic = tuned_logistic(train)
         theirs: Row = {
             "Method": "Logistic regression",
             "Accuracy %": 100 * logistic.score(test.inputs, test.labels),
@@ -104,7 +104,7 @@ def _features(trained: recipe.Trained, test: Examples, folder: Path) -> tuple[Ex
     return Examples(train_x, trained.training.labels, spec), Examples(test_x, test.labels, spec)
 
 
-def _tuned_logistic(train: Examples) -> LogisticRegression:
+def tuned_logistic(train: Examples) -> LogisticRegression:
     """Its penalty is chosen on folds that keep bursts together, as our shrinkage is."""
     x, labels = train.inputs[:], labels_of(train)
     groups = bursts(x / np.sqrt(x.shape[1]), labels, None)[0]

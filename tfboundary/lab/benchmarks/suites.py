@@ -23,6 +23,7 @@ from tfboundary.lab.benchmarks import (
     signals,
     speed,
     streaming,
+    vectors,
 )
 from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of
 
@@ -40,6 +41,8 @@ def run_suite(
             return accuracy.relevance(inputs, groups)
         case "open_set":
             return open_set.unseen_classes(inputs)
+        case "out_of_scope":
+            return vectors.out_of_scope(inputs)
         case "few_shot":
             return few_shot.one_shot(inputs)
         case "frozen":
