@@ -12,7 +12,7 @@ from tfboundary.data.kinds import kind_of
 from tfboundary.data.photos.kind import Pictures
 from tfboundary.encoders.augmentation import vary_pictures
 from tfboundary.errors import BoundaryError
-from tfboundary.training.feeding.arrays import Variation
+from tfboundary.training.feeding.arrays import ArrayFeed, Variation
 
 
 class Schedule(NamedTuple):
@@ -54,6 +54,10 @@ class Entry(abc.ABC):
     def defaults(self) -> dict[str, object]:
         """Values for any settings that the user and the preset leave open."""
         return {}
+
+    def grouped(self, feed: ArrayFeed) -> ArrayFeed:
+        """With the rows that this encoder sees as near-duplicates kept together in any split."""
+        return feed
 
     def variation(self) -> Variation:
         """What the setting `augment` does."""

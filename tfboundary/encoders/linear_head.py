@@ -3,12 +3,14 @@
 import abc
 import dataclasses
 import itertools
+import logging
 
 import keras
 import numpy as np
 from keras import layers
 
 from tfboundary.classifier.engine import check_finite
+from tfboundary.data.duplicates import joined
 from tfboundary.data.examples import chunks
 from tfboundary.data.photos.kind import Pictures
 from tfboundary.encoders.entry import Entry, Schedule
@@ -20,6 +22,7 @@ from tfboundary.training import stages
 from tfboundary.training.feeding.arrays import ArrayFeed
 from tfboundary.training.traced import Traced
 
+_LOG = logging.getLogger("tfboundary")
 _MOST_FEATURES, _FITTED_ROWS = 8_192, 12_000
 
 
@@ -35,11 +38,7 @@ class Headed(Entry):
         """The widths of the features' parts, each of which is scaled as one."""
 
     def build(self, width: int) -> keras.Model:
-        if (count := sum(self.part_widths())) > _MOST_FEATURES:
-            raise BoundaryError(
-                f"The encoder gives {count:,} features, and the limit is {_MOST_FEATURES:,}. End "
-                "it with a global pooling rather than Flatten."
-            )
+        count = self._feature_count()
         head = _head(count, *projection.columns(self.class_count, count, width))
         return keras.Sequential([*self.front(), head], name="pretrained")
 
@@ -49,29 +48,62 @@ class Headed(Entry):
     def schedule(self) -> Schedule:
         return Schedule(300, 5e-4, fewest_epochs=3, most_epochs=30)
 
+    def grouped(self, feed: ArrayFeed) -> ArrayFeed:
+        if feed.margin is not None or not Pictures.describes(feed.pool.examples.spec):
+            return feed
+        count = self._feature_count()
+        _LOG.info("Computing %d features of each of %d pictures.", count, len(feed.pool))
+        network = keras.Sequential([*self.front(), layers.Identity()])
+        feed = feed.with_features(network)
+        rows, classes = _sample(feed, 0)
+        features, examples = self._scaled(network, feed, rows)[0][0], feed.pool.examples
+        found = np.arange(len(examples))
+        given = None if examples.groups is None else examples.groups[rows]
+        groups, margin = bursts(features, classes, given)
+        found[rows] = len(found) + groups
+        examples = dataclasses.replace(examples, groups=joined(found, examples.groups))
+        pool = dataclasses.replace(feed.pool, examples=examples)
+        return dataclasses.replace(feed, pool=pool, margin=margin)
+
     def start(self, network: keras.Model, feed: ArrayFeed, trial: tuning.Trial) -> tuning.Tuned:
         """Fits the head of a network from `build`. The result's rows are the pool's."""
-        head, random = network.layers[-1], np.random.default_rng(trial.seed)
-        classes = np.unique(feed.pool.labels, return_inverse=True)[1]
-        rows = sample_by_class(classes, _FITTED_ROWS, random)
-        pool, classes = feed.pool.take(rows), classes[rows]
+        head, (rows, classes) = network.layers[-1], _sample(feed, trial.seed)
+        views, means, variances = self._scaled(network, feed, rows)
+        columns = projection.columns(self.class_count, len(means), head.output.shape[1])
+        tuned = tuning.tune(views, classes, feed.pool.take(rows).examples.groups, columns, trial)
+        _set_weights(head, means, variances, tuned.projection)
+        return dataclasses.replace(tuned, rows=rows[tuned.rows], margin=feed.margin or 1.0)
+
+    def _feature_count(self) -> int:
+        if (count := sum(self.part_widths())) > _MOST_FEATURES:
+            raise BoundaryError(
+                f"The encoder gives {count:,} features, and the limit is {_MOST_FEATURES:,}. End "
+                "it with a global pooling rather than Flatten."
+            )
+        return count
+
+    def _scaled(
+        self, network: keras.Model, feed: ArrayFeed, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The last layer's input for some rows and for each varied copy, and how it was scaled."""
         between = network.layers[len(stages.stem(network)) : -1]
         run = Traced(
             lambda x: keras.ops.cast(stages.run(between, stages.features(network, x)), "float32")
         )
         varied = (stages.Features(chunk) for copy in feed.copies for chunk in chunks(copy[rows]))
-        features = np.concatenate([run(x) for x in itertools.chain(pool.chunks(), varied)])
+        plain = feed.pool.take(rows).chunks()
+        features = np.concatenate([run(x) for x in itertools.chain(plain, varied)])
         check_finite(features)
-        means, variances = projection.scaling(features[: len(pool)], self.part_widths())
-        views = ((features - means) / np.sqrt(variances)).reshape(-1, len(pool), len(means))
+        means, variances = projection.scaling(features[: len(rows)], self.part_widths())
+        views = ((features - means) / np.sqrt(variances)).reshape(-1, len(rows), len(means))
+        return views, means, variances
 
-        groups, margin = pool.examples.groups, 1.0
-        if Pictures.describes(pool.examples.spec):
-            groups, margin = bursts(views[0], classes, groups)
-        columns = projection.columns(self.class_count, len(means), head.output.shape[1])
-        tuned = tuning.tune(views, classes, groups, columns, trial)
-        _set_weights(head, means, variances, tuned.projection)
-        return dataclasses.replace(tuned, rows=rows[tuned.rows], margin=margin)
+
+def _sample(feed: ArrayFeed, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to fit on, and their class indices."""
+    classes = np.unique(feed.pool.labels, return_inverse=True)[1]
+    rows = sample_by_class(classes, _FITTED_ROWS, np.random.default_rng(seed))
+    return rows, classes[rows]
 
 
 def _head(features: int, scores: int, looks: int) -> keras.Model:

@@ -28,6 +28,7 @@ class Folds:
 
     scores: list[Scores]
     final_settings: Settings
+    margin: float
 
     @classmethod
     def run(
@@ -49,7 +50,7 @@ class Folds:
         final = trained.settings.but(validation_split=0.0, accept=None, precision=None)
         if final.early_stopping:
             final = final.but(early_stopping=False, epochs=round(np.median(lengths)))
-        return cls(scores, final)
+        return cls(scores, final, feed.margin or 1.0)
 
     def finish(self, model: object, settings: Settings) -> dict[str, Any]:
         """Calibrates the model, which has no rows left for that, and gives the pooled figures."""
@@ -61,7 +62,9 @@ class Folds:
             if store.rule.threshold is None or settings.accept or settings.precision:
                 # As the store's own target, a precision that is out of reach only brings a warning.
                 store = store.with_rule(precision=settings.precision)
-                store = calibration.calibrated(store, pooled.votes, pooled.truth, settings.accept)
+                store = calibration.calibrated(
+                    store, pooled.votes, pooled.truth, settings.accept, margin=self.margin
+                )
                 engine_of(model).install(store)
         return dataclasses.replace(pooled, store=store).to_json() | errors
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfboundary.classifier.base import ExampleClassifier, engine_of
-from tfboundary.classifier.calibration import Answers, with_threshold
+from tfboundary.classifier.calibration import Answers, widened, with_threshold
 from tfboundary.classifier.digest import digest_of
 from tfboundary.data import Examples
 from tfboundary.paths import PathLike, local
@@ -22,14 +22,19 @@ _LOG = logging.getLogger("tfboundary")
 class _Noted(NamedTuple):
     rows: np.ndarray
     answers: Answers | None
+    margin: float = 1.0
 
 
-def note(source: Examples, trained_rows: np.ndarray, answers: Answers | None) -> dict[str, Any]:
+def note(
+    source: Examples, trained_rows: np.ndarray, answers: Answers | None, margin: float | None = None
+) -> dict[str, Any]:
     """The value of `held_out` in `metrics.json`."""
     rows = np.setdiff1d(np.arange(len(source)), trained_rows)
     noted = {"source_rows": len(source), "digest": digest_of(source), "rows": rows.tolist()}
     if answers and not len(rows):
         noted["out_of_fold"] = {k: np.asarray(v).tolist() for k, v in answers._asdict().items()}
+    elif margin and margin > 1:
+        noted["margin"] = margin
     return noted
 
 
@@ -43,6 +48,9 @@ def calibrate(
     """As the model's own method, but by what training noted if these are its training source."""
     if (noted := _noted(examples, model_path)) is None or noted.answers is None:
         model.calibrate(for_calibration(examples, model_path), accept=accept, precision=precision)
+        if noted and noted.margin > 1:
+            with engine_of(model).using_store() as store:
+                engine_of(model).install(widened(store, noted.margin))
         return
     _LOG.info("The model was trained on these rows, so their answers out of fold are used.")
     with engine_of(model).using_store() as store:
@@ -50,8 +58,8 @@ def calibrate(
 
 
 def for_export(examples: Examples, model_path: PathLike) -> Examples:
-    """Without labels if all were trained on, so that the model's own threshold is carried over."""
-    if (noted := _noted(examples, model_path)) is not None and noted.answers is not None:
+    """Without labels if they flatter the model, so that its own threshold is carried over."""
+    if (noted := _noted(examples, model_path)) and (noted.answers or noted.margin > 1):
         _LOG.info("The model was trained on these rows, so they do not set the threshold.")
         return dataclasses.replace(examples, labels=None)
     return for_calibration(examples, model_path)
@@ -83,7 +91,7 @@ def _noted(examples: Examples, model_path: PathLike) -> _Noted | None:
         if noted["source_rows"] == len(examples) and noted["digest"] == digest_of(examples):
             rows = np.arange(len(examples))[np.array(noted["rows"], int)].ravel()
             if (folds := noted.get("out_of_fold")) is None:
-                return _Noted(rows, None)
+                return _Noted(rows, None, float(noted.get("margin", 1)))
             nearest, right, known = np.array([folds[name] for name in Answers._fields[:3]], float)
             return _Noted(rows, Answers(nearest, right > 0, known > 0, float(folds["margin"])))
     except (OSError, ValueError, LookupError, TypeError, OverflowError, RecursionError):

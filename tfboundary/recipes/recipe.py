@@ -11,6 +11,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfboundary.classifier import calibration
+from tfboundary.classifier.base import engine_of
 from tfboundary.classifier.digest import digest_of
 from tfboundary.data import Examples
 from tfboundary.data.duplicates import with_copies_grouped
@@ -96,6 +98,9 @@ def train(
     feed = feed_of(data, settings) if isinstance(data, Examples) else data
     with strategy.scope():
         entry = entry or choices.find(feed.pool.examples, settings)
+    feed = entry.grouped(feed)
+    margin = feed.margin if validation is None else None
+    with strategy.scope():
         feed, held_out = _split(feed, validation, settings, choices.needs_no_steps(entry, settings))
         examples = feed.pool.examples
         encoder, settings, entry = choices.choose(examples, settings, entry, bool(held_out))
@@ -122,6 +127,9 @@ def train(
         if tuned:
             closed_form.stretch_corrections(model, tuned)
         _meet_target(model, held_out, settings)
+        if held_out is not None and margin:
+            with engine_of(model).using_store() as store:
+                engine_of(model).install(calibration.widened(store, margin))
     seconds = time.perf_counter() - started
     return Trained(model, settings, feed.pool, validation, history, kept_epoch, seconds, crossed)
 

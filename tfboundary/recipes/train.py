@@ -97,6 +97,7 @@ def train(
         else:
             feed = recipe.feed_of(examples, chosen)
             entry = choices.find(feed.pool.examples, chosen)
+    feed = entry.grouped(feed)
     has_own_folds = choices.needs_no_steps(entry, chosen)
     if test is None and not (chosen.folds or has_own_folds):
         feed, held = feed.hold_out(_TEST_SHARE, chosen.seed)
@@ -137,7 +138,7 @@ def train(
         "history": trained.history,
     }
     if not private:
-        metrics["held_out"] = held_out.note(examples, trained.pool.rows, answers)
+        metrics["held_out"] = held_out.note(examples, trained.pool.rows, answers, feed.margin)
     if private and chosen.method != VNET:
         trained.model.strip()
     if not (folder and checkpoint and writes):

@@ -23,6 +23,7 @@ def resumed(
     """That run's own feed, settings and encoder. It kept no rows together, and never stopped."""
     settings = settings.or_else(early_stopping=False, **checkpoint.settings)
     feed = recipe.feed_of(dataclasses.replace(examples, groups=None), settings, group=False)
+    feed = dataclasses.replace(feed, margin=1.0)
     name, examples, fine_tune = str(settings.encoder), feed.pool.examples, bool(settings.fine_tune)
     if name not in registry.built_in_entries(examples):
         network = pretrained.find(name, examples.spec, is_plain=True)

@@ -45,6 +45,8 @@ class ArrayFeed(Feed):
         given: The examples before any were held out.
         variation: Applied to each training batch. Examples are selected from the plain rows.
         copies: The stem's output for varied copies of the pool, which stand in for `variation`.
+        margin: How much farther out than held-out rows new inputs will lie. None until the rows
+            have been searched for bursts.
     """
 
     pool: Part
@@ -55,6 +57,7 @@ class ArrayFeed(Feed):
     variation: Variation | None = None
     copies: tuple[Rows, ...] = ()
     vetting: Vetting | None = None
+    margin: float | None = None
 
     @classmethod
     def of(
@@ -90,14 +93,17 @@ class ArrayFeed(Feed):
 
     def with_features(self, encoder: keras.Layer, seed: int = 0) -> "ArrayFeed":
         stem, inputs = stages.stem(encoder), self.pool.examples.inputs
-        if not stem or self.pool.features is not None:
+        # Varying each batch would mean running a costly stem in every step.
+        lacks_copies = self.variation and not self.copies and any(layer.weights for layer in stem)
+        if not stem or (self.pool.features is not None and not lacks_copies):
             return self
         run = Traced(functools.partial(stages.features, encoder))
         if (size := run(inputs[:1]).numpy().nbytes * len(inputs)) > _FEATURE_BYTES_ON_DISK:
             return self
-        features, copies = _gathered(map(run, chunks(inputs)), size), []
-        # Varying each batch would mean running a costly stem in every step.
-        if self.variation and any(layer.weights for layer in stem):
+        features, copies = self.pool.features, []
+        if features is None:
+            features = _gathered(map(run, chunks(inputs)), size)
+        if lacks_copies:
             count = int(np.clip(_VARIED_ROWS // len(inputs), 1, _MOST_COPIES))
             _LOG.info("Computing the features of %d varied copies of each row.", count)
             random = np.random.default_rng(seed)
