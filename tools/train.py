@@ -30,7 +30,7 @@ _SETTINGS = common_flags.declared(Settings)
 _PHOTO_PRESETS = {
     "small": "exports to 1.3 MB",
     "default": "exports to 4.5 MB",
-    "accurate": "errs least, at 23 MB and several times the default's time",
+    "accurate": "may err less, at 23 MB and several times the default's time",
 }
 
 
