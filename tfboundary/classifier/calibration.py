@@ -86,13 +86,6 @@ def with_threshold(
     return store.with_rule(threshold=threshold, accept=accept, precision=precision)
 
 
-def widened(store: Store, margin: float) -> Store:
-    """As if `calibrated` had been given that margin."""
-    if store.rule.threshold is None or store.rule.precision is not None:
-        return store
-    return store.with_rule(threshold=margin * store.rule.threshold)
-
-
 def carried_over(store: Store, moved: Store) -> Store:
     """`moved`, whose encoder is a rounded copy of `store`'s, with that threshold adjusted to it.
 

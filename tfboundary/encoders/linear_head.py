@@ -72,7 +72,7 @@ class Headed(Entry):
         columns = projection.columns(self.class_count, len(means), head.output.shape[1])
         tuned = tuning.tune(views, classes, feed.pool.take(rows).examples.groups, columns, trial)
         _set_weights(head, means, variances, tuned.projection)
-        return dataclasses.replace(tuned, rows=rows[tuned.rows], margin=feed.margin or 1.0)
+        return dataclasses.replace(tuned, rows=rows[tuned.rows])
 
     def _feature_count(self) -> int:
         if (count := sum(self.part_widths())) > _MOST_FEATURES:

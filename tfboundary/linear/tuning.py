@@ -40,14 +40,12 @@ class Tuned:
         rows: [m] those that could be answered: the others' classes were held out whole.
         folds: [m] the fold that held each of them out.
         distances: [m, classes] to the nearest example of each class, or infinity.
-        margin: How much farther than these the inputs of another day are expected to lie.
     """
 
     projection: Projection
     rows: np.ndarray
     folds: np.ndarray
     distances: np.ndarray
-    margin: float = 1.0
 
 
 class _Fold(NamedTuple):

@@ -61,14 +61,14 @@ def finish(
     trainer_of(model).select(feed, held_out)
     if not len(tuned.rows):
         return None
-    engine, rows = engine_of(model), feed.pool.take(tuned.rows)
+    engine, rows, margin = engine_of(model), feed.pool.take(tuned.rows), feed.margin or 1.0
     with engine.using_store() as store:
         if held_out is None:
-            engine.install(store := _calibrated(store, tuned, rows, settings))
+            engine.install(store := _calibrated(store, tuned, rows, settings, margin))
         scores = Evaluation.of_votes(store, _votes(store, tuned), rows.labels)
     errors = [1 - float(scores.right[tuned.folds == n].mean()) for n in np.unique(tuned.folds)]
     nearest, known = scores.votes.nearest_distances, np.ones(len(rows), bool)
-    answers = calibration.Answers(nearest, scores.right, known, tuned.margin)
+    answers = calibration.Answers(nearest, scores.right, known, margin)
     return OutOfFold(scores.to_json() | {"fold_errors": errors}, answers)
 
 
@@ -78,13 +78,13 @@ def stretch_corrections(model: BoundaryModel, tuned: Tuned) -> None:
         engine.install(store.with_rule(look_columns=columns, stretch=STRETCH))
 
 
-def _calibrated(store: Store, tuned: Tuned, rows: Part, settings: Settings) -> Store:
+def _calibrated(store: Store, tuned: Tuned, rows: Part, settings: Settings, margin: float) -> Store:
     _LOG.info("Calibrating on the answers that %d rows got out of fold.", len(rows))
     votes, truth = _votes(store, tuned), class_indices(rows.labels, store.classes)
     # As the store's own target, a precision that is out of reach only brings a warning.
     store = store.with_rule(precision=settings.precision)
     return calibration.calibrated(
-        store, votes, truth, settings.accept, weights=rows.weights, margin=tuned.margin
+        store, votes, truth, settings.accept, weights=rows.weights, margin=margin
     )
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfboundary.classifier.base import ExampleClassifier, engine_of
-from tfboundary.classifier.calibration import Answers, widened, with_threshold
+from tfboundary.classifier.calibration import Answers, with_threshold
 from tfboundary.classifier.digest import digest_of
 from tfboundary.data import Examples
 from tfboundary.paths import PathLike, local
@@ -48,13 +48,19 @@ def calibrate(
     """As the model's own method, but by what training noted if these are its training source."""
     if (noted := _noted(examples, model_path)) is None or noted.answers is None:
         model.calibrate(for_calibration(examples, model_path), accept=accept, precision=precision)
-        if noted and noted.margin > 1:
-            with engine_of(model).using_store() as store:
-                engine_of(model).install(widened(store, noted.margin))
+        if noted:
+            widen(model, noted.margin)
         return
     _LOG.info("The model was trained on these rows, so their answers out of fold are used.")
     with engine_of(model).using_store() as store:
         engine_of(model).install(with_threshold(store, noted.answers, accept, precision))
+
+
+def widen(model: ExampleClassifier, margin: float) -> None:
+    """As if the model's last calibration had been given that margin."""
+    with engine_of(model).using_store() as store:
+        if margin > 1 and store.rule.threshold is not None and store.rule.precision is None:
+            engine_of(model).install(store.with_rule(threshold=margin * store.rule.threshold))
 
 
 def for_export(examples: Examples, model_path: PathLike) -> Examples:

@@ -11,8 +11,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfboundary.classifier import calibration
-from tfboundary.classifier.base import engine_of
 from tfboundary.classifier.digest import digest_of
 from tfboundary.data import Examples
 from tfboundary.data.duplicates import with_copies_grouped
@@ -22,6 +20,7 @@ from tfboundary.encoders.entry import Entry
 from tfboundary.errors import BoundaryError
 from tfboundary.recipes import choices, closed_form, descent, devices, noisy_rows
 from tfboundary.recipes.checkpoint import Checkpoint
+from tfboundary.recipes.held_out import widen
 from tfboundary.recipes.presets import PRESETS
 from tfboundary.recipes.settings import VNET, Settings
 from tfboundary.store.labels import as_labels, class_indices
@@ -128,8 +127,7 @@ def train(
             closed_form.stretch_corrections(model, tuned)
         _meet_target(model, held_out, settings)
         if held_out is not None and margin:
-            with engine_of(model).using_store() as store:
-                engine_of(model).install(calibration.widened(store, margin))
+            widen(model, margin)
     seconds = time.perf_counter() - started
     return Trained(model, settings, feed.pool, validation, history, kept_epoch, seconds, crossed)
 

@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 
+from tfboundary.classifier.base import engine_of
 from tfboundary.classifier.evaluation import Evaluation
 from tfboundary.errors import BoundaryError
 from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of
@@ -22,10 +23,7 @@ def out_of_scope(inputs: Inputs) -> list[Row]:
         raise BoundaryError("This suite needs vectors, and others as --unrelated_data.")
     model, x = inputs.trained().model, train.inputs[:]
     known = Evaluation.of(model, test)
-    distances = [
-        np.array([answer.neighbors[0].distance for answer in model.explain(rows)])
-        for rows in (test, unrelated)
-    ]
+    distances = [v.nearest_distances for v in (known.votes, engine_of(model).poll(unrelated)[1])]
     mean, spread = x.mean(axis=0), np.sqrt(x.var(axis=0).mean())
     scaled = [(rows.inputs[:] - mean) / spread for rows in (train, test, unrelated)]
     logistic = tuned_logistic(dataclasses.replace(train, inputs=scaled[0]))
