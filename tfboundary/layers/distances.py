@@ -8,7 +8,7 @@ Tensor = Any
 
 _LARGEST_EXPONENT = 20.0
 _SMALLEST_SQUARE = 1e-12
-_EXCLUDED = -1e30
+_EXCLUDED, _LOST_BESIDE_ONE = -1e30, 1e-12
 _MOST_DIFFERENCES = 1 << 22
 
 
@@ -29,7 +29,7 @@ def squared_distances(rows: Tensor, others: Tensor) -> Tensor:
     centre = ops.stop_gradient(ops.mean(others, axis=0))
     rows, others = rows - centre, others - centre
     norms = ops.sum(rows * rows, axis=1)[:, None] + ops.sum(others * others, axis=1)[None, :]
-    return ops.relu(norms - 2.0 * ops.matmul(rows, ops.transpose(others)))
+    return ops.relu(norms + ops.matmul(rows, ops.transpose(-2.0 * others)))
 
 
 def mutual_squared_distances(rows: Tensor, count: int) -> Tensor:
@@ -57,6 +57,14 @@ def masked_logsumexp(logits: Tensor, mask: Tensor) -> Tensor:
 
 def masked_softmax(logits: Tensor, mask: Tensor) -> Tensor:
     """[n, m] over each row's masked-in entries, and zero elsewhere."""
+    powers, total = masked_powers(logits, mask)
+    return powers * (1 / total)[:, None]
+
+
+def masked_powers(logits: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """The [n, m] numerators of `masked_softmax`, and its [n] denominators, which are never zero."""
     logits = ops.where(mask, logits, _EXCLUDED)
-    powers = ops.exp(logits - ops.stop_gradient(ops.max(logits, axis=1, keepdims=True)))
-    return ops.where(mask, powers / ops.sum(powers, axis=1, keepdims=True), 0.0)
+    largest = ops.stop_gradient(ops.max(logits, axis=1, keepdims=True))
+    # The floor leaves a row with nothing masked in at zero.
+    powers = ops.exp(logits - ops.maximum(largest, _EXCLUDED / 2))
+    return powers, ops.sum(powers, axis=1) + _LOST_BESIDE_ONE

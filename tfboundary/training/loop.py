@@ -7,7 +7,7 @@ import itertools
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import keras
 import numpy as np
@@ -34,6 +34,13 @@ class DivergedError(BoundaryError):
 
 class ShowsProgress(Callback):
     """A callback that is content to hear of only some batches."""
+
+
+class Stack(NamedTuple):
+    """The `size` batches of one call. A short last stack is padded, or XLA would compile again."""
+
+    batches: Batch
+    size: tf.Tensor
 
 
 class Steps:
@@ -63,27 +70,17 @@ class Steps:
             logs = strategy.run(lambda whole: step(replicas.own_share(whole)), (batch,))
             return strategy.experimental_local_results(logs)[0]
 
-        def on_stack(stack: Batch) -> Logs:
+        def on_stack(stack: Stack) -> Logs:
             def nth(n: tf.Tensor | int) -> Batch:
-                return keras.tree.map_structure(lambda rows: rows[n], stack)
+                return keras.tree.map_structure(lambda rows: rows[n], stack.batches)
 
             if model.run_eagerly:
-                return [on_replicas(nth(n)) for n in range(len(stack[1]))][-1]
+                return [on_replicas(nth(n)) for n in range(int(stack.size))][-1]
             one = tf.function(on_replicas, jit_compile=xla, autograph=False)
             if at_once == 1:
                 return one(nth(0))
-            # Blank logs start the loop, since a first call outside it would double the graph.
-            outputs = one.get_concrete_function(nth(0)).structured_outputs
-            return tf.while_loop(
-                lambda n, _: n < tf.shape(stack[1])[0],
-                lambda n, _: (n + 1, one(nth(n))),
-                (0, keras.tree.map_structure(lambda log: tf.zeros((), log.dtype), outputs)),
-                (
-                    tf.TensorShape(()),
-                    keras.tree.map_structure(lambda _: tf.TensorShape(None), outputs),
-                ),
-                parallel_iterations=1,
-            )[1]
+            logs = one.get_concrete_function(nth(0)).structured_outputs
+            return _repeated(lambda n: one(nth(n)), stack.size, logs, xla)
 
         self._model, self._eager = model, on_stack
         self._traced = Traced(on_stack, 2 - fixed_size, assumes)
@@ -102,7 +99,7 @@ class Steps:
         for stack in _one_ahead(self._stacked(batches)):
             before(done)
             call = self._eager if self._model.run_eagerly else self._traced
-            logs, done = call(stack), done + len(stack[1])
+            logs, done = call(stack), done + int(stack.size)
             after(done - 1, logs)
             if should_stop():
                 break
@@ -111,13 +108,16 @@ class Steps:
         logs = metrics if metrics.keys() == logs.keys() or not logs else logs
         return {name: np.asarray(value).tolist() for name, value in logs.items()}
 
-    def _stacked(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+    def _stacked(self, batches: Iterable[Batch]) -> Iterator[Stack]:
         for _, alike in itertools.groupby(batches, lambda batch: len(batch[1])):
+            length = 0
             for first in alike:
                 room = _MOST_BYTES_AT_ONCE // keras.tree.flatten(first)[0].nbytes
-                more = itertools.islice(alike, min(self._at_once - 1, room))  # noqa: B031
-                stack = keras.tree.map_structure(lambda *rows: np.stack(rows), first, *more)
-                yield keras.tree.map_structure(tf.convert_to_tensor, stack)
+                taken = [first, *itertools.islice(alike, min(self._at_once - 1, room))]  # noqa: B031
+                length = max(length, len(taken))
+                padded = taken + [first] * (length - len(taken))
+                stack = keras.tree.map_structure(lambda *rows: np.stack(rows), *padded)
+                yield keras.tree.map_structure(tf.convert_to_tensor, Stack(stack, len(taken)))
 
 
 @replicas.naming_lost_workers()
@@ -181,6 +181,28 @@ def steps_at_once(model: keras.Model, hooks: CallbackList) -> int:
     """Many, where steps are short and no callback needs each."""
     is_free = takes_short_steps(model) and not any(map(_wants_each_batch, hooks.callbacks))
     return _MOST_STEPS_AT_ONCE if is_free else 1
+
+
+def _repeated(step: Callable[[tf.Tensor], Logs], count: tf.Tensor, like: Logs, xla: bool) -> Logs:
+    """The last logs of `count` steps. `like` has their shapes and types."""
+    shapes = keras.tree.map_structure(lambda log: log.shape, like)
+
+    def blank(log: tf.Tensor) -> tf.Tensor:
+        return tf.zeros([size or 0 for size in log.shape] if log.shape.rank else (), log.dtype)
+
+    def loop() -> Logs:
+        # Blank logs start the loop, since a first call outside it would double the graph.
+        return tf.while_loop(
+            lambda n, _: n < count,
+            lambda n, _: (n + 1, step(n)),
+            (0, keras.tree.map_structure(blank, like)),
+            (tf.TensorShape(()), shapes),
+            parallel_iterations=1,
+        )[1]
+
+    # Steps compiled with their loop reuse their memory. Fresh pages can take half a step's time.
+    is_fixed = all(log.shape.is_fully_defined() for log in keras.tree.flatten(like))
+    return tf.function(loop, jit_compile=True, autograph=False)() if xla and is_fixed else loop()
 
 
 def _wants_each_batch(callback: Callback) -> bool:

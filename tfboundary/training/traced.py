@@ -22,7 +22,7 @@ class Traced:
         free_axes: int = 1,
         assumes: Callable[[], Hashable] = lambda: None,
     ) -> None:
-        self._function, self._free, self._assumes = function, (None,) * free_axes, assumes
+        self._function, self._free, self._assumes = function, free_axes, assumes
         self._assumed: Hashable = None
         self._traces: dict[str, Callable[[object], object]] = {}
 
@@ -30,10 +30,12 @@ class Traced:
         if (assumed := self._assumes()) != self._assumed:
             self._assumed, self._traces = assumed, {}
         x = keras.tree.map_structure(tf.convert_to_tensor, x)
-        spec = keras.tree.map_structure(
-            lambda a: tf.TensorSpec((*self._free, *a.shape[len(self._free) :]), a.dtype), x
-        )
+        spec = keras.tree.map_structure(self._spec, x)
         if str(spec) not in self._traces:
             function = tf.function(lambda x: self._function(x), autograph=False)
             self._traces[str(spec)] = function.get_concrete_function(spec)
         return self._traces[str(spec)](x)
+
+    def _spec(self, tensor: tf.Tensor) -> tf.TensorSpec:
+        shape = [None if axis < self._free else size for axis, size in enumerate(tensor.shape)]
+        return tf.TensorSpec(shape, tensor.dtype)

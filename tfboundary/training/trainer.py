@@ -271,7 +271,9 @@ class Trainer:
 def _summed_by_class(shares: tf.Tensor, labels: tf.Tensor, classes: int) -> tf.Tensor:
     if classes <= _CLASSES_WORTH_A_PRODUCT:
         return tf.matmul(shares, tf.one_hot(labels, classes))
-    return tf.transpose(tf.math.unsorted_segment_sum(tf.transpose(shares), labels, classes))
+    rows = tf.shape(shares)[0]
+    cells = classes * tf.range(rows)[:, None] + tf.cast(labels, tf.int32)
+    return tf.reshape(tf.math.unsorted_segment_sum(shares, cells, rows * classes), (-1, classes))
 
 
 def _is_due(epochs_done: int, frequency: int | Collection[int]) -> bool:

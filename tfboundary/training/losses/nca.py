@@ -3,7 +3,7 @@
 from keras import ops
 
 from tfboundary.layers.batch_vote import BatchVote
-from tfboundary.layers.distances import Tensor, masked_softmax
+from tfboundary.layers.distances import Tensor, masked_powers
 from tfboundary.training.terms import Setup, Term
 
 
@@ -19,6 +19,6 @@ def nca_losses(vote: BatchVote) -> Tensor:
 
     A boundary set holds a batch's few oddest rows, so its gradient is sparse and noisy.
     """
-    shares = masked_softmax(vote.logits, vote.others)
-    on_own_class = ops.sum(ops.where(vote.classmates, shares, 0.0), axis=1)
+    powers, total = masked_powers(vote.logits, vote.others)
+    on_own_class = ops.sum(ops.where(vote.classmates, powers, 0.0), axis=1) / total
     return -vote.counted * ops.log(on_own_class + 1e-30)
