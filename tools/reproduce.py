@@ -18,7 +18,9 @@ _SOURCES = {
     )
     for name, title in DATA_SETS.items()
 }
-_ONLY = flags.DEFINE_multi_enum("only", [], [e.name for e in EXPERIMENTS], "Just these runs.")
+_ONLY = flags.DEFINE_multi_enum(
+    "only", [], [e.name for e in EXPERIMENTS], "Just this run. May be repeated."
+)
 _QUICK = flags.DEFINE_bool("quick", False, "Two epochs of 1,000 rows, to see that it all works.")
 _EPOCHS = flags.DEFINE_integer("epochs", None, "By default 600, of the authors' 1,000.", 1)
 _DBT_MINUTES = flags.DEFINE_float(

@@ -9,8 +9,10 @@ import pytest
 from tests.helpers import python
 from tfboundary.data import Examples, InputSpec
 from tfboundary.encoders import registry
+from tfboundary.errors import BoundaryError
 from tfboundary.lab.benchmarks import (
     accuracy,
+    commands,
     costs,
     few_shot,
     large_query,
@@ -134,6 +136,16 @@ def test_each_rival_learns(name):
         "assert (answer(d.x_test) == d.y_test).mean() > 0.93"
     )
     assert (result := python("-c", code)).returncode == 0, result.stderr
+
+
+def test_whole_commands_are_not_timed_without_a_pretrained_network(inputs, monkeypatch):
+    def train(*arguments):
+        (out,) = (flag.removeprefix("--out=") for flag in arguments if flag.startswith("--out="))
+        inputs.trained().model.save(f"{out}/model.keras")
+
+    monkeypatch.setattr(commands, "python", train)
+    with pytest.raises(BoundaryError, match="pretrained network"):
+        next(commands.whole_commands(inputs))
 
 
 def test_the_cold_start_is_timed_on_the_real_command():

@@ -168,7 +168,8 @@ def test_a_mistake_gets_a_short_message_and_changes_nothing(folder, arguments, c
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_needs_no_tensorflow(command):
-    assert f"Usage: tfboundary {command}" in succeed(command, "--help").stdout
+    text = succeed(command, "--help").stdout
+    assert f"Usage: tfboundary {command}" in text and ".;" not in text
 
 
 def test_a_binary_runs_as_a_script():

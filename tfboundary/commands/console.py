@@ -58,5 +58,7 @@ def _help(description: str) -> str:
         for flag in () if module.startswith("absl.") else defined:
             default = "" if flag.default in (None, False, []) else f" Default: {flag.default}."
             lines.append(f"  --{flag.name}")
-            lines += [" " * 6 + line for line in textwrap.wrap(flag.help + default, 90)]
+            # absl appends its own remark to a flag that may be repeated.
+            text = flag.help.partition(";\n")[0] + default
+            lines += [" " * 6 + line for line in textwrap.wrap(text, 90)]
     return "\n".join(lines)

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from tfboundary.errors import BoundaryError
 from tfboundary.lab.benchmarks.inputs import Inputs, Row
 from tfboundary.lab.benchmarks.timing import command, medians, python, ratio_row
+from tfboundary.training import stages
 from tfboundary.training.loading import load_keras_file
 
 _ONE_PASS = """
@@ -36,7 +38,9 @@ def whole_commands(inputs: Inputs) -> Iterator[Row]:
                 Path(out, model.name).replace(model)
 
         train()
-        load_keras_file(model).encoder.save(network)
+        if not stages.stem(encoder := load_keras_file(model).encoder):
+            raise BoundaryError("This needs photos and a pretrained network, which train lacked.")
+        encoder.save(network)
         one_pass = partial(python, "-c", _ONE_PASS, network, source)
         yield ratio_row("train", "One pass of the network", *medians(train, one_pass))
         file = Path(folder, "model.tflite")

@@ -108,8 +108,9 @@ def tuned_logistic(train: Examples) -> LogisticRegression:
     """Its penalty is chosen on folds that keep bursts together, as our shrinkage is."""
     x, labels = train.inputs[:], labels_of(train)
     groups = bursts(x / np.sqrt(x.shape[1]), labels, None)[0]
+    folds = stratified_folds(labels, 5, 0, groups)
     search = LogisticRegressionCV(
-        Cs=_INVERSE_PENALTIES, cv=stratified_folds(labels, 5, 0, groups), class_weight="balanced"
+        Cs=_INVERSE_PENALTIES, cv=folds, class_weight="balanced", scoring="accuracy"
     )
     penalty = np.ravel(search.fit(x, labels).C_)[0]
     return LogisticRegression(C=penalty, class_weight="balanced", max_iter=1000).fit(x, labels)
