@@ -60,6 +60,28 @@ def test_names_files_and_integer_labels_are_all_kept(folder, tmp_path):
     )
 
 
+@pytest.mark.parametrize("by_replacing", [False, True])
+def test_a_removed_class_s_name_leaves_the_files(by_replacing, folder, tmp_path):
+    model = new_model()
+    model.select_examples(dataset(folder))
+    tfb.export_tflite(model, tmp_path / "fruit.tflite")
+    for classifier, name in (
+        (Classifier(tmp_path / "fruit.tflite"), "a.tflite"),
+        (model, "a.keras"),
+    ):
+        if by_replacing:
+            pictures = [folder / "lime/0.png", folder / "plum/0.png"]
+            classifier.enroll(pictures, ["lime", "plum"], replace=True)
+        else:
+            classifier.forget(labels="apple")
+        classifier.save(tmp_path / name)
+        saved = (tmp_path / name).read_bytes()
+        assert b"lime" in saved and b"apple" not in saved
+        classifier.enroll([folder / "apple/0.png"], ["apple"])
+        for fruit in COLOURS:
+            assert f"1.png: {fruit} (" in str(classifier.explain(folder / fruit / "1.png")[0])
+
+
 def test_after_a_map_nothing_is_assumed(folder):
     model = new_model()
     model.select_examples(dataset(folder).map(lambda pixels, labels: (pixels / 255, 2 - labels)))

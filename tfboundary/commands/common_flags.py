@@ -8,7 +8,7 @@ from absl import flags
 
 from tfboundary.declared import Declared
 
-SOURCES = "photos, a table, an .npz file, a folder of IDX files, or tfds:NAME"
+SOURCES = "photos, recordings, a table, an .npz file, a folder of IDX files, or tfds:NAME"
 _DEFINERS: dict[type, Callable[..., object]] = {
     bool: flags.DEFINE_bool,
     int: flags.DEFINE_integer,
@@ -64,7 +64,7 @@ def reading() -> None:
         "label_pattern", None, "A regular expression whose first group is a file name's label."
     )
     flags.DEFINE_bool(
-        "skip_unreadable", False, "List and skip broken photos and unlabelled rows, not stop."
+        "skip_unreadable", False, "List and skip broken files and unlabelled rows, not stop."
     )
 
 

@@ -1,5 +1,7 @@
 """Names for integer labels, as TFDS and Keras's directory datasets have. The labels stay."""
 
+import dataclasses
+from collections.abc import Iterable
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +16,13 @@ def shown(label: object, spec: InputSpec) -> str:
     text = str(label)
     is_named = text.isascii() and text.isdigit() and int(text) < len(spec.class_names)
     return spec.class_names[int(text)] if is_named else text
+
+
+def unnamed(labels: Iterable[object], spec: InputSpec) -> InputSpec:
+    """Without the names of these labels, which are then shown as their numbers."""
+    gone = set(map(str, labels))
+    names = (str(n) if str(n) in gone else name for n, name in enumerate(spec.class_names))
+    return dataclasses.replace(spec, class_names=tuple(names))
 
 
 def numbered(labels: Labels, spec: InputSpec, are_names: bool = False) -> Labels | np.ndarray:

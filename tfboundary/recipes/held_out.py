@@ -66,7 +66,9 @@ def widen(model: ExampleClassifier, margin: float) -> None:
 def for_export(examples: Examples, model_path: PathLike) -> Examples:
     """Without labels if they flatter the model, so that its own threshold is carried over."""
     if (noted := _noted(examples, model_path)) and (noted.answers or noted.margin > 1):
-        _LOG.info("The model was trained on these rows, so they do not set the threshold.")
+        _LOG.info(
+            "The model was trained on these rows or their like, so they do not set the threshold."
+        )
         return dataclasses.replace(examples, labels=None)
     return for_calibration(examples, model_path)
 

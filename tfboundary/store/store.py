@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from tfboundary.data.class_names import unnamed
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import DataError, StoreError
 from tfboundary.store.growth import Growth
@@ -195,7 +196,9 @@ class Store:
 
     def replaced_by(self, arrivals: Sequence[StoredExample], queries: np.ndarray) -> "Store":
         """Holds these examples and their classes alone. Any trees are built to suit `queries`."""
+        gone = set(map(str, self.classes)) - {str(example.label) for example in arrivals}
         emptied = self.replace(
+            spec=unnamed(gone, self.spec),
             classes=np.zeros(0, np.int64),
             examples=(),
             links=None,
@@ -214,6 +217,7 @@ class Store:
         gone = [example for example, kept in zip(self.examples, stays, strict=True) if not kept]
         emptied = np.setdiff1d(self.class_indices, self.class_indices[stays])
         store = self.replace(
+            spec=unnamed(self.classes[emptied], self.spec),
             classes=as_labels(np.delete(self.classes, emptied).tolist()),
             examples=tuple(e for e, kept in zip(self.examples, stays, strict=True) if kept),
             forgotten_ids=self.forgotten_ids | {example.id for example in gone},
