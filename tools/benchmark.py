@@ -7,6 +7,7 @@ Suites:
   ablation        Validation error of the default recipe, and without each of its parts
   relevance       Error, and how often the nearest example is of the query's kind, beside plain DBS
   open_set        Flagging two unseen classes and junk pictures, then enrolling the classes
+  nca_share       The same on validation rows, as NCA takes the boundary loss's place
   out_of_scope    Flagging --unrelated_data among embeddings, beside logistic regression
   few_shot        20-way one-shot error on the unseen classes of --test_data
   frozen          A preset for photos, exported, beside logistic regression on the same features

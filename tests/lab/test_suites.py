@@ -16,6 +16,7 @@ from tfboundary.lab.benchmarks import (
     costs,
     few_shot,
     large_query,
+    open_set,
     race,
     race_rivals,
     speed,
@@ -102,6 +103,12 @@ def test_the_ablation_never_reads_the_test_split(inputs, monkeypatch):
     monkeypatch.setattr(accuracy, "_ABLATIONS", {"Softmax": accuracy._ABLATIONS["Softmax"]})
     (row,) = suites.run_suite("ablation", dataclasses.replace(inputs, test=None))
     assert 0 <= row["Validation error %"] < 10
+
+
+def test_each_share_of_nca_is_trained_and_scored_on_validation_rows(inputs, monkeypatch):
+    monkeypatch.setattr(open_set, "_NCA_SHARES", (0.0, 1.0))
+    none, whole = suites.run_suite("nca_share", dataclasses.replace(inputs, test=None))
+    assert none["AUROC"] != whole["AUROC"] and min(none["AUROC"], whole["AUROC"]) > 0.7
 
 
 def test_the_race_takes_the_best_setting_and_stops_at_the_target(inputs):

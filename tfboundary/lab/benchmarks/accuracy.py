@@ -1,6 +1,5 @@
 """Error, calibration and relevance, each beside a baseline trained alike."""
 
-import dataclasses
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from tfboundary.classifier.evaluation import Evaluation, figures_of
-from tfboundary.data.split import stratified_split
 from tfboundary.export import export_tflite
 from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of, peak_megabytes, softmax_twin
 
@@ -77,12 +75,11 @@ def relevance(inputs: Inputs, groups: int) -> Iterator[Row]:
 
 def ablation(inputs: Inputs) -> Iterator[Row]:
     """The default recipe less each of its parts, on rows held out from the training split."""
-    fitted, held = map(inputs.train.take, stratified_split(labels_of(inputs.train), 1 / 6, 0))
-    inputs = dataclasses.replace(inputs, train=fitted)
+    inputs = inputs.on_validation_rows()
     for name, changes in _ABLATIONS.items():
         models = (
             inputs.trained(seed=seed, validation_split=0.0, **changes).model
             for seed in range(inputs.seeds)
         )
-        errors = [figures_of(model, held)["error"] for model in models]
+        errors = [figures_of(model, inputs.test)["error"] for model in models]
         yield {"Recipe": name, "Validation error %": 100 * float(np.mean(errors))}

@@ -9,6 +9,7 @@ import numpy as np
 
 from tfboundary import lazy
 from tfboundary.data import Examples
+from tfboundary.data.split import stratified_split
 from tfboundary.encoders import built_in, pretrained
 from tfboundary.errors import BoundaryError
 from tfboundary.recipes import recipe
@@ -31,6 +32,11 @@ class Inputs:
 
     def trained(self, **changes: object) -> recipe.Trained:
         return recipe.train(self.train, self.settings.but(**changes))
+
+    def on_validation_rows(self) -> "Inputs":
+        """With a sixth of the training rows in place of the test split."""
+        fitted, held = map(self.train.take, stratified_split(labels_of(self.train), 1 / 6, 0))
+        return dataclasses.replace(self, train=fitted, test=held)
 
     def with_labels(self, train: np.ndarray, test: np.ndarray) -> "Inputs":
         return dataclasses.replace(

@@ -41,6 +41,8 @@ def run_suite(
             return accuracy.relevance(inputs, groups)
         case "open_set":
             return open_set.unseen_classes(inputs)
+        case "nca_share":
+            return open_set.nca_shares(inputs)
         case "out_of_scope":
             return vectors.out_of_scope(inputs)
         case "few_shot":
