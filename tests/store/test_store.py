@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.datasets import load_digits
 
 from tfboundary.data import InputSpec
 from tfboundary.errors import DataError, FileFormatError, StoreError
-from tfboundary.store import store_format
+from tfboundary.store import growth, store_format
 from tfboundary.store.store import Rule, Store, StoredExample, nearest_rows
 
 POINTS = np.random.default_rng(0).normal(size=(40, 6)).astype("f4")
@@ -98,3 +99,31 @@ def test_many_arrivals_keep_families_small_and_find_their_classes(spread):
     # Equal points of several classes cannot all be answered rightly.
     distinct = slice(None if spread else 40)
     assert (answers(store, store.embeddings) == store.class_indices)[:, distinct].all()
+
+
+@pytest.mark.parametrize(("index", "trees"), [("tree", 1), ("forest", 10)])
+def test_many_arrivals_are_found_about_as_well_as_by_a_scan(index, trees):
+    x, y = load_digits(return_X_y=True)
+    order = np.random.default_rng(0).permutation(len(x))
+    x, y = x[order].astype("f4"), y[order]
+    digits = [StoredExample(n, y[n], x[n]) for n in range(1100)]
+    empty = Store(InputSpec.of((64,), "f4"), np.zeros(0, int), (), "print", Rule(index))
+    store = empty.added(digits[:26]).linked(trees).added(digits[26:500]).added(digits[500:])
+    voted = [np.bincount(votes).argmax() for votes in answers(store, x[1100:]).T]
+    scanned = y[nearest_rows(x[1100:], x[:1100])]
+    assert np.mean(store.classes[voted] == y[1100:]) > np.mean(scanned == y[1100:]) - 0.01
+
+
+def test_a_trees_arrivals_are_not_measured_against_each_other(monkeypatch):
+    store, pairs = store_of(range(40), "tree"), []
+
+    def counted(queries, rows):
+        pairs.append(len(queries) * len(rows))
+        return nearest_rows(queries, rows)
+
+    monkeypatch.setattr(growth, "nearest_rows", counted)
+    points = np.random.default_rng(1).normal(size=(3000, 6)).astype("f4")
+    store = store.added([StoredExample(40 + n, f"猫{n % 7}", points[n]) for n in range(3000)])
+    store = store.without(range(40, 50))
+    assert 0 < sum(pairs) < 2 * 40 * 3040
+    assert (answers(store, store.embeddings) == store.class_indices).all()

@@ -4,7 +4,7 @@ import numpy as np
 
 from tfboundary.store.links import Links, descend, nearest_rows, squares
 
-# A family grows beyond this only where a query would otherwise get the wrong class.
+# Where a family is this large, an example joins it only to mend a query's class.
 _ROOM = 64
 
 
@@ -40,6 +40,13 @@ class Growth:
     def extend(self, root: int, arrivals: np.ndarray) -> None:
         """Adds examples to an old tree, as high up as there is room, to meet the most queries."""
         order = self.random.permutation(len(self._embeddings))
+        if len(self._old.roots) == 1:
+            # No other tree makes up for a wrong turn, so every query must meet them all. The
+            # root's family is then in everyone's reach, and need not descend.
+            for example in arrivals.tolist():
+                self._attach(example, root)
+            old = self._old = self.links()
+            order = order[~np.isin(order, old.examples[old.family(root)])]
         self._grow(root, self._embeddings[order], order, np.isin(order, arrivals), eager=True)
 
     def _attach(self, example: int, parent: int) -> int:
