@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import io
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -90,7 +91,8 @@ def stored_card(role: str, example: StoredExample, distance: float, tone: str) -
 
 def data_uri(image: Image.Image, budget: int) -> str:
     """A lossless copy if that fits in `budget` bytes, or else the largest JPEG that does."""
-    kind, content = "png", _encoded(image, "PNG")
+    # Runs alone pack enlarged pixels as tightly, and find four times sooner that a photo won't fit.
+    kind, content = "png", _encoded(image, "PNG", compress_type=zlib.Z_RLE)
     while len(content) > budget and max(image.size) > 8:
         kind, content = "jpeg", _encoded(image, "JPEG", quality=72, optimize=True)
         image = image.resize((max(1, image.width * 4 // 5), max(1, image.height * 4 // 5)))
