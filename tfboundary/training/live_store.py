@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from tfboundary.classifier.engine import EmbeddingsOf, Engine, check_finite
 from tfboundary.classifier.votes import Votes
-from tfboundary.data.examples import Examples, Rows, chunk_rows
+from tfboundary.data.examples import Examples, Rows, chunk_rows, chunks
 from tfboundary.errors import StoreError
 from tfboundary.store.store import Store
 from tfboundary.training import stages
@@ -41,6 +41,7 @@ class LiveStore(Engine):
         self._is_reselected = False
         # A store, and the one that was last made of it for other weights.
         self._followed: tuple[Store, Store] | None = None
+        self._stem = Traced(functools.partial(stages.features, encoder), assumes=lambda: self._form)
         self._embed = Traced(self.embed_tensor, assumes=lambda: self._form)
         self._vote = Traced(self.vote_tensor, assumes=self.baked_in)
 
@@ -111,12 +112,14 @@ class LiveStore(Engine):
         self.store, self._followed = store, None
 
     def stem_and_embeddings(self, examples: Examples) -> tuple[Rows | None, np.ndarray]:
-        pool = ArrayFeed.of(examples).with_features(self.encoder).pool
+        pool = ArrayFeed.of(examples).with_features(self.encoder, run=self._stem).pool
         check_finite(embeddings := np.concatenate([self.embed_batch(x) for x in pool.chunks()]))
         return pool.features, embeddings
 
     def votes_and_embeddings(self, inputs: Rows) -> tuple[Votes, EmbeddingsOf]:
-        embeddings = self.embed_rows(inputs)
+        # A report's audit needs the stem alone, and tracing a large one twice takes seconds.
+        batches = (stages.Features(self._stem(chunk)) for chunk in chunks(inputs))
+        check_finite(embeddings := np.concatenate([self.embed_batch(x) for x in batches]))
         check_finite((votes := self.vote_embedded(embeddings)).distances[:, :1])
         return votes, lambda rows: embeddings[rows]
 

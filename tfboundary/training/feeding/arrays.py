@@ -91,13 +91,16 @@ class ArrayFeed(Feed):
         kept, held = stratified_split(self.pool.labels, share, seed, self.pool.examples.groups)
         return (self.take(kept), self.take(held)) if len(held) else (self, None)
 
-    def with_features(self, encoder: keras.Layer, seed: int = 0) -> "ArrayFeed":
+    def with_features(
+        self, encoder: keras.Layer, seed: int = 0, run: Traced | None = None
+    ) -> "ArrayFeed":
+        """`run` is the encoder's stem, if the caller has traced it already."""
         stem, inputs = stages.stem(encoder), self.pool.examples.inputs
         # Varying each batch would mean running a costly stem in every step.
         lacks_copies = self.variation and not self.copies and any(layer.weights for layer in stem)
         if not stem or (self.pool.features is not None and not lacks_copies):
             return self
-        run = Traced(functools.partial(stages.features, encoder))
+        run = run or Traced(functools.partial(stages.features, encoder))
         if (size := run(inputs[:1]).numpy().nbytes * len(inputs)) > _FEATURE_BYTES_ON_DISK:
             return self
         features, copies = self.pool.features, []
