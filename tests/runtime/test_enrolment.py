@@ -24,6 +24,23 @@ def test_check_data_counts_what_is_mended_and_broken(make_store, write, caplog):
     assert "2 against 1" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("label", "look_columns", "budget", "warns"),
+    [("new", 1, None, True), ("new", 1, 1, False), ("b", 1, None, False), ("new", 0, None, False)],
+)
+def test_a_new_class_that_outgrows_the_trained_ones_is_warned_of(
+    make_store, write, caplog, label, look_columns, budget, warns
+):
+    rows = np.float32([[n, 1] for n in range(15)])
+    model = Classifier(write(make_store(rows[:6], list("aaabbb"), look_columns=look_columns)))
+    with caplog.at_level(logging.WARNING, "tfboundary"):
+        model.enroll(rows[6:12], label)
+        assert not caplog.text
+        model.forget(ids=model.examples[-1].id)
+        model.enroll(rows[12:], label, max_examples=budget)
+    assert ("'new' has 8 examples, against about 3" in caplog.text) == bool(caplog.text) == warns
+
+
 def test_the_command_labels_bare_rows_and_checks(make_store, write, tmp_path):
     path = write(make_store(X, Y))
     np.save(tmp_path / "new.npy", np.float32([[9, 1], [10, 1]]))

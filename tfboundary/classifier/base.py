@@ -136,6 +136,7 @@ class ExampleClassifier:
                 store = store.added(stored)
             self._engine.install(store.replace(next_id=max(store.next_id, int(new_ids.max()) + 1)))
             warn_of_copies(arrivals, kept)
+            enrolment.warn_of_crowding(store, labels)
             if before is None:
                 return enrolment.Enrolment(new_ids[rows].tolist())
             after = enrolment.answered_rightly(self._engine, check)

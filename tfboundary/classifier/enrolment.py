@@ -7,8 +7,10 @@ import numpy as np
 from tfboundary.classifier.engine import Engine
 from tfboundary.data.examples import Examples
 from tfboundary.store.labels import as_labels, class_indices
+from tfboundary.store.store import Store
 
 _LOG = logging.getLogger("tfboundary")
+_HARMLESS_EXAMPLES = 5
 
 
 class Enrolment(list[int]):
@@ -38,6 +40,24 @@ def checked(ids: list[int], before: np.ndarray, after: np.ndarray) -> Enrolment:
             *(result.broken, result.mended),
         )
     return result
+
+
+def warn_of_crowding(store: Store, labels: np.ndarray) -> None:
+    """Under the linear head, a new class's many examples outreach a trained class's few."""
+    is_trained = store.trained_classes
+    if not (store.rule.look_columns and is_trained.any()):
+        return
+    counts = np.bincount(store.class_indices)
+    usual = sum(not example.enrolled for example in store.examples) / is_trained.sum()
+    grown = np.unique(class_indices(labels, store.classes))
+    crowded = grown[~is_trained[grown] & (counts[grown] > max(2 * usual, _HARMLESS_EXAMPLES))]
+    if len(crowded):
+        _LOG.warning(
+            "The class %r has %d examples, against about %.0f for a trained class, so it may take "
+            "many of the others' inputs. Forget it and enroll it with a max_examples of three for "
+            "each new class, or train anew.",
+            *(store.classes.tolist()[crowded[0]], counts[crowded[0]], usual),
+        )
 
 
 def answered_rightly(engine: Engine, examples: Examples) -> np.ndarray:
