@@ -19,12 +19,14 @@ def model(tmp_path, monkeypatch):
     model = tfb.BoundaryModel(keras.Sequential([keras.Input((4,)), keras.layers.Dense(3)]))
     model.select_examples(X, [0, 1, 2, 3])
     yield model
-    assert not [path for path in tmp_path.iterdir() if path.name in ("~", "ram:")]
+    assert not [path for path in tmp_path.iterdir() if path.name in ("~", "ram:", "file:")]
 
 
-# TensorFlow keeps ram:// in this process, behind the same interface as a bucket.
-@pytest.mark.parametrize("folder", ["~", "ram://bucket"])
-def test_a_save_does_not_drop_another_edit(model, folder):
+# TensorFlow puts file:// behind the same interface as a bucket. Its ram:// would do too, but in
+# 2.21 that appends to a file when told to overwrite it.
+@pytest.mark.parametrize("folder", ["~", "file://{}"])
+def test_a_save_does_not_drop_another_edit(model, folder, tmp_path):
+    folder = folder.format(tmp_path)
     model.save(path := f"{folder}/model.keras")
     mine = tfb.load_model(path)
     for label in (0, 1):
