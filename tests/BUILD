@@ -2,10 +2,7 @@
     py_test(
         name = folder + "_test",
         size = "large",
-        srcs = glob([
-            "*.py",
-            folder + "/*.py",
-        ]),
+        srcs = glob(["**/*.py"]),  # Tests borrow helpers from other folders.
         args = ["tests/" + folder],
         data = ["//:manual"] + glob(
             [
