@@ -2,7 +2,8 @@
 
 import abc
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
@@ -55,7 +56,10 @@ class Engine(abc.ABC):
         return votes
 
     def embed_rows(self, inputs: Rows) -> np.ndarray:
-        embeddings = np.concatenate([self.embed_batch(chunk) for chunk in chunks(inputs)])
+        return self.embed_batches(chunks(inputs))
+
+    def embed_batches(self, batches: Iterable[Any]) -> np.ndarray:
+        embeddings = np.concatenate([self.embed_batch(batch) for batch in batches])
         check_finite(embeddings)
         return embeddings
 

@@ -113,13 +113,11 @@ class LiveStore(Engine):
 
     def stem_and_embeddings(self, examples: Examples) -> tuple[Rows | None, np.ndarray]:
         pool = ArrayFeed.of(examples).with_features(self.encoder, run=self._stem).pool
-        check_finite(embeddings := np.concatenate([self.embed_batch(x) for x in pool.chunks()]))
-        return pool.features, embeddings
+        return pool.features, self.embed_batches(pool.chunks())
 
     def votes_and_embeddings(self, inputs: Rows) -> tuple[Votes, EmbeddingsOf]:
         # A report's audit needs the stem alone, and tracing a large one twice takes seconds.
-        batches = (stages.Features(self._stem(chunk)) for chunk in chunks(inputs))
-        check_finite(embeddings := np.concatenate([self.embed_batch(x) for x in batches]))
+        embeddings = self.embed_batches(stages.Features(self._stem(x)) for x in chunks(inputs))
         check_finite((votes := self.vote_embedded(embeddings)).distances[:, :1])
         return votes, lambda rows: embeddings[rows]
 

@@ -9,7 +9,6 @@ import numpy as np
 from tfboundary import neighbors
 from tfboundary.classifier import calibration
 from tfboundary.classifier.base import stored_examples
-from tfboundary.classifier.engine import check_finite
 from tfboundary.classifier.votes import Votes
 from tfboundary.data.examples import chunks
 from tfboundary.errors import DataError, StoreError
@@ -101,11 +100,6 @@ class Selector:
             elif self._had_threshold and not quick:
                 _LOG.warning("With no validation rows the unknown threshold is unset. Calibrate.")
 
-    def _embed(self, part: Part) -> np.ndarray:
-        embeddings = np.concatenate([self._live.embed_batch(x) for x in part.chunks()])
-        check_finite(embeddings)
-        return embeddings
-
     def _build(self, store: Store, quick: bool) -> Store:
         kept = self._reembedded()
         if self._options.selection == "online":
@@ -115,7 +109,7 @@ class Selector:
         classes = class_indices(self._pool.labels, self.classes)
         rows = sample_by_class(classes, max(judges, 4 * self._budget), np.random.default_rng(0))
         sample = self._pool.take(rows)
-        embeddings, classes = self._embed(sample), classes[rows]
+        embeddings, classes = self._live.embed_batches(sample.chunks()), classes[rows]
         cleared, doubted = self._feed.vetting or (sample.rows, ())
         may_store = np.isin(sample.rows, cleared)
         may_store |= ~np.isin(classes, classes[may_store])
@@ -179,7 +173,7 @@ class Selector:
         examples: list[StoredExample] = []
         seen = 0
         for part in filter(len, map(self._eligible, self._feed.parts())):
-            embeddings = self._embed(part)
+            embeddings = self._live.embed_batches(part.chunks())
             index.partial_fit(embeddings, class_indices(part.labels, self.classes))
             if len(rows := index.ids_[len(examples) :] - seen):
                 examples += self._copied(part, rows, embeddings)
