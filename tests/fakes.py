@@ -8,8 +8,8 @@ from tfboundary.classifier.base import ExampleClassifier, stored_examples
 from tfboundary.classifier.engine import Engine
 from tfboundary.classifier.votes import SMALLEST_DISTANCE, Votes
 from tfboundary.data.examples import Examples
+from tfboundary.data.labels import as_labels
 from tfboundary.data.spec import InputSpec
-from tfboundary.store.labels import as_labels
 from tfboundary.store.store import Rule, Store
 
 

@@ -12,8 +12,8 @@ import pytest
 from pyarrow import parquet
 
 from tfboundary.data import Column, InputSpec, limits, load, prepare
+from tfboundary.data.labels import class_indices, extend_classes
 from tfboundary.errors import DataError
-from tfboundary.store.labels import class_indices, extend_classes
 
 NAN = np.nan
 

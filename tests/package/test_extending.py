@@ -17,7 +17,7 @@ IMPORTS = """
 import keras
 from keras.layers import Dense, Flatten
 from tfboundary.encoders import parts
-from tfboundary.encoders.entry import Entry, Schedule
+from tfboundary.encoders.architecture import Architecture, Schedule
 """
 CONSTANT = """
 from tfboundary.training.terms import Term

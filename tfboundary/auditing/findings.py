@@ -6,8 +6,8 @@ import numpy as np
 
 from tfboundary.auditing.doubts import SUSPECT, Doubts, doubts_of
 from tfboundary.auditing.repeats import Repeats
+from tfboundary.data.labels import Label, as_labels
 from tfboundary.data.text.kind import Text
-from tfboundary.store.labels import Label, as_labels
 
 
 class Suspect(TypedDict):

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfboundary.data.duplicates import copies, joined
 from tfboundary.data.examples import Examples
-from tfboundary.store.labels import as_labels
+from tfboundary.data.labels import as_labels
 
 _LOG = logging.getLogger("tfboundary")
 

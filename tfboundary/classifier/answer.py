@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from tfboundary.classifier.where import Where
+from tfboundary.data.labels import Label
 from tfboundary.data.spec import InputSpec
 from tfboundary.data.windows import span_of
-from tfboundary.store.labels import Label
 from tfboundary.store.store import StoredExample
 
 

@@ -15,12 +15,12 @@ from tfboundary.classifier.where import NO_MAP
 from tfboundary.data import class_names
 from tfboundary.data.examples import Examples, chunk_rows
 from tfboundary.data.inputs import with_labels
+from tfboundary.data.labels import Label, as_labels, as_spelled_in, class_indices
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import BoundaryError, StoreError
 from tfboundary.neighbors.selection import choose_budget, covering_examples, select_examples
 from tfboundary.store.centres import by_likeness
 from tfboundary.store.history import input_digest, row_digests
-from tfboundary.store.labels import Label, as_labels, as_spelled_in, class_indices
 from tfboundary.store.pictures import without_input
 from tfboundary.store.store import Store, StoredExample
 

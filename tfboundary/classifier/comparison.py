@@ -8,7 +8,7 @@ import numpy as np
 
 from tfboundary.classifier.explanation_text import label_text, printable
 from tfboundary.data import Examples
-from tfboundary.store.labels import as_labels
+from tfboundary.data.labels import as_labels
 
 _SIGNIFICANT = 0.05
 _LISTED = 10

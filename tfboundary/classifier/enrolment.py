@@ -9,7 +9,7 @@ import numpy as np
 from tfboundary.classifier.comparison import Comparison, rows_of
 from tfboundary.classifier.engine import Engine
 from tfboundary.data.examples import Examples
-from tfboundary.store.labels import as_labels, class_indices
+from tfboundary.data.labels import as_labels, class_indices
 from tfboundary.store.store import Store, StoredExample
 
 _LOG = logging.getLogger("tfboundary")

@@ -11,7 +11,7 @@ from tfboundary.classifier.calibration import precision_by_threshold
 from tfboundary.classifier.scores import Scores, share_of, warn_if_no_better
 from tfboundary.classifier.votes import Votes
 from tfboundary.data.examples import Examples
-from tfboundary.store.labels import as_labels
+from tfboundary.data.labels import as_labels
 from tfboundary.store.store import Store
 
 _LOG = logging.getLogger("tfboundary")

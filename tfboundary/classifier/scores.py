@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tfboundary.store.labels import class_indices
+from tfboundary.data.labels import class_indices
 
 _LOG = logging.getLogger("tfboundary")
 

@@ -20,7 +20,7 @@ from tfboundary.data import disk, limits
 from tfboundary.data.reading import Opener, Parts, Tree, on_disk, portable
 from tfboundary.errors import DataError
 
-_log = logging.getLogger("tfboundary")
+_LOG = logging.getLogger("tfboundary")
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -174,7 +174,7 @@ def _tar_members(file: IO[bytes], allowance: int, stack: contextlib.ExitStack) -
         if disk.read_at(file, archive.offset, tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
             raise EOFError("its end marker is missing")
     if ignored:
-        _log.warning("Ignored %d symbolic links or special files in the archive.", ignored)
+        _LOG.warning("Ignored %d symbolic links or special files in the archive.", ignored)
 
 
 def _decompressed(file: IO[bytes], allowance: int, stack: contextlib.ExitStack) -> IO[bytes]:

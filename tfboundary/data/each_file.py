@@ -11,7 +11,7 @@ from typing import IO, TypeVar
 from tfboundary.data.reading import File, ReadOptions, listing
 from tfboundary.errors import DataError
 
-_log = logging.getLogger("tfboundary")
+_LOG = logging.getLogger("tfboundary")
 _THREADS = min(8, os.cpu_count() or 1)
 _SAMPLE_FILES = 256
 _Result = TypeVar("_Result")
@@ -47,7 +47,7 @@ def read_each(
             "Replace or remove them, or set skip_unreadable to go on without them."
         )
     if faults:
-        _log.warning("Skipped %s that cannot be read:\n  %s", counted, lines)
+        _LOG.warning("Skipped %s that cannot be read:\n  %s", counted, lines)
 
 
 def sampled(

@@ -12,7 +12,7 @@ from tfboundary.data.examples import Examples
 from tfboundary.data.reading import label_array
 from tfboundary.data.spec import InputSpec
 
-_log = logging.getLogger("tfboundary")
+_LOG = logging.getLogger("tfboundary")
 OVERRUN = 1.5
 """What is up to this many windows long is still one input."""
 PAUSE = "&pause"
@@ -62,7 +62,7 @@ def unswamped(examples: Examples) -> Examples:
         return examples
     most, kept = max(len(classes[y]) for y in classes if is_short[y]), np.ones(len(examples), bool)
     for label, rows in ((y, r) for y, r in classes.items() if len(r) > 2 * most):
-        _log.warning("Kept %d of the %d windows of %r, evenly spread.", most, len(rows), label)
+        _LOG.warning("Kept %d of the %d windows of %r, evenly spread.", most, len(rows), label)
         kept[np.delete(rows, np.linspace(0, len(rows) - 1, most).astype(int))] = False
     return examples if kept.all() else examples.take(kept)
 

@@ -16,7 +16,7 @@ from tfboundary.classifier.engine import check_finite
 from tfboundary.data.duplicates import joined
 from tfboundary.data.examples import chunks
 from tfboundary.data.photos.kind import Pictures
-from tfboundary.encoders.entry import Entry, Schedule
+from tfboundary.encoders.architecture import Architecture, Schedule
 from tfboundary.errors import BoundaryError
 from tfboundary.layers.whitening import Whitening
 from tfboundary.neighbors.selection import sample_by_class
@@ -33,7 +33,7 @@ _RANK = 256
 _CENTRING = 0.7
 
 
-class Frozen(Entry):
+class Frozen(Architecture):
     """Layers that give features, and a whitening of those."""
 
     @abc.abstractmethod

@@ -7,7 +7,7 @@ from keras import layers
 from tfboundary.data import Examples, InputSpec
 from tfboundary.data.kind import Kind
 from tfboundary.data.kinds import kind_of
-from tfboundary.encoders.entry import Entry
+from tfboundary.encoders.architecture import Architecture
 from tfboundary.errors import BoundaryError
 from tfboundary.layers.outliers import Outliers
 from tfboundary.layers.table_features import TableFeatures
@@ -27,11 +27,13 @@ _SCALING_VALUES = 1 << 24
 _SMALLEST_MAP = 4
 
 
-def spec_of(entry: Entry, kind: type[Kind]) -> InputSpec:
+def spec_of(architecture: Architecture, kind: type[Kind]) -> InputSpec:
     """The examples' spec, for an encoder that takes only this kind."""
-    if not kind.describes(spec := entry.examples.spec):
+    if not kind.describes(spec := architecture.examples.spec):
         found = kind_of(spec).noun
-        raise BoundaryError(f"The {entry.name} encoder takes {kind.noun}, not {found}. Use mlp.")
+        raise BoundaryError(
+            f"The {architecture.name} encoder takes {kind.noun}, not {found}. Use mlp."
+        )
     return spec
 
 
@@ -84,15 +86,15 @@ def scaled_input(examples: Examples) -> list[keras.Layer]:
     return [start, TableFeatures.learned_from(sample)]
 
 
-def assembled(entry: Entry, stack: list[keras.Layer]) -> keras.Model:
+def assembled(architecture: Architecture, stack: list[keras.Layer]) -> keras.Model:
     """An input and layers as one encoder. A table's embedding gets its `Outliers` beside it."""
-    if entry.examples.spec.kind != "table":
-        return keras.Sequential(stack, name=entry.name)
+    if architecture.examples.spec.kind != "table":
+        return keras.Sequential(stack, name=architecture.name)
     start, *rest = stack
     features = rows = keras.Input(start.shape[1:])
     while not rest[0].trainable:
         features = rest.pop(0)(features)
-    outliers = Outliers.learned_from(sample_of(entry.examples))(rows)
+    outliers = Outliers.learned_from(sample_of(architecture.examples))(rows)
     # Both pass through the frozen stem, whose output training computes only once.
     stem = keras.Model(rows, layers.Concatenate(dtype="float32")([features, outliers]))
     stem.trainable, count = False, features.shape[1]
@@ -101,7 +103,7 @@ def assembled(entry: Entry, stack: list[keras.Layer]) -> keras.Model:
     # Export finds it by its name, and leaves it in float.
     beside = keras.Model(passed, passed[:, count:], name="passed_outliers")(both)
     head = keras.Model(both, layers.Concatenate(dtype="float32")([embedding, beside]))
-    return keras.Sequential([start, stem, head], name=entry.name)
+    return keras.Sequential([start, stem, head], name=architecture.name)
 
 
 def sample_of(examples: Examples) -> Examples:

@@ -7,7 +7,7 @@ import keras
 from keras import layers
 
 from tfboundary.data import Examples
-from tfboundary.encoders.entry import Entry, Schedule
+from tfboundary.encoders.architecture import Architecture, Schedule
 from tfboundary.encoders.frozen import Frozen
 from tfboundary.encoders.pretrained import Network
 from tfboundary.encoders.pretrained_graph import feature_models, part_widths
@@ -16,9 +16,9 @@ from tfboundary.training import stages
 _LOG = logging.getLogger("tfboundary")
 
 
-def entry_for(
+def architecture_for(
     name: str, examples: Examples, network: Network, fine_tune: bool, drop_stages: int
-) -> Entry:
+) -> Architecture:
     trains = fine_tune or not network.is_trained
     models = feature_models(network, examples.spec, trains, drop_stages)
     if network.is_trained:
@@ -28,7 +28,7 @@ def entry_for(
 
 
 @dataclasses.dataclass
-class Untrained(Entry):
+class Untrained(Architecture):
     """A user's network, with a linear layer only if another width is asked for."""
 
     models: list[keras.Model]

@@ -11,9 +11,9 @@ from tfboundary.data.signals.series import Series
 from tfboundary.data.signals.sound import Sound
 from tfboundary.data.text.kind import Text
 from tfboundary.encoders import built_in, pretrained, sentences
+from tfboundary.encoders.architecture import Architecture
 from tfboundary.encoders.augmentation import is_photo
-from tfboundary.encoders.entry import Entry
-from tfboundary.encoders.pretrained_head import entry_for
+from tfboundary.encoders.pretrained_head import architecture_for
 from tfboundary.errors import BoundaryError
 
 _FOR_ROWS = ("linear", "binned", "table", "mlp")
@@ -29,7 +29,7 @@ _DEFAULTS: dict[type[Kind], tuple[str, ...]] = {
 _FOR_ONE_CLASS: dict[type[Kind], str] = {Pictures: pretrained.DEFAULT, Sound: "whisper"}
 
 
-def built_in_entries(examples: Examples) -> dict[str, Entry]:
+def built_ins(examples: Examples) -> dict[str, Architecture]:
     names = lazy.module_names(built_in)
     return {name: lazy.module_named(built_in, name).Encoder(name, examples) for name in names}
 
@@ -44,26 +44,28 @@ def find(
     fine_tune: bool = False,
     drop_stages: int = 0,
     stops_early: bool = False,
-) -> Entry:
+) -> Architecture:
     if Text.describes(examples.spec):
-        return sentences.entry_for(name, examples, fine_tune, drop_stages)
-    spec, entries = examples.spec, built_in_entries(examples)
+        return sentences.architecture_for(name, examples, fine_tune, drop_stages)
+    spec, known = examples.spec, built_ins(examples)
     if not name and has_one_class(examples):
         name = _FOR_ONE_CLASS.get(type(kind_of(spec)), "random")
     if not name and Pictures.describes(spec) and (fine_tune or drop_stages or is_photo(spec)):
-        return entry_for(pretrained.DEFAULT, examples, _default(examples), fine_tune, drop_stages)
-    listed = (entries[each] for each in _DEFAULTS[type(kind_of(spec))])
+        return architecture_for(
+            pretrained.DEFAULT, examples, _default(examples), fine_tune, drop_stages
+        )
+    listed = (known[each] for each in _DEFAULTS[type(kind_of(spec))])
     name = name or next(
         e.name for e in listed if (stops_early or not e.needs_stopping) and e.suits()
     )
-    if name not in entries:
-        return entry_for(name, examples, pretrained.find(name, spec), fine_tune, drop_stages)
+    if name not in known:
+        return architecture_for(name, examples, pretrained.find(name, spec), fine_tune, drop_stages)
     if fine_tune or drop_stages:
         raise BoundaryError(
             f"{'fine_tune' if fine_tune else 'drop_stages'} is for a pretrained network of "
             f"pictures or a .keras file, not {name}. Drop it."
         )
-    return entries[name]
+    return known[name]
 
 
 def _default(examples: Examples) -> pretrained.Network:

@@ -16,7 +16,7 @@ from tfboundary.data import Examples
 from tfboundary.data.reading import listing
 from tfboundary.data.text.tokenizer import ILLEGIBLE, Tokenizer
 from tfboundary.encoders import built_in, pretrained
-from tfboundary.encoders.entry import Schedule
+from tfboundary.encoders.architecture import Schedule
 from tfboundary.encoders.frozen import Frozen
 from tfboundary.errors import BoundaryError, DataError
 from tfboundary.layers.sentence_embedding import POOLINGS, SentenceEmbedding
@@ -70,7 +70,9 @@ class Sentences(Frozen):
         return super().schedule()
 
 
-def entry_for(name: str | None, examples: Examples, fine_tune: bool, drop_stages: int) -> Sentences:
+def architecture_for(
+    name: str | None, examples: Examples, fine_tune: bool, drop_stages: int
+) -> Sentences:
     if drop_stages:
         raise BoundaryError("drop_stages and the preset small are for pictures, not text.")
     name = name or _default_for(examples)

@@ -15,6 +15,7 @@ from tfboundary.classifier import calibration
 from tfboundary.classifier.base import ExampleClassifier, engine_of
 from tfboundary.classifier.votes import Votes
 from tfboundary.data.examples import Rows
+from tfboundary.data.labels import class_indices
 from tfboundary.errors import BoundaryError
 from tfboundary.export import convert, precision, verify
 from tfboundary.export.report import ExportReport
@@ -24,7 +25,6 @@ from tfboundary.litert.layout import QUANTIZATIONS, Layout
 from tfboundary.litert.session import Session
 from tfboundary.paths import PathLike, check_ending, write_atomically
 from tfboundary.runtime.classifier import succeeding
-from tfboundary.store.labels import class_indices
 from tfboundary.store.pictures import compacted
 from tfboundary.store.store import Store
 from tfboundary.store.store_format import rounded

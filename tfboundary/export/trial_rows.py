@@ -9,7 +9,7 @@ import numpy as np
 from tfboundary.classifier.calibration import held_out_part
 from tfboundary.data.examples import Rows
 from tfboundary.data.inputs import with_labels
-from tfboundary.store.labels import as_labels
+from tfboundary.data.labels import as_labels
 from tfboundary.store.store import Store
 
 _LOG = logging.getLogger("tfboundary")

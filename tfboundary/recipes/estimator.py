@@ -14,11 +14,11 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from tfboundary import data, declared
 from tfboundary.classifier.base import engine_of
 from tfboundary.classifier.explanation import Explanations
+from tfboundary.data.labels import as_labels, class_indices
 from tfboundary.data.tables import frames
 from tfboundary.errors import BoundaryError, DataError
 from tfboundary.recipes.devices import start_tensorflow
 from tfboundary.recipes.settings import VNET, Settings
-from tfboundary.store.labels import as_labels, class_indices
 
 
 class BoundaryClassifier(ClassifierMixin, BaseEstimator):

@@ -10,10 +10,10 @@ from tfboundary.classifier.base import engine_of
 from tfboundary.classifier.evaluation import Evaluation, scores_of
 from tfboundary.classifier.scores import Scores
 from tfboundary.classifier.votes import Votes, vote
+from tfboundary.data.labels import class_indices
 from tfboundary.data.split import stratified_folds
 from tfboundary.recipes.settings import Settings
 from tfboundary.store.centres import Trial
-from tfboundary.store.labels import class_indices
 from tfboundary.store.store import Store
 from tfboundary.training.feeding.arrays import ArrayFeed
 from tfboundary.training.feeding.feed import Part

@@ -7,8 +7,8 @@ import numpy as np
 
 from tfboundary.data import Examples, InputSpec
 from tfboundary.data.examples import RowIndex, Rows, chunks
+from tfboundary.data.labels import as_labels
 from tfboundary.store.history import input_digest
-from tfboundary.store.labels import as_labels
 
 
 class JoinedRows:

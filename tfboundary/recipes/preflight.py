@@ -8,8 +8,8 @@ from scipy import stats
 
 from tfboundary.auditing.repeats import Repeats
 from tfboundary.data import Examples
+from tfboundary.data.labels import as_labels, class_indices
 from tfboundary.errors import DataError
-from tfboundary.store.labels import as_labels, class_indices
 
 _LOG = logging.getLogger("tfboundary")
 _LISTED_CLASSES, _FEW_CLASSES = 20, 20

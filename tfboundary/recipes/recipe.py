@@ -14,10 +14,10 @@ import tensorflow as tf
 
 from tfboundary.classifier import calibration
 from tfboundary.classifier.base import engine_of
-from tfboundary.classifier.digest import digest_of
 from tfboundary.data import Examples
 from tfboundary.data.duplicates import with_copies_grouped
 from tfboundary.data.inputs import with_labels
+from tfboundary.data.labels import as_labels, class_indices
 from tfboundary.encoders import invented_classes
 from tfboundary.errors import BoundaryError, DataError
 from tfboundary.recipes import choices, descent, devices, noisy_rows
@@ -25,7 +25,7 @@ from tfboundary.recipes.checkpoint import Checkpoint
 from tfboundary.recipes.folds import Fit, Folds, embedded, suited_to
 from tfboundary.recipes.presets import PRESETS
 from tfboundary.recipes.settings import VNET, Settings
-from tfboundary.store.labels import as_labels, class_indices
+from tfboundary.store.history import digest_of
 from tfboundary.store.store import Store
 from tfboundary.training import replicas
 from tfboundary.training.feeding.arrays import ArrayFeed
@@ -106,19 +106,19 @@ def train(
     keras.utils.set_random_seed(settings.seed)
     feed, fixed = feed_of(data, settings) if isinstance(data, Examples) else data, None
     with strategy.scope():
-        entry = choices.find(feed.pool.examples, settings)
-    if len(feed.labels) == 1 and not choices.needs_no_steps(entry, settings):
+        architecture = choices.find(feed.pool.examples, settings)
+    if len(feed.labels) == 1 and not choices.needs_no_steps(architecture, settings):
         raise DataError(
             f"Every training row has the label {feed.labels[0].item()!r}, and gradient steps need "
             "two classes. To learn one class, drop any epochs, learning_rate, fine_tune, method "
             "and selection, and any encoder that is not frozen."
         )
-    feed, margin = entry.grouped(feed)
+    feed, margin = architecture.grouped(feed)
     feed = noisy_rows.balanced(feed) if settings.class_weight else feed
     given = _validation_feed(validation, feed, settings)
-    if choices.needs_no_steps(entry, settings):
+    if choices.needs_no_steps(architecture, settings):
         with strategy.scope():
-            fixed = choices.choose(feed.pool.examples, settings, entry)
+            fixed = choices.choose(feed.pool.examples, settings, architecture)
         _announce(feed.pool.examples, fixed.settings, True)
         feed = _prepared(feed, fixed)
 
@@ -139,7 +139,7 @@ def train(
         feed, held_out = (feed, given) if given else _split(feed, settings, wants_rows)
         with strategy.scope():
             # Steps change a pretrained network, so each fold loads its own.
-            own = entry if is_final else None
+            own = architecture if is_final else None
             choice = fixed or choices.choose(feed.pool.examples, settings, own, bool(held_out))
             model = _model(choice.encoder, feed, settings := choice.settings)
         if not fixed:
@@ -148,7 +148,7 @@ def train(
                 _claim(checkpoint, settings, feed, held_out, strategy)
             feed = _prepared(feed, choice)
         held_out = held_out and held_out.with_features(model.encoder)
-        choice.entry.adapt(model.encoder, feed)
+        choice.architecture.adapt(model.encoder, feed)
         history, kept_epoch = descent.History(), 0
         if not fixed:
             kept = (checkpoint if is_final else None) or Checkpoint()
@@ -157,7 +157,7 @@ def train(
             )
         if isinstance(model, BoundaryModel) and (fixed or settings.fine_tune):
             if settings.fine_tune:
-                choice.entry.adapt(model.encoder, feed)
+                choice.architecture.adapt(model.encoder, feed)
             trainer_of(model).select(feed, held_out)
         return Fit(
             model, settings, feed.pool, held_out.pool if held_out else None, history, kept_epoch
@@ -216,8 +216,10 @@ def _split(
 
 def _prepared(feed: ArrayFeed, choice: choices.Choice) -> ArrayFeed:
     """With its variation, the output of the frozen layers, and its doubtful labels marked."""
-    encoder, settings, entry = choice
-    feed = dataclasses.replace(feed, variation=feed.variation or choices.variation(entry, settings))
+    encoder, settings, architecture = choice
+    feed = dataclasses.replace(
+        feed, variation=feed.variation or choices.variation(architecture, settings)
+    )
     feed = feed.with_features(encoder, settings.seed)
     if settings.method == VNET or settings.selection == "online":
         return feed

@@ -10,7 +10,7 @@ from tfboundary import data, paths
 from tfboundary.classifier import overwriting
 from tfboundary.classifier.base import ExampleClassifier
 from tfboundary.data import Examples
-from tfboundary.store.labels import as_labels
+from tfboundary.data.labels import as_labels
 from tfboundary.store.store import Store
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ import keras
 import numpy as np
 from scipy import spatial, special
 
+from tfboundary.data.labels import class_indices
 from tfboundary.neighbors.selection import sample_by_class
 from tfboundary.recipes.checkpoint import Checkpoint
-from tfboundary.store.labels import class_indices
 from tfboundary.training import stages
 from tfboundary.training.feeding.feed import Part
 from tfboundary.training.loop import Logs

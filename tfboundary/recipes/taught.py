@@ -9,10 +9,10 @@ from tfboundary import data
 from tfboundary.classifier.base import ExampleClassifier, engine_of
 from tfboundary.classifier.overwriting import digests_of, note_forgotten
 from tfboundary.data import Examples, InputSpec, class_names
+from tfboundary.data.labels import as_labels
 from tfboundary.errors import DataError
 from tfboundary.paths import PathLike
 from tfboundary.recipes.devices import start_tensorflow
-from tfboundary.store.labels import as_labels
 
 
 def is_model(source: object) -> bool:

@@ -10,10 +10,10 @@ import numpy as np
 from tfboundary import declared, paths
 from tfboundary.classifier.evaluation import scores_of
 from tfboundary.classifier.scores import warn_if_no_better
+from tfboundary.data.labels import as_labels
 from tfboundary.neighbors.selection import choose_budget
 from tfboundary.recipes import devices, preflight, run_folder, sources
 from tfboundary.recipes.settings import VNET, Settings
-from tfboundary.store.labels import as_labels
 
 if TYPE_CHECKING:
     from tfboundary.training.model import BoundaryModel

@@ -77,11 +77,11 @@ def untaught(kind: str = "image", preset: str = "default") -> BoundaryModel:
     start = _STARTS[kind]
     probes = start.probes(np.random.default_rng(0))
     examples = Examples(probes, np.arange(len(probes)), start.spec)
-    encoder, settings, entry = choices.choose(examples, Settings.of(preset=preset))
-    if not (isinstance(entry, Frozen) and (layer := stages.whitening(encoder))):
+    encoder, settings, architecture = choices.choose(examples, Settings.of(preset=preset))
+    if not (isinstance(architecture, Frozen) and (layer := stages.whitening(encoder))):
         raise BoundaryError(f"The preset {preset} has no pretrained network for {kind}. Drop it.")
     features = np.asarray(Traced(lambda x: stages.unwhitened(encoder, x))(probes))
-    scale = part_scales(features, entry.part_widths())
+    scale = part_scales(features, architecture.part_widths())
     Whitener(scale, 0 * scale, np.zeros((0, len(scale))), np.zeros(0)).assign(layer, features)
 
     model = BoundaryModel(encoder, **settings.model_options())

@@ -13,7 +13,7 @@ from tfboundary.classifier.explanation_picture import Painter
 from tfboundary.classifier.explanation_text import Comparison, compare_rows, origin, quoted
 from tfboundary.data.examples import Examples
 from tfboundary.data.kinds import kind_of
-from tfboundary.store.labels import Label
+from tfboundary.data.labels import Label
 from tfboundary.store.store import Store, StoredExample
 
 _CASE_SIDE, _CASE_BYTES, _CASE_COLUMNS = 168, 10_000, 6

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from tfboundary.classifier.evaluation import Evaluation
-from tfboundary.store.labels import Label
+from tfboundary.data.labels import Label
 
 _MAX_MATRIX, _MAX_PAIRS, _MAX_RECALLS = 20, 10, 1000
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from tfboundary.classifier.engine import EmbeddingsOf
 from tfboundary.classifier.evaluation import Evaluation
+from tfboundary.data.labels import Label
 from tfboundary.report.stored import deciders
-from tfboundary.store.labels import Label
 from tfboundary.store.store import StoredExample
 
 SIZE = 640

@@ -4,9 +4,9 @@ import dataclasses
 
 from tfboundary.data import Examples, InputSpec
 from tfboundary.data.inputs import with_labels
+from tfboundary.data.labels import as_labels
 from tfboundary.data.streams import is_dataset
 from tfboundary.errors import DataError
-from tfboundary.store.labels import as_labels
 
 
 def labelled(given: object, spec: InputSpec, name: str) -> Examples:

@@ -6,8 +6,8 @@ import numpy as np
 
 from tfboundary.classifier.evaluation import Evaluation
 from tfboundary.classifier.explanation_text import cell, printable
+from tfboundary.data.labels import Label
 from tfboundary.report.cards import Illustrator, Shown
-from tfboundary.store.labels import Label
 from tfboundary.store.store import Store, StoredExample
 
 _MAX_CLASSES, _MAX_EXAMPLES, _MAX_PER_CLASS, _MAX_COLUMNS = 600, 1500, 60, 6

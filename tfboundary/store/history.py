@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfboundary.data.examples import Rows, bytes_of, chunks
+from tfboundary.data.examples import Examples, Rows, bytes_of, chunks
+from tfboundary.data.labels import as_labels
 
 # Of more rows than this, a sample is remembered.
 _MOST_DIGESTS, _MOST_ANSWERS = 4_096, 2_000
@@ -64,6 +65,19 @@ def input_digest(row: np.ndarray | str) -> str:
 
 def row_digests(inputs: Rows) -> np.ndarray:
     return as_numbers(input_digest(row) for chunk in chunks(inputs) for row in chunk)
+
+
+def digest_of(*splits: Examples) -> str:
+    """Recognises labelled rows again. It changes with any input or label, and with their order."""
+    digest = hashlib.sha256()
+    for examples in splits:
+        labels = as_labels(examples.labels)  # The bytes of objects are only their addresses.
+        digest.update(
+            ascii(labels.tolist()).encode() if labels.dtype == object else labels.tobytes()
+        )
+        for chunk in chunks(examples.inputs):
+            digest.update(bytes_of(chunk))
+    return digest.hexdigest()[:32]
 
 
 def as_numbers(digests: Iterable[str]) -> np.ndarray:

@@ -9,12 +9,12 @@ import numpy as np
 
 from tfboundary.data.class_names import unnamed
 from tfboundary.data.examples import Rows
+from tfboundary.data.labels import Label, as_labels, class_indices, extend_classes, vacated
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import DataError, StoreError
 from tfboundary.store.centres import Centres, Measure
 from tfboundary.store.growth import Growth
 from tfboundary.store.history import History, as_numbers, row_digests
-from tfboundary.store.labels import Label, as_labels, class_indices, extend_classes, vacated
 from tfboundary.store.links import Links, nearest_rows
 
 Index = Literal["set", "tree", "forest"]

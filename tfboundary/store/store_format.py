@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from tfboundary.data.labels import as_classes
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import FileFormatError, StoreError
 from tfboundary.store import pictures
 from tfboundary.store.centres import Centres
 from tfboundary.store.history import Answers, History, input_digest
-from tfboundary.store.labels import as_classes
 from tfboundary.store.links import Links
 from tfboundary.store.store import INDEXES, Rule, Store, StoredExample
 

@@ -11,6 +11,7 @@ from tfboundary.classifier import calibration
 from tfboundary.classifier.base import stored_examples
 from tfboundary.classifier.votes import Votes
 from tfboundary.data.examples import chunks
+from tfboundary.data.labels import class_indices, extend_classes
 from tfboundary.errors import DataError, StoreError
 from tfboundary.neighbors.refining import refined
 from tfboundary.neighbors.selection import (
@@ -27,7 +28,6 @@ from tfboundary.store.centres import (
     by_likeness,
 )
 from tfboundary.store.history import input_digest
-from tfboundary.store.labels import class_indices, extend_classes
 from tfboundary.store.links import Links
 from tfboundary.store.store import Store, StoredExample
 from tfboundary.training import stages

@@ -14,9 +14,9 @@ from keras.callbacks import CallbackList
 
 from tfboundary.data.examples import chunk_rows
 from tfboundary.data.kinds import kind_of
+from tfboundary.data.labels import as_labels, class_indices
 from tfboundary.errors import BoundaryError, DataError
 from tfboundary.layers.distances import masked_softmax
-from tfboundary.store.labels import as_labels, class_indices
 from tfboundary.training import loop, objective
 from tfboundary.training.cosine import CosineDecay
 from tfboundary.training.feeding.feed import Batch, Batches, Feed, Sampling, as_weights

@@ -17,7 +17,7 @@ from tfboundary.data.tables.label_column import named_as_labels
 from tfboundary.data.windows import unswamped
 from tfboundary.data.words import is_batch
 
-_log = logging.getLogger("tfboundary")
+_LOG = logging.getLogger("tfboundary")
 _FROM_NAMES = "name"
 _Labels = dict[Parts, list[str]]
 """A list may name a file twice, or leave its label out."""
@@ -84,7 +84,7 @@ class FileCollection:
             "for having no label": set(loose) - set(labels),
         }.items():
             if shown := listing(sorted(map(self._shown, paths)), 6):
-                _log.warning("Ignored in %s, %s: %s", self._name, reason, shown)
+                _LOG.warning("Ignored in %s, %s: %s", self._name, reason, shown)
         files = [
             File(self._shown(path), self._tree.get(path, _open_absent), label or None)
             for path in labels
@@ -115,7 +115,7 @@ class FileCollection:
             training = self._members.get("train", {}) if split != "train" else {}
             if pattern := names.name_pattern(paths, training):
                 if options.require_labels:
-                    _log.warning("%s: taking the labels from the files' names.", self._name)
+                    _LOG.warning("%s: taking the labels from the files' names.", self._name)
                 return self._matched(split, pattern), _FROM_NAMES
         if len(classes) < 2 and self._lists:
             return {}, "x"
@@ -153,7 +153,7 @@ class FileCollection:
             if has_rival and not is_asked_for:
                 if _agree(found, by_folder):
                     continue
-                _log.warning("%s: taking the labels from %s.", self._name, each.table.name)
+                _LOG.warning("%s: taking the labels from %s.", self._name, each.table.name)
             labels = found | labels
         return labels
 

@@ -47,7 +47,7 @@ from tfboundary.data.tables.table_examples import table_examples
 from tfboundary.data.words import says_nothing, split_in, words_in
 from tfboundary.errors import DataError
 
-_log = logging.getLogger("tfboundary")
+_LOG = logging.getLogger("tfboundary")
 _FOLDER_OF_LISTS = re.compile(r"(?i)meta(data)?|annotations?|labels?|lists?|splits?|csv|docs?")
 
 
@@ -174,7 +174,7 @@ def _listed_examples(
     if not (listed := as_list(table, medium, finder, (), split)):
         if column is not None and folder:
             message = "%s: the files in %r are not near it. To read them, pass the folder of both."
-            _log.warning(message, table.name, table.names[column])
+            _LOG.warning(message, table.name, table.names[column])
         return None
     tree = {path: tree[path] for path in listed.paths if path in tree}
     return FileCollection(table.name, tree, medium, [listed], False).source()[split](options)

@@ -20,7 +20,7 @@ from tfboundary.data.tables.label_column import find_label, labels_in, named_as_
 from tfboundary.data.tables.numerals import spelling
 from tfboundary.data.words import says_nothing, split_in, split_named
 
-_log = logging.getLogger("tfboundary")
+_LOG = logging.getLogger("tfboundary")
 _SAMPLE_ROWS = 200
 _MOST_NAMESAKES = 8
 _ID_HEADER = re.compile(r"(?i)(^|[\W_])id|id$|name|path|^$")
@@ -126,7 +126,7 @@ class FileList:
             pairs = np.unique([codes, table.cells(other).codes], axis=1)
             if other not in table.plain and pairs.shape[1] == len({*pairs[0]}) == len({*pairs[1]}):
                 message = "%s: %r has names for the labels' numbers. Set label_column to use them."
-                _log.warning(message, table.name, table.names[other])
+                _LOG.warning(message, table.name, table.names[other])
         return labels_in(table, column, options)
 
     def _one_hot(self, fewest: int) -> Cells | None:

@@ -11,7 +11,7 @@ from tfboundary.data.spec import InputSpec
 from tfboundary.data.words import FOLD, is_batch, says_nothing, split_in
 from tfboundary.errors import DataError
 
-_log = logging.getLogger("tfboundary")
+_LOG = logging.getLogger("tfboundary")
 _OTHER_SPLIT = re.compile(r"(?i)(^|[\W_])(eval(uation)?|hold.?out|pred(ict)?|unlabell?ed)($|[\W_])")
 _WORD = r"[^\W\d_]+"
 _NAME_PATTERNS = (
@@ -125,7 +125,7 @@ def check_subfolders(labels: Collection[str], name: str) -> None:
     if (flat and are_batches) or (len(flat) > 1 and below == flat):
         raise DataError(message)
     if deep and (flat or are_batches):
-        _log.warning("%s For now, each subfolder is one.", message)
+        _LOG.warning("%s For now, each subfolder is one.", message)
 
 
 def matched_label(pattern: re.Pattern[str], path: Parts) -> str:

@@ -16,7 +16,7 @@ try:
 except ImportError as error:
     raise DataError("Reading or resizing photos needs Pillow: pip install pillow") from error
 
-_log = logging.getLogger("tfboundary")
+_LOG = logging.getLogger("tfboundary")
 # Pillow recognises these, but decodes them with an outside program or not at all.
 _NOT_DECODED = {"EPS", "IPTC", "BUFR", "GRIB", "HDF5", "WMF", "MPEG", "PDF", "PALM"}
 _TOO_LARGE = f"has more than the limit of {limits.MAX_IMAGE_PIXELS:,} pixels"
@@ -93,7 +93,7 @@ def fit_pil(image: Image.Image, shape: tuple[int, ...]) -> np.ndarray:
 
 def warn_of_fading(names: list[str]) -> None:
     if names:
-        _log.warning(
+        _LOG.warning(
             "Deep pictures are read as 16-bit, with 0 for black and 65,535 for white, which leaves "
             "little contrast in %s. Scale them all alike to the full 8-bit or 16-bit range.",
             listing(names, most=3),

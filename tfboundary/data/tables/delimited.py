@@ -18,7 +18,7 @@ from tfboundary.data.tables.grids import SAMPLE_ROWS, find_table
 from tfboundary.data.words import name_key
 from tfboundary.errors import DataError
 
-_log = logging.getLogger("tfboundary")
+_LOG = logging.getLogger("tfboundary")
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 # In the order that wins a tie: commas also appear inside numbers.
 _DELIMITERS = "\t;|,"
@@ -41,7 +41,7 @@ def open_text(stream: IO[bytes], name: str) -> Iterator[io.TextIOWrapper]:
     sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
     encoding = _encoding_of(sample.rstrip(b"\x1a")) if sample else "ascii"
     if encoding == "Windows-1252":
-        _log.warning("%s is not UTF-8, so it is read as Windows-1252.", name)
+        _LOG.warning("%s is not UTF-8, so it is read as Windows-1252.", name)
     stream.seek(0)
     try:
         if encoding is None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from tfboundary.errors import DataError
 
-_log = logging.getLogger("tfboundary")
+_LOG = logging.getLogger("tfboundary")
 
 
 def records_in(document: Any, name: str) -> tuple[list[dict], str]:
@@ -39,7 +39,7 @@ def records_in(document: Any, name: str) -> tuple[list[dict], str]:
             )
     labelled = [r for r in records if r.get(key) is not None] or records
     if len(labelled) < len(records):
-        _log.warning("%s: left out %d with no one label.", name, len(records) - len(labelled))
+        _LOG.warning("%s: left out %d with no one label.", name, len(records) - len(labelled))
     return labelled, key
 
 

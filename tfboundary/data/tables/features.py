@@ -17,7 +17,7 @@ from tfboundary.data.tables.number_formats import read_for_model, read_for_train
 from tfboundary.data.words import name_key
 from tfboundary.errors import DataError
 
-_log = logging.getLogger("tfboundary")
+_LOG = logging.getLogger("tfboundary")
 LABEL_SOURCE = "label_source"
 """The column that says "guess" where nobody has confirmed a row's label."""
 ID_HEADER = re.compile(
@@ -143,7 +143,7 @@ def infer_features(table: TextTable, label: int | None) -> tuple[np.ndarray, tup
             f"semicolons, tabs, bars or spaces. Left out: {listing(left_out) or 'nothing'}."
         )
     if left_out:
-        _log.warning("%s: not used as features: %s.", table.name, listing(left_out))
+        _LOG.warning("%s: not used as features: %s.", table.name, listing(left_out))
     return _encoded(table, places, columns, is_training=True)
 
 
@@ -156,10 +156,10 @@ def _columns_in(table: TextTable, place: int) -> list[Column] | str:
         return found or reason or ""
     cells = table.cells(place).unified()
     if found:
-        _log.warning("%s: %r is read as categories (%s).", table.name, name, found)
+        _LOG.warning("%s: %r is read as categories (%s).", table.name, name, found)
     elif cells.is_number.any() and place not in table.categorical:
         word = table.where(place, cells.values[cells.is_word.argmax()])
-        _log.warning("%s, so its numbers are read as categories too.", word)
+        _LOG.warning("%s, so its numbers are read as categories too.", word)
     return [Column(name, tuple(sorted(v for v in cells.values if not numerals.is_missing_text(v))))]
 
 
@@ -245,6 +245,6 @@ def _check_unread(table: TextTable, place: int, is_unread: np.ndarray, wanted: s
 def _warn_of_missing(name: str, cells: Cells, is_unread: np.ndarray) -> None:
     unread = (cells.values[code] for code in np.flatnonzero(is_unread))
     if shown := listing((repr(v) for v in unread if not numerals.is_missing_text(v)), most=5):
-        _log.warning(
+        _LOG.warning(
             "Column %r has values unknown to the model, taken as missing: %s.", name, shown
         )

@@ -26,7 +26,7 @@ from tfboundary.errors import DataError
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_log = logging.getLogger("tfboundary")
+_LOG = logging.getLogger("tfboundary")
 DOCUMENT_ENDINGS = (".json", ".labels", ".cbor")
 _ARFF_KIND = re.compile(r"""(?im)^(@attribute\s+(?:'.*?'|".*?"|\S+))\s+(?:(integer)|date)\b.*""")
 
@@ -84,7 +84,7 @@ def _read_workbook(stream: IO[bytes], name: str, known: Collection[str]) -> Text
             ((s.title, [*filled(s.values)]) for s in visible), key=lambda s: len(s[1])
         )
     if len(sheets) > 1:
-        _log.warning("%s: reading only the longest sheet, %r.", name, title)
+        _LOG.warning("%s: reading only the longest sheet, %r.", name, title)
     width = max((len(row) for _, row in rows), default=0)
     return find_table(((n, row + [""] * (width - len(row))) for n, row in rows), name, known, "\t")
 

@@ -14,7 +14,7 @@ from tfboundary.data.tables.label_column import LABEL_NAMES
 from tfboundary.data.words import name_key, tidy
 from tfboundary.errors import DataError
 
-_log = logging.getLogger("tfboundary")
+_LOG = logging.getLogger("tfboundary")
 SAMPLE_ROWS = 200
 _SENTENCE_SPACES = 2
 _CHUNK_CELLS = 2**13
@@ -40,12 +40,12 @@ def find_table(
     start = _table_start(cells)
     line, first_row = sample[start]
     if start:
-        _log.warning("%s: ignored what is above line %d, where the table starts.", name, line)
+        _LOG.warning("%s: ignored what is above line %d, where the table starts.", name, line)
     below = [row for row in cells[start + 1 :] if row != cells[start]]
     if _is_header(cells[start], below, set(map(name_key, known))):
         headers, start = _header(cells[start], below, delimiter), start + 1
     else:
-        _log.info("%s has no header: line %d is read as data.", name, line)
+        _LOG.info("%s has no header: line %d is read as data.", name, line)
         headers, first_row = [""] * len(first_row), []
     # The mark itself must be there, or an address such as 192.168.100.200 would count.
     seen = set(itertools.chain(*cells[start:]))

@@ -12,7 +12,7 @@ from tfboundary.data.tables.cells import Cells, TextTable
 from tfboundary.data.words import name_key
 from tfboundary.errors import DataError
 
-_log = logging.getLogger("tfboundary")
+_LOG = logging.getLogger("tfboundary")
 LABEL_NAMES = frozenset(["label", "labels", "class", "target", "classlabel", "classname"])
 _FEW_CLASSES = 20
 
@@ -33,7 +33,7 @@ def find_label(table: TextTable, options: ReadOptions, taken: Collection[int] = 
     free = [column for column in free if table.names[column] != features.LABEL_SOURCE]
     named = named_as_labels(table, free)
     if len(named) == 1:
-        _log.info("%s: the labels are in %r.", table.name, table.names[named[0]])
+        _LOG.info("%s: the labels are in %r.", table.name, table.names[named[0]])
         return named[0]
     if not options.require_labels:
         return None
@@ -45,7 +45,7 @@ def find_label(table: TextTable, options: ReadOptions, taken: Collection[int] = 
         raise UnlabelledError(choices(table, problem if trained_on else "has no labels"))
     column = _evident_label(table, free, is_rest_taken=bool(taken))
     message = "%s: taking the labels from %r. Set label_column to choose another."
-    _log.warning(message, table.name, table.names[column])
+    _LOG.warning(message, table.name, table.names[column])
     return column
 
 
@@ -131,7 +131,7 @@ def read_labels(
     if (len(blank) or is_guess.any()) and not options.require_labels:
         return None
     if is_guess.any():
-        _log.warning("%s: left out %d rows whose labels are guesses.", table.name, is_guess.sum())
+        _LOG.warning("%s: left out %d rows whose labels are guesses.", table.name, is_guess.sum())
         cells = Cells([*cells.values, ""], np.where(is_guess, len(cells.values), cells.codes))
     if len(blank) + is_guess.sum() == len(table):
         raise UnlabelledError(choices(table, f"has nothing in the column {heading}"))
@@ -141,5 +141,5 @@ def read_labels(
             "one, or set skip_unreadable to go on without such rows."
         )
     if len(blank):
-        _log.warning("%s: skipped the rows with no label, on line %s.", table.name, listing(blank))
+        _LOG.warning("%s: skipped the rows with no label, on line %s.", table.name, listing(blank))
     return label_array(cells.values)[cells.codes]

@@ -21,7 +21,7 @@ from tfboundary.errors import DataError
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
-_log = logging.getLogger("tfboundary")
+_LOG = logging.getLogger("tfboundary")
 _PAIRS = re.compile(r"([-+.\deE]+\s+)?(qid:\d+\s+)?\d+:[^\s:,;]+(\s+\d+:|$)")
 _SNIFFED_LINES = 20
 
@@ -100,6 +100,6 @@ def _dense(matrix: "csr_matrix", indices: np.ndarray, name: str) -> np.ndarray:
         # In sparse data, a rare feature may well be absent from the training file.
         if len(unknown) > 0.05 * len(matrix.indices):
             raise DataError(f"{problem}. Pass a file with the features that it was trained on.")
-        _log.warning("%s. Others are ignored.", problem)
+        _LOG.warning("%s. Others are ignored.", problem)
     matrix.resize(matrix.shape[0], max(matrix.shape[1], indices.max() + 1))
     return matrix[:, indices].toarray()

@@ -19,7 +19,7 @@ from tfboundary.data.text.kind import text_spec
 from tfboundary.data.words import tidy
 from tfboundary.errors import DataError
 
-_log = logging.getLogger("tfboundary")
+_LOG = logging.getLogger("tfboundary")
 # "Source: the shop" or "Exported by the till", but not "Cavalier King Charles Spaniel".
 _PROSE = re.compile(r": |^[^a-z](?=.* [a-z])\S*( \S+){3}|(?i:^(grand )?totals?:?$)")
 _TOTAL = re.compile(r"(?i)\b((sub.?)?totals?|sum|mean|average)\b")
@@ -65,7 +65,7 @@ def labelled_rows(
     if label is None:
         return table, None
     if totals := _totals(table, label):
-        _log.warning("%s: ignored the totals on line %s.", table.name, listing(table.lines[totals]))
+        _LOG.warning("%s: ignored the totals on line %s.", table.name, listing(table.lines[totals]))
         table = table.take(np.delete(np.arange(len(table)), totals))
         # A column may have been words only for its last cell.
         for column in {*range(len(table.names))} - {*table.plain, *table.samples}:
@@ -119,7 +119,7 @@ def _with_last_rows(table: TextTable, is_labelled: bool) -> TextTable:
         if tidy(first) in above or (is_labelled and not is_note):
             rows[line] = first
     if ignored := listing(line for line, _ in table.notes if line not in rows):
-        _log.warning("%s: ignored the notes on line %s.", table.name, ignored)
+        _LOG.warning("%s: ignored the notes on line %s.", table.name, ignored)
     if not rows:
         return table
 
@@ -133,7 +133,7 @@ def _with_last_rows(table: TextTable, is_labelled: bool) -> TextTable:
 
 def _places(table: TextTable, spec: InputSpec) -> list[int]:
     if not any(table.headers) and len(table.names) == len(spec.columns):
-        _log.warning("%s has no header, so its columns are taken in the model's order.", table.name)
+        _LOG.warning("%s has no header, so its columns are taken in the model's order.", table.name)
         return list(range(len(spec.columns)))
     return table.find_all([column.name for column in spec.columns])
 

@@ -15,7 +15,7 @@ from tfboundary.data.text.kind import Text, checked
 from tfboundary.data.words import name_key
 from tfboundary.errors import DataError
 
-_log = logging.getLogger("tfboundary")
+_LOG = logging.getLogger("tfboundary")
 _TEXT_NAMES = frozenset(
     ["text", "sentence", "message", "body", "content", "utterance", "query", "question", "review"]
 )
@@ -50,7 +50,7 @@ def without_long_texts(table: TextTable, column: int) -> TextTable:
     if is_long.all() or not is_long.any():
         return table
     lines = listing(table.lines[is_long])
-    _log.warning("%s: skipped the texts that are too long, on line %s.", table.name, lines)
+    _LOG.warning("%s: skipped the texts that are too long, on line %s.", table.name, lines)
     return table.take(~is_long)
 
 
@@ -63,7 +63,7 @@ def warn_of_unused(table: TextTable, text: int, label: int | None) -> None:
     others = (column for column in range(len(table.names)) if column not in (text, label))
     useful = [c for c in others if not features.why_useless(table, c) or _is_prose(table, c)]
     if useful:
-        _log.warning(
+        _LOG.warning(
             "%s: classifying the text in %r, without %s. Set text_column to choose another, or to "
             '"" to learn from the other columns instead.',
             *(table.name, table.names[text], listing(repr(table.names[c]) for c in useful)),
@@ -80,7 +80,7 @@ def _for_model(table: TextTable, trained_on: str | None, label: str | None) -> i
         raise DataError(_choices(table, problem if trained_on else "does not show its text"))
     if trained_on and table.headers[found[0]]:
         message = "%s has no column %r, so the text is taken from %r."
-        _log.warning(message, table.name, trained_on, table.names[found[0]])
+        _LOG.warning(message, table.name, trained_on, table.names[found[0]])
     return found[0]
 
 
@@ -105,7 +105,7 @@ def _inferred(table: TextTable, label: str | None) -> int | None:
     if numbers <= _MOST_NUMBERS and len(useful) <= _MOST_COLUMNS and not is_sparse:
         return best
     message = "%s: learning from its other columns, not the text in %r. For that, set text_column."
-    _log.warning(message, table.name, table.names[best])
+    _LOG.warning(message, table.name, table.names[best])
     return None
 
 

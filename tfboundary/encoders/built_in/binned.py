@@ -6,7 +6,7 @@ from keras import layers
 
 from tfboundary.auditing.features import has_columns
 from tfboundary.encoders import parts
-from tfboundary.encoders.entry import Entry, Schedule
+from tfboundary.encoders.architecture import Architecture, Schedule
 from tfboundary.errors import BoundaryError
 from tfboundary.layers.quantile_bins import QuantileBins
 from tfboundary.layers.table_features import TableFeatures
@@ -17,7 +17,7 @@ _MOST_COLUMNS = 300
 _MOST_ROWS = 10_000
 
 
-class Encoder(Entry):
+class Encoder(Architecture):
     needs_stopping = True
 
     def build(self, width: int) -> keras.Model:

@@ -5,13 +5,13 @@ from keras import layers
 
 from tfboundary.data.photos.kind import Pictures
 from tfboundary.encoders import parts
+from tfboundary.encoders.architecture import Architecture, Schedule
 from tfboundary.encoders.augmentation import is_photo
-from tfboundary.encoders.entry import Entry, Schedule
 
 _PHOTO_SIDE = 56
 
 
-class Encoder(Entry):
+class Encoder(Architecture):
     def build(self, width: int) -> keras.Model:
         spec = parts.spec_of(self, Pictures)
         stack = parts.scaled_input(self.examples)

@@ -5,10 +5,10 @@ from keras import layers
 
 from tfboundary.data.photos.kind import Pictures
 from tfboundary.encoders import parts
-from tfboundary.encoders.entry import Entry, Schedule
+from tfboundary.encoders.architecture import Architecture, Schedule
 
 
-class Encoder(Entry):
+class Encoder(Architecture):
     def build(self, width: int) -> keras.Model:
         spec = parts.spec_of(self, Pictures)
         stack = [*parts.scaled_input(self.examples), layers.Reshape((*spec.shape[:2], -1))]

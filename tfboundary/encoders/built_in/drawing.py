@@ -6,11 +6,11 @@ from keras import layers
 
 from tfboundary.data.photos.kind import Pictures
 from tfboundary.encoders import parts
-from tfboundary.encoders.entry import Entry, Schedule
+from tfboundary.encoders.architecture import Architecture, Schedule
 from tfboundary.layers.centred import CentredInk
 
 
-class Encoder(Entry):
+class Encoder(Architecture):
     def build(self, width: int) -> keras.Model:
         spec = parts.spec_of(self, Pictures)
         start, scaling = parts.scaled_input(self.examples)

@@ -6,11 +6,11 @@ from keras import layers
 
 from tfboundary.data.photos.kind import Pictures
 from tfboundary.encoders import parts
-from tfboundary.encoders.entry import Entry, Schedule
+from tfboundary.encoders.architecture import Architecture, Schedule
 from tfboundary.layers.dropout import HashedDropout
 
 
-class Encoder(Entry):
+class Encoder(Architecture):
     takes = ("center", "dropout")
 
     def build(self, width: int, center: bool = False, dropout: float = 0.0) -> keras.Model:

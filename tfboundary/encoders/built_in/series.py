@@ -8,7 +8,7 @@ from keras import layers
 from scipy.spatial.transform import Rotation
 
 from tfboundary.encoders import parts
-from tfboundary.encoders.entry import Entry, Schedule
+from tfboundary.encoders.architecture import Architecture, Schedule
 from tfboundary.errors import BoundaryError
 from tfboundary.training.feeding.arrays import Variation
 
@@ -19,7 +19,7 @@ _USUAL_LENGTH = 128
 _AXES_RATIO = 5
 
 
-class Encoder(Entry):
+class Encoder(Architecture):
     def build(self, width: int) -> keras.Model:
         spec = self.examples.spec
         if len(spec.shape) != 2:

@@ -9,7 +9,7 @@ from scipy import fft
 
 from tfboundary.data.signals.sound import Sound, tinted_noise, tints
 from tfboundary.encoders import parts
-from tfboundary.encoders.entry import Entry, Schedule
+from tfboundary.encoders.architecture import Architecture, Schedule
 from tfboundary.layers.spectrogram import LogMel
 from tfboundary.training.feeding.arrays import Variation
 
@@ -21,7 +21,7 @@ _REVERSED_SHARE, _RETUNED_SHARE, _RETUNING = 0.3, 0.35, 0.3
 _USUAL_SAMPLES = 16_000
 
 
-class Encoder(Entry):
+class Encoder(Architecture):
     def build(self, width: int) -> keras.Model:
         spec = parts.spec_of(self, Sound)
         stack = [keras.Input(spec.shape), LogMel(self._rate, trainable=False)]

@@ -4,13 +4,13 @@ import keras
 from keras import layers
 
 from tfboundary.encoders import parts
-from tfboundary.encoders.entry import Entry, Schedule
+from tfboundary.encoders.architecture import Architecture, Schedule
 
 # With fewer, this network overfits.
 _ROWS_A_COLUMN = 100
 
 
-class Encoder(Entry):
+class Encoder(Architecture):
     def build(self, width: int) -> keras.Model:
         hidden = [layers.Dense(256, activation="silu") for _ in range(3)]
         stack = [*parts.scaled_input(self.examples), layers.Flatten(), *hidden, layers.Dense(width)]

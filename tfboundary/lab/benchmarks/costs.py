@@ -52,7 +52,7 @@ def costs(inputs: Inputs) -> Iterator[Row]:
 def _whole_fit(inputs: Inputs) -> Row:
     """From a new network to one that answers, with tracing and selection."""
     x, y = inputs.train.inputs[:], np.unique(labels_of(inputs.train), return_inverse=True)[1]
-    entry = registry.find("mlp", inputs.train)
+    architecture = registry.find("mlp", inputs.train)
 
     def fit(model: keras.Model, **options: object) -> None:
         model.compile("adam", metrics=["accuracy"], **options)
@@ -61,13 +61,13 @@ def _whole_fit(inputs: Inputs) -> Row:
     def softmax(xla: bool) -> None:
         top = keras.layers.Dense(int(y.max()) + 1, "softmax")
         network, loss = (
-            keras.Sequential([entry.build(_WIDTH), top]),
+            keras.Sequential([architecture.build(_WIDTH), top]),
             "sparse_categorical_crossentropy",
         )
         fit(network, loss=loss, steps_per_execution=_STEPS_A_CALL, jit_compile=xla)
 
     ours, *theirs = medians(
-        lambda: fit(BoundaryModel(entry.build(_WIDTH))),
+        lambda: fit(BoundaryModel(architecture.build(_WIDTH))),
         lambda: softmax(False),
         lambda: softmax(True),
     )

@@ -40,9 +40,9 @@ Train = Callable[[Examples], BoundaryModel]
 @contextlib.contextmanager
 def on_features(inputs: Inputs) -> Iterator[tuple[Inputs, Train]]:
     """The inputs as their frozen features, which are computed once, and `train` for such rows."""
-    encoder, _, entry = choices.choose(inputs.train, inputs.settings)
-    if not isinstance(entry, Frozen):
-        raise BoundaryError(f"This needs a frozen encoder, not {entry.name}.")
+    encoder, _, architecture = choices.choose(inputs.train, inputs.settings)
+    if not isinstance(architecture, Frozen):
+        raise BoundaryError(f"This needs a frozen encoder, not {architecture.name}.")
 
     def features(examples: Examples) -> np.ndarray:
         feed = ArrayFeed.of(dataclasses.replace(examples, labels=np.zeros(len(examples), int)))
@@ -50,7 +50,7 @@ def on_features(inputs: Inputs) -> Iterator[tuple[Inputs, Train]]:
         return np.asarray((pool.examples.inputs if pool.features is None else pool.features)[:])
 
     train = features(inputs.train)
-    scales = part_scales(train, entry.part_widths()) * train.shape[1] ** 0.5
+    scales = part_scales(train, architecture.part_widths()) * train.shape[1] ** 0.5
     spec = InputSpec.of(train.shape[1:], np.float32)
     groups = bursts(train * scales / len(scales) ** 0.5, labels_of(inputs.train), None)[0]
     scaled = dataclasses.replace(

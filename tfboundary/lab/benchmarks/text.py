@@ -47,7 +47,7 @@ def against_rivals(inputs: Inputs, setfit: SetFit | None) -> Iterator[Row]:
         yield {"Case": "Ours", **_scores(Classifier(path), inputs), "Training s": seconds}
         if not inputs.settings.fine_tune:
             started = time.process_time()
-            layer = sentences.entry_for(name, inputs.train, False, 0).layer
+            layer = sentences.architecture_for(name, inputs.train, False, 0).layer
             yield _logistic(layer, inputs, started)
             yield _speed(layer, path, inputs.test)
             yield from _taught(inputs, path)

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from tfboundary.classifier.digest import digest_of
 from tfboundary.commands import printing
 from tfboundary.data import Examples
 from tfboundary.errors import BoundaryError, FileFormatError
@@ -17,6 +16,7 @@ from tfboundary.lab.reproduction.plan import EXPERIMENTS
 from tfboundary.paths import PathLike, check_output, local, write_atomically
 from tfboundary.recipes import sources
 from tfboundary.recipes.devices import start_tensorflow
+from tfboundary.store.history import digest_of
 
 _LOG = logging.getLogger("tfboundary")
 _QUICK_ROWS = 1_000

@@ -10,12 +10,11 @@ import keras
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tfboundary.classifier.digest import digest_of
 from tfboundary.data.disk import DiskRows
 from tfboundary.data.examples import Examples, Rows, RowView, chunks
+from tfboundary.data.labels import as_labels, canonical, class_indices, one_hot_width
 from tfboundary.data.split import stratified_split
-from tfboundary.store.history import row_digests
-from tfboundary.store.labels import as_labels, canonical, class_indices, one_hot_width
+from tfboundary.store.history import digest_of, row_digests
 from tfboundary.store.store import as_ids
 from tfboundary.training import stages
 from tfboundary.training.feeding import sampler

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tfboundary.data.examples import Examples, Rows, RowView, chunks
+from tfboundary.data.labels import class_indices
 from tfboundary.errors import DataError
 from tfboundary.store.history import row_digests
-from tfboundary.store.labels import class_indices
 from tfboundary.training.stages import Features, Inputs
 
 _LOG = logging.getLogger("tfboundary")

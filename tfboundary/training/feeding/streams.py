@@ -15,8 +15,8 @@ from tfboundary import data
 from tfboundary.data import Examples, InputSpec, streams
 from tfboundary.data.directory import Directory
 from tfboundary.data.examples import bytes_of
+from tfboundary.data.labels import as_labels, class_indices, one_hot_width
 from tfboundary.errors import DataError
-from tfboundary.store.labels import as_labels, class_indices, one_hot_width
 from tfboundary.store.store import as_ids
 from tfboundary.training.feeding.feed import Batch, Batches, Feed, Part, Sampling, as_weights
 

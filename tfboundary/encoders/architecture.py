@@ -26,7 +26,7 @@ class Schedule(NamedTuple):
 
 
 @dataclasses.dataclass
-class Entry(abc.ABC):
+class Architecture(abc.ABC):
     """An encoder, as it would be made for these training examples."""
 
     name: str

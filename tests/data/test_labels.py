@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from tfboundary.data.labels import as_labels, class_indices, extend_classes
 from tfboundary.errors import DataError
-from tfboundary.store.labels import as_labels, class_indices, extend_classes
 
 
 @pytest.mark.parametrize(
