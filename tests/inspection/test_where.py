@@ -1,6 +1,7 @@
 import keras
 import numpy as np
 import pytest
+from ai_edge_litert.interpreter import Interpreter
 from PIL import Image
 
 import tfboundary as tfb
@@ -28,7 +29,7 @@ def test_the_maps_add_up_to_the_scores_and_are_hottest_at_the_flaw(model):
 
 def test_a_position_has_the_share_that_its_own_embedding_gives(folder, monkeypatch):
     """Unblurred, each pixel is embedded by itself, from the features of the cells over it."""
-    monkeypatch.setattr(where, "_blur", lambda n, m: np.eye(m).repeat(n // m, 0) * m / n)
+    monkeypatch.setattr(where, "blur", lambda n, m: np.eye(m).repeat(n // m, 0) * m / n)
     model, photo = tfb.load_model(folder / "run/model.keras"), FLAWED[0]
     (answer,), head = model.explain(photo, where=True), model.encoder.layers[-1]
     x, maps = photo[None].astype("f4"), []
@@ -65,6 +66,22 @@ def test_a_file_gives_the_maps_that_keras_does(folder, tmp_path, options):
         assert np.corrcoef(one.where.unlike.flat, other.where.unlike.flat)[0, 1] > 0.9
         if options["quantize"] == "none":
             assert one.where.like == pytest.approx(other.where.like, abs=1e-5)
+
+
+# Under int8 the features are the maps' means only roughly.
+@pytest.mark.parametrize(("quantize", "error"), [("dynamic", 1e-4), ("int8", 0.05)])
+def test_a_web_file_s_own_maps_are_python_s_after_it_is_taught(folder, tmp_path, quantize, error):
+    model, options = tfb.load_model(folder / "run/model.keras"), {"target": "web", "capacity": 20}
+    path = tfb.export_tflite(model, tmp_path / "model.tflite", quantize=quantize, **options).path
+    file, run = tfb.runtime.Classifier(path), Interpreter(str(path)).get_signature_runner
+    dark = photos(5, seed=6, spot=0)[0]
+    file.enroll(dark[:4], ["dark", "dark", "dark", "good"])
+    for photo, label in zip(dark[:4], np.int32([[1], [1], [1], [0]]), strict=True):
+        run("enroll")(inputs=photo[None], label=label)
+    for answer in file.explain(np.r_[FLAWED[:3], dark], where=True):
+        outputs = run("explain")(inputs=answer.input[None])
+        for name, wanted in vars(answer.where).items():
+            assert np.abs(outputs[name][0] - wanted).max() <= error * np.abs(wanted).max()
 
 
 def test_other_models_say_that_they_have_no_map(digits, tmp_path):

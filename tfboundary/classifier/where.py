@@ -60,7 +60,7 @@ class Pooling(NamedTuple):
             edges = np.cumsum([each.shape[2] for each in maps])[:-1]
             for each, own in zip(maps, np.split(weights, edges), strict=True):
                 cells = each @ own
-                down, across = map(_blur, shares.shape, cells.shape)
+                down, across = map(blur, shares.shape, cells.shape)
                 shares += down @ (cells - cells.mean()) @ across.T / cells.size
             return shares
 
@@ -96,7 +96,7 @@ def _direction_away(store: Store, embedding: np.ndarray, shown: int) -> np.ndarr
     return 0.75 * measured[0] / squares[0] + 0.25 * measured[nearest] / squares[nearest]
 
 
-def _blur(pixels: int, cells: int) -> np.ndarray:
+def blur(pixels: int, cells: int) -> np.ndarray:
     """[pixels, cells] a bell about each cell that sums to one. It is folded back at the edges."""
     places, centres = ((np.arange(count) + 0.5) / count for count in (pixels, cells))
     gaps = places[:, None] - np.array([-centres, centres, 2 - centres])[:, None]

@@ -56,6 +56,14 @@ def products(graph: Graph, queries: Value, rows: np.ndarray) -> Value:
     return graph.mul(graph.project(queries, graph.dequantized(values)), scales)
 
 
+def mixed(graph: Graph, weights: Value, rows: np.ndarray) -> Value:
+    """weights @ rows, from the same bytes as `products`."""
+    values, scales = compact(rows)
+    if scales is None:
+        return graph.matmul(weights, values)
+    return graph.matmul(graph.mul(weights, scales), graph.dequantized(values))
+
+
 def squared_gaps(graph: Graph, sizes: Value, norms: Operand, dots: Value) -> Value:
     gaps = graph.add(graph.mul(dots, np.float32(-2)), norms)
     gaps = graph.add(gaps, sizes)

@@ -197,6 +197,10 @@ class Graph:
             return self.reshape(columns, *shape[::-1])
         return self.op("TRANSPOSE", [columns, np.array([1, 0], np.int32)], shape[::-1], "float32")
 
+    def matmul(self, left: Operand, right: Operand) -> Value:
+        shape, options = (left.shape[0], right.shape[1]), schema.BatchMatMulOptionsT()
+        return self.op("BATCH_MATMUL", [left, right], shape, "float32", options)
+
     def select(self, condition: Value, chosen: Operand, otherwise: Operand) -> Value:
         return self.each("SELECT_V2", condition, chosen, otherwise)
 

@@ -1,41 +1,25 @@
-"""Finds in a file's encoder what a map of where needs, so that the file holds nothing for it."""
+"""Cuts from any file's encoder a second model, which gives what a map of where needs."""
 
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
 
 from tfboundary.classifier.where import Pooling
 from tfboundary.litert.assembly import encoder_of
-from tfboundary.litert.flatbuffer import ModelBuilder, drop_idle_operators, operator_name
+from tfboundary.litert.flatbuffer import ModelBuilder, drop_idle_operators
 from tfboundary.litert.layout import Layout
 from tfboundary.litert.session import open_interpreter
-
-
-class _OtherEncoderError(Exception):
-    """It is not a whitening of means over positions."""
+from tfboundary.litert.where import Reader
 
 
 def pooling_of(content: bytes, layout: Layout) -> Pooling | None:
-    """Reads the operators of `export.whitening` backwards, and then those that give its input."""
     encoder = encoder_of(content, layout.encoder)
-    graph = _Reader(encoder)
-    products = [o for o in graph.main.operators if operator_name(encoder, o) == "BATCH_MATMUL"]
-    if not products:
+    reader = Reader(encoder)
+    if not (pooled := reader.pooled()):
         return None
-    try:
-        factors, matrix = products[-1].inputs
-        along, sizes = graph.inputs(factors, "DIV")
-        projected, cuts = graph.inputs(along, "MUL")
-        scaled, offset = graph.inputs(graph.inputs(projected, "FULLY_CONNECTED")[0], "SUB")
-        features, scale = graph.inputs(scaled, "MUL")
-        maps = graph.averaged(features)
-    except _OtherEncoderError:
-        return None
-    lengths = graph.constant(sizes)
-    axes, weights = graph.constant(matrix) / lengths[:, None], graph.constant(cuts) * lengths
-    whitening = graph.constant(scale), graph.constant(offset), axes, weights
-
-    graph.main.outputs = maps
-    drop_idle_operators(graph.main)
+    scale, offset, matrix, cuts, sizes = map(
+        reader.constant, (pooled.scale, pooled.offset, pooled.matrix, pooled.cuts, pooled.sizes)
+    )
+    encoder.subgraphs[0].outputs = [each.index for each in pooled.maps]
+    drop_idle_operators(encoder.subgraphs[0])
     model = ModelBuilder(encoder, Layout())
     model.subgraphs = encoder.subgraphs
     interpreter = open_interpreter(bytes(model.pack({})))
@@ -52,40 +36,4 @@ def pooling_of(content: bytes, layout: Layout) -> Pooling | None:
             )
         return found
 
-    return Pooling(maps_of, *whitening)
-
-
-class _Reader:
-    """Sees through changes of number format."""
-
-    def __init__(self, model: schema.ModelT) -> None:
-        self._model, self.main = model, model.subgraphs[0]
-        self._makers = {int(made): each for each in self.main.operators for made in each.outputs}
-
-    def inputs(self, tensor: int, operator: str) -> list[int]:
-        if self._name(tensor := self._source(tensor)) != operator:
-            raise _OtherEncoderError
-        return list(map(int, self._makers[tensor].inputs))
-
-    def averaged(self, tensor: int) -> list[int]:
-        """The maps whose means lie side by side in the tensor."""
-        if self._name(self._source(tensor)) == "CONCATENATION":
-            return [m for part in self.inputs(tensor, "CONCATENATION") for m in self.averaged(part)]
-        source = self.inputs(tensor, "MEAN")[0]
-        if len(self.main.tensors[source].shape) != 4:
-            raise _OtherEncoderError
-        return [source]
-
-    def constant(self, tensor: int) -> np.ndarray:
-        found = self.main.tensors[self._source(tensor)]
-        dtype = "i1" if found.type == schema.TensorType.INT8 else "<f4"
-        return np.frombuffer(self._model.buffers[found.buffer].data, dtype).reshape(found.shape)
-
-    def _source(self, tensor: int) -> int:
-        while self._name(tensor) in ("QUANTIZE", "DEQUANTIZE"):
-            tensor = self._makers[tensor].inputs[0]
-        return int(tensor)
-
-    def _name(self, tensor: int) -> str | None:
-        maker = self._makers.get(int(tensor))
-        return maker and operator_name(self._model, maker)
+    return Pooling(maps_of, scale, offset, matrix / sizes[:, None], cuts * sizes)

@@ -130,6 +130,45 @@ class Scatter:
             is_empty,
         )
 
+    def example(self, graph: Graph, state: State, slot: Value) -> Value:
+        """[1, width] the slot's embedding as the encoder gave it, before any shortening."""
+        label = graph.each("MAXIMUM", graph.gather(state["labels"], slot), np.int32(0))
+        length = graph.gather(np.resize(self._centres.lengths, self._size), label)
+        is_taught = graph.gather(state["weights"], graph.add(slot, np.int32(self._first)))
+        length = graph.select(graph.each("GREATER", is_taught, _HALF), _ONE, length)
+        return graph.div(graph.gather(state["embeddings"], slot), length)
+
+    def away(self, graph: Graph, state: State, query: Value, slot: Value) -> Value:
+        """[1, width] the direction by which `classifier.where` shares out the slot's distance."""
+        plain, dots, size = self._measured(graph, state, query)
+        own = graph.gather(dots, self._places[self._first :], 1)
+        squares = centre_rule.squared_gaps(graph, size, state["norms"], own)
+        is_mate = graph.each("EQUAL", state["labels"], graph.gather(state["labels"], slot))
+        squares = graph.select(is_mate, squares, np.float32(np.inf))
+        nearest = graph.first("ARG_MIN", squares)
+        centre, norm = (graph.gather(state[name], slot) for name in ("shares", "centre_norms"))
+        to_centre, to_nearest = (
+            graph.div(np.float32(power), graph.each("MAXIMUM", square, self._centres.rounding))
+            for power, square in (
+                (0.75, centre_rule.squared_gaps(graph, size, norm, graph.dot(dots, centre))),
+                (0.25, graph.gather(squares, nearest, 1)),
+            )
+        )
+        # The weighted gaps are a multiple of the query less a mixture of the rows, in any metric.
+        example = graph.cast(graph.each("EQUAL", self._places - self._first, nearest), "float32")
+        total = graph.add(to_centre, to_nearest)
+        mixture = graph.add(graph.mul(centre, to_centre), graph.mul(example, to_nearest))
+        seen = graph.sub(graph.mul(plain, total), graph.times(mixture, state["gram"]))
+        mixture = graph.add(mixture, graph.times(seen, state["inverse"]))
+        trained, taught = (
+            graph.gather(mixture, p, 1) for p in np.split(self._places, [self._first])
+        )
+        rows = graph.add(
+            centre_rule.mixed(graph, trained, self._centres.points),
+            graph.matmul(taught, state["embeddings"]),
+        )
+        return graph.sub(graph.mul(query, total), rows)
+
     def added(
         self, graph: Graph, state: State, embedding: Value, label: Value, slot: Value, stored: Value
     ) -> State:

@@ -11,7 +11,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from tfboundary.classifier.explanation import CLASSMATES
-from tfboundary.litert import voting
+from tfboundary.litert import voting, where
 from tfboundary.litert.flatbuffer import ModelBuilder
 from tfboundary.litert.graph import BATCH, Graph, Value
 from tfboundary.litert.scatter import Scatter, State
@@ -52,9 +52,15 @@ class Slots:
         self._fingerprint = np.frombuffer(digest, self._edge_type, 1).astype(np.int64)
         self._initializer = self._add_initializer()
 
-    def head(self, graph: Graph, embeddings: Value, with_classmates: bool = False) -> State:
-        """The outputs of `classify`."""
-        state = self._read(graph)
+    def head(
+        self,
+        graph: Graph,
+        embeddings: Value,
+        with_classmates: bool = False,
+        state: State | None = None,
+    ) -> State:
+        """The outputs of `classify`. `state` is what the graph has read already."""
+        state = state or self._read(graph)
         is_empty = graph.each("LESS", state["labels"], np.int32(0))
         if self._scatter:
             squares = self._scatter.squares(graph, state, embeddings, is_empty)
@@ -87,6 +93,29 @@ class Slots:
         graph.sign(self.head(graph, graph.input("embeddings", (1, self._width), "float32"), True))
         graph = Graph(self._model, "enroll_embedded")
         self._enroll(graph, graph.input("embeddings", (1, self._width), "float32"))
+        if self._scatter and self._model.layout.target == "web":
+            self._add_explain(encoder, self._scatter)
+
+    def _add_explain(self, encoder: schema.ModelT, scatter: Scatter) -> None:
+        """`classify` with the maps of where, if the encoder has them."""
+        if not (pooled := where.Reader(encoder).pooled()):
+            return
+        graph = Graph(self._model, "explain")
+        query = graph.encode(encoder, self._width)
+        state = self._read(graph)
+        outputs = self.head(graph, query, True, state)
+        shown, distance = (
+            graph.gather(outputs[name], np.int32(0), 1)
+            for name in ("neighbor_ids", "neighbor_distances")
+        )
+        slot = graph.expand(graph.each("EQUAL", state["ids"], shown), 0)
+        slot = graph.first("ARG_MAX", graph.cast(slot, "float32"))
+        example, square = scatter.example(graph, state, slot), graph.mul(distance, distance)
+        away = graph.mul(scatter.away(graph, state, query, slot), square)
+        side = self._store.spec.shape
+        outputs["like"] = pooled.shares(graph, query, example, graph.dot(query, example), side)
+        outputs["unlike"] = pooled.shares(graph, query, away, square, side)
+        graph.sign(outputs)
 
     def _enroll(self, graph: Graph, embedding: Value) -> None:
         # These shapes make a batch of several fail before anything is written.
