@@ -1,7 +1,6 @@
 """Imports that wait until they are needed, so that heavy libraries load only then."""
 
 import importlib
-import pkgutil
 import sys
 from collections.abc import Callable, Collection, Mapping
 from types import ModuleType
@@ -27,6 +26,8 @@ def lazy_exports(
 
 def module_names(package: ModuleType) -> list[str]:
     """The files of a package that is a registry, without importing them."""
+    import pkgutil
+
     return sorted(module.name for module in pkgutil.iter_modules(package.__path__))
 
 

@@ -21,7 +21,8 @@ Commands:
 tfboundary COMMAND --help lists a command's flags.
 """
 
-import difflib
+import atexit
+import gc
 import runpy
 import sys
 
@@ -31,12 +32,17 @@ from tfboundary.commands import terminal
 COMMANDS = [line.split()[0] for line in __doc__.splitlines() if line.startswith("  ")]
 # A script named inspect.py or site.py would shadow the standard library's for its neighbours.
 SCRIPTS = {"inspect": "inspect_model", "site": "write_site"}
+_OBJECTS_A_COLLECTION = 50_000
 
 
 def main() -> None:
     command = sys.argv[1] if len(sys.argv) > 1 else "--help"
     if command in COMMANDS:
         del sys.argv[1]
+        # Imports make a great many objects that are never garbage. At Python's usual threshold,
+        # and once more at exit, looking them over takes a fifth of a short command's time.
+        gc.set_threshold(_OBJECTS_A_COLLECTION)
+        atexit.register(gc.freeze)
         module = f"{__package__ or 'tfboundary.tools'}.{SCRIPTS.get(command, command)}"
         runpy.run_module(module, run_name="__main__")
         return
@@ -46,6 +52,8 @@ def main() -> None:
         elif command == "--version":
             print(tfboundary.__version__)
         else:
+            import difflib
+
             likely = ", ".join(difflib.get_close_matches(command, COMMANDS, 1) or COMMANDS)
             terminal.fail(f"There is no command {command!r}. Try {likely}.", terminal.USAGE_ERROR)
 

@@ -5,7 +5,7 @@ import dataclasses
 import logging
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,8 +17,10 @@ from tfboundary.data.words import SPLITS
 from tfboundary.errors import DataError
 from tfboundary.recipes import joining
 from tfboundary.recipes.devices import start_tensorflow
-from tfboundary.recipes.settings import Settings
 from tfboundary.recipes.taught import Taught, is_model
+
+if TYPE_CHECKING:
+    from tfboundary.recipes.settings import Settings
 
 _LOG = logging.getLogger("tfboundary")
 
@@ -59,7 +61,7 @@ def read(sources: Any, splits: tuple[str, ...], spec: InputSpec | None, **option
 
 
 def read_splits(
-    sources: object, test_sources: object, settings: Settings, **options: object
+    sources: object, test_sources: object, settings: "Settings", **options: object
 ) -> dict[str, Examples]:
     """The "train" rows, then the "validation" and "test" rows where there are labelled ones."""
     sizes = {"image_size": settings.image_size, "window": settings.window}
