@@ -90,7 +90,7 @@ def untaught(kind: str = "image", preset: str = "default") -> BoundaryModel:
     rule = Rule(
         temperature=USUAL_TEMPERATURE, threshold=start.threshold, look_columns=layer.look_columns
     )
-    fingerprint = stages.fingerprint(encoder)
+    fingerprint = stages.fingerprints(encoder)[1]
     store = Store(start.spec, np.zeros(0, np.int64), (), fingerprint, rule, centres=centres)
     engine_of(model).install(store)
     return model

@@ -21,6 +21,7 @@ from tfboundary.training import stages
 from tfboundary.training.feeding.arrays import ArrayFeed
 from tfboundary.training.head import Head, HeadOutput
 from tfboundary.training.pooling import pooling_of
+from tfboundary.training.stem import Stem
 from tfboundary.training.traced import Traced
 
 _LOG = logging.getLogger("tfboundary")
@@ -32,6 +33,7 @@ class LiveStore(Engine):
     Attributes:
         store: None until examples are selected. It may be stale: `using_store` gives a fresh one.
         embed_tensor: From a batch of inputs to their embeddings, in TensorFlow.
+        stem_fingerprint: That of the frozen first layers, when `fingerprint` was last called.
     """
 
     def __init__(self, encoder: keras.Layer) -> None:
@@ -39,13 +41,14 @@ class LiveStore(Engine):
         self.tokenizer = tokenizer_in(encoder)
         self.store: Store | None = None
         self.embed_tensor = functools.partial(stages.encode, encoder)
+        self.stem_fingerprint = ""
         self._head: Head | None = None
         self._form: Hashable = None
         self._reselect: Callable[[], None] | None = None
         self._is_reselected = False
         # A store, and the one that was last made of it for other weights.
         self._followed: tuple[Store, Store] | None = None
-        self._stem = Traced(functools.partial(stages.features, encoder), assumes=lambda: self._form)
+        self._stem = Stem(encoder, lambda: (self._form, self.stem_fingerprint))
         self._embed = Traced(self.embed_tensor, assumes=lambda: self._form)
         self._vote = Traced(self.vote_tensor, assumes=self.baked_in)
 
@@ -56,7 +59,8 @@ class LiveStore(Engine):
     def fingerprint(self) -> str:
         """Identifies the encoder's weights as they are now."""
         self._form = stages.form(self.encoder)
-        return stages.fingerprint(self.encoder)
+        self.stem_fingerprint, whole = stages.fingerprints(self.encoder)
+        return whole
 
     @contextlib.contextmanager
     def using_store(self) -> Iterator[Store]:
@@ -133,10 +137,10 @@ class LiveStore(Engine):
         return self._head(self.embed_tensor(x))
 
     def embed_batch(self, inputs: stages.Inputs) -> np.ndarray:
-        return self._embed(inputs).numpy()
+        return self._embed(self._stem.shortcut(inputs)).numpy()
 
     def vote_batch(self, inputs: stages.Inputs) -> Votes:
-        return self._votes(self._vote, inputs)
+        return self._votes(self._vote, self._stem.shortcut(inputs))
 
     def vote_embedded(self, embeddings: np.ndarray) -> Votes:
         assert self._head is not None

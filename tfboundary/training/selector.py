@@ -61,7 +61,7 @@ class Selector:
         self._live, self._options, self._feed, self._validation = live, options, feed, validation
         previous = live.store or Store(feed.pool.examples.spec, np.zeros(0, np.int64), (), "")
         self._had_threshold = previous.rule.threshold is not None
-        self._stem = stages.fingerprint(*stages.stem(live.encoder))
+        self._stem = live.stem_fingerprint
         trained = np.unique(feed.pool.labels)
         absent = ~np.isin(
             np.arange(len(previous.classes)), class_indices(trained, previous.classes)
@@ -117,14 +117,13 @@ class Selector:
         """Installs a store for the encoder as it is now. A quick one is a look along the way."""
         live = self._live
         with live.lock:
-            is_cached = self._feed.pool.features is not None
-            if is_cached and stages.fingerprint(*stages.stem(live.encoder)) != self._stem:
+            blank = self._blank.replace(fingerprint=live.fingerprint())
+            if self._feed.pool.features is not None and live.stem_fingerprint != self._stem:
                 raise StoreError(
                     "The encoder's frozen first layers changed during fit, after their output had "
                     "been computed. Change them between two calls of fit."
                 )
-            store = self._build(self._blank.replace(fingerprint=live.fingerprint()), quick)
-            live.install(store)
+            live.install(store := self._build(blank, quick))
             if self._validation is not None:
                 held_out = self._validation.pool
                 votes = Votes.concatenate([live.vote_batch(x) for x in held_out.chunks()])

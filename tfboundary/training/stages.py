@@ -112,14 +112,16 @@ def trains_only_dense_layers(encoder: keras.Layer) -> bool:
     return all(isinstance(layer, _QUICK_UNDER_XLA) for layer in descendants(*rest(encoder)))
 
 
-def fingerprint(*layers: keras.Layer) -> str:
-    """Changes with any of the layers' weights."""
-    digest = hashlib.sha256()
-    for weight in (weight for layer in layers for weight in layer.weights):
+def fingerprints(encoder: keras.Layer) -> tuple[str, str]:
+    """One that changes with any weight of the stem, and one that changes with any at all."""
+    digest, of_stem = hashlib.sha256(), ""
+    frozen = {id(weight) for layer in stem(encoder) for weight in layer.weights}
+    for weight in encoder.weights:  # The stem's come first.
         # Inside a mixed-precision call, every public way to read a weight rounds it.
         value = getattr(weight, "_value", weight)
         digest.update(np.ascontiguousarray(value.numpy()).reshape(-1).view(np.uint8).data)
-    return digest.hexdigest()[:32]
+        of_stem = digest.hexdigest() if id(weight) in frozen else of_stem
+    return of_stem, digest.hexdigest()[:32]
 
 
 def form(encoder: keras.Layer) -> Hashable:

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 import keras
 import numpy as np
@@ -27,7 +27,7 @@ from tfboundary.training.feeding.feed import (
     Vetting,
     as_weights,
 )
-from tfboundary.training.traced import Traced
+from tfboundary.training.stem import Stem
 
 _LOG = logging.getLogger("tfboundary")
 _FEATURE_BYTES_IN_MEMORY, _FEATURE_BYTES_ON_DISK = 1 << 29, 1 << 34
@@ -98,16 +98,16 @@ class ArrayFeed(Feed):
         return (self.take(kept), self.take(held)) if len(held) else (self, None)
 
     def with_features(
-        self, encoder: keras.Layer, seed: int = 0, run: Traced | None = None
+        self, encoder: keras.Layer, seed: int = 0, run: Stem | None = None
     ) -> "ArrayFeed":
-        """`run` is the encoder's stem, if the caller has traced it already."""
+        """`run` is the encoder's stem, if the caller has one already."""
         stem, inputs = stages.stem(encoder), self.pool.examples.inputs
         # Varying each batch would mean running a costly stem in every step.
         lacks_copies = self.variation and not self.copies and any(layer.weights for layer in stem)
         if not stem or (self.pool.features is not None and not lacks_copies):
             return self
-        run = run or Traced(functools.partial(stages.features, encoder))
-        if (size := run(inputs[:1]).numpy().nbytes * len(inputs)) > _FEATURE_BYTES_ON_DISK:
+        run = run or Stem(encoder)
+        if (size := run(inputs[:1]).nbytes * len(inputs)) > _FEATURE_BYTES_ON_DISK:
             return self
         features, copies = self.pool.features, []
         if features is None:
@@ -158,13 +158,12 @@ class ArrayFeed(Feed):
             done += len(chunk)
 
 
-def _gathered(batches: Iterable[ArrayLike], size: int) -> Rows:
+def _gathered(batches: Iterator[np.ndarray], size: int) -> Rows:
     """The rows of some batches, which take `size` bytes in all."""
-    arrays = map(np.asarray, batches)
     if size <= _FEATURE_BYTES_IN_MEMORY:
-        return np.concatenate(list(arrays))
-    first = next(arrays)
+        return np.concatenate(list(batches))
+    first = next(batches)
     rows = DiskRows(first.shape[1:], first.dtype.name)
-    for batch in itertools.chain([first], arrays):
+    for batch in itertools.chain([first], batches):
         rows.append(batch)
     return rows
