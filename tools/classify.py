@@ -19,6 +19,7 @@ from tfboundary.classifier.explanation import Explanations
 from tfboundary.classifier.where import NO_MAP
 from tfboundary.commands import common_flags, console, files
 from tfboundary.data.examples import Examples, chunk_rows
+from tfboundary.data.kinds import kind_of
 from tfboundary.errors import BoundaryError
 from tfboundary.report import write_csv
 
@@ -70,7 +71,7 @@ def main(inputs: list[str]) -> None:
 
 def _with_maps(model: ExampleClassifier, answers: Explanations) -> Explanations:
     if not model.has_map:
-        if model.spec.kind == "image":
+        if kind_of(model.spec).is_picture:
             print(NO_MAP, file=sys.stderr)
         return answers
     inputs, sources = np.stack([a.input for a in answers]), np.array([a.source for a in answers])

@@ -10,6 +10,7 @@ from absl import flags
 
 import tfboundary
 from tfboundary.commands import common_flags, console, printing
+from tfboundary.data.kinds import kind_of
 from tfboundary.recipes.devices import STRATEGIES
 from tfboundary.recipes.settings import Settings
 
@@ -48,7 +49,7 @@ def main() -> None:
         print(printing.evaluation_text(run.metrics))
         print(f"Wrote model.keras and metrics.json in {_OUT.value}")
         settings = run.metrics["settings"]
-        if run.model.spec.kind == "image" and settings["encoder"].startswith("hf://"):
+        if kind_of(run.model.spec).is_picture and settings["encoder"].startswith("hf://"):
             others = (
                 f"--preset={k} {v}" for k, v in _PHOTO_PRESETS.items() if k != settings["preset"]
             )

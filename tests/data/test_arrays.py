@@ -117,7 +117,7 @@ def test_labels_become_int64(tmp_path, labels):
     ("arrays", "message"),
     [
         ({"x": X, "y": Y[:5]}, "6 inputs"),
-        ({"x": X, "y": Y + 0.5}, "Row 0 has the label 2.5"),
+        ({"x": X, "y": Y + 0.5}, "row 0 has 2.5"),
         ({"x": X, "y": np.ones((6, 3))}, "not one-hot"),
         ({"x": X, "y": Y.astype(object)}, "pickled"),
         ({"x": X}, "no labels"),

@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from tests.helpers import python
-from tfboundary.data import Column, InputSpec, limits, load, prepare, splits
+from tfboundary.data import Column, InputSpec, limits, load, prepare, reading, splits
 from tfboundary.data.tables import delimited, grids, large_csv
 from tfboundary.errors import DataError
 
@@ -122,6 +122,20 @@ def test_a_long_file_whose_only_accent_comes_last(read, encoding):
     examples = read(("a,label\n" + f"1,{'x' * 60}\n" * 3000 + "2,é\n").encode(encoding))
     assert examples.labels[-1] == "é"
     assert examples.sources.tolist() == [f"t.csv:{line}" for line in range(2, 3003)]
+
+
+def test_past_the_bytes_that_are_judged_utf_8_is_read_and_nothing_is_misread(read, monkeypatch):
+    monkeypatch.setattr(reading, "_JUDGED_BYTES", 100)
+    text = "a,label\n" + "1,x\n" * 100 + "2,é\n"
+    assert read(text.encode()).labels[-1] == "é"
+    with pytest.raises(DataError, match="tables in UTF-8"):
+        read(text.encode("cp1252"))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8-sig", "utf-16"])
+def test_json_comes_in_the_encodings_that_csv_does(tmp_path, encoding):
+    (tmp_path / "t.json").write_text('[{"a": 1, "label": "café"}]', encoding)
+    assert load(tmp_path / "t.json").labels.tolist() == ["café"]
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tfboundary.data import InputSpec, limits, load, prepare, splits
-from tfboundary.data.photos import photo_files
+from tfboundary.data import InputSpec, disk, limits, load, prepare, splits
 from tfboundary.errors import DataError
 
 RGB = InputSpec("image", (4, 4, 3), "uint8")
@@ -151,7 +150,7 @@ def test_unreadable_files_are_listed_and_skipped_only_on_request(tmp_path, caplo
 
 
 def test_large_sets_stay_on_disk(tmp_path, monkeypatch):
-    monkeypatch.setattr(photo_files, "_IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(disk, "IN_MEMORY_BYTES", 0)
     for n in range(200):
         write(tmp_path, [f"a/{n:03}.png"], encoded(Image.new("RGB", (2, 2), (n, 0, 0))))
     tracemalloc.start()

@@ -183,7 +183,11 @@ def test_libsvm_from_zero_stays_aligned(read):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("1 1:1\n1 1:1\n2 1:x\n1 1:1", "line 3"), ("1 999999999:1", "limits"), ("0.5 1:1", "whole")],
+    [
+        ("1 1:1\n1 1:1\n2 1:x\n1 1:1", "line 3"),
+        ("1 999999999:1", "limits"),
+        ("0.5 1:1", "must be integers or strings"),
+    ],
 )
 def test_bad_libsvm(read, text, message):
     with pytest.raises(DataError, match=message):

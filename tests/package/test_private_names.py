@@ -8,7 +8,6 @@ import importlib.metadata
 import re
 
 import keras
-import tensorflow as tf
 
 from tests.helpers import ROOT
 
@@ -20,9 +19,6 @@ RELIED_ON = {
     "_maybe_symbolic_build": "training/test_replicas.py",
     "_value": "training/test_unusual_use.py",
     "_flatten_layers": "export/test_export.py",
-    "_inputs": "training/test_directory.py",
-    "_map_func": "training/test_directory.py",
-    "_func": "training/test_directory.py",
 }
 OF_NAMED_TUPLES = {"_replace", "_asdict", "_fields"}
 
@@ -55,8 +51,7 @@ def test_each_is_still_there():
         keras.optimizers.Adam(),
     )
     adam.build(model.weights)
-    mapped = tf.data.Dataset.range(1).map(lambda row: row + 1)
-    owners = [adam, model, model.weights[0], mapped, mapped._map_func]
+    owners = [adam, model, model.weights[0]]
     assert [name for name in RELIED_ON if not any(hasattr(each, name) for each in owners)] == []
 
 

@@ -19,12 +19,13 @@ def features_of(parts: Sequence[Examples], stem_outputs: Sequence[Rows | None] =
     They are made of an encoder's frozen stem's output for each part, or else of the traits that
     their kind gives, or of the inputs alone.
     """
-    first, stems = parts[0], [rows for rows in stem_outputs if rows is not None]
+    first, is_row = parts[0], kind_of(parts[0].spec).is_row
+    stems = [rows for rows in stem_outputs if rows is not None]
     traits = (kind_of(part.spec).traits(part.inputs) for part in parts)
     stems = stems or [rows for rows in traits if rows is not None]
     sampled = np.sort(np.random.default_rng(0).permutation(len(first))[:_SAMPLE_ROWS])
-    encode = _column_ranks(first.take(sampled)) if has_columns(first) else _shrunk
-    uses_stem = len(stems) == len(parts) and not has_columns(first)
+    encode = _column_ranks(first.take(sampled)) if is_row else _shrunk
+    uses_stem = len(stems) == len(parts) and not is_row
     sources = stems if uses_stem else [part.inputs for part in parts]
     sample = np.concatenate([encode(chunk) for chunk in chunks(RowView(sources[0], sampled))])
     spreads = np.float32(1)
@@ -37,11 +38,6 @@ def features_of(parts: Sequence[Examples], stem_outputs: Sequence[Rows | None] =
         basis = np.linalg.svd(sample, full_matrices=False)[2][:width].T
     scaled = (encode(chunk) / spreads for rows in sources for chunk in chunks(rows))
     return np.concatenate([each if basis is None else each @ basis for each in scaled])
-
-
-def has_columns(examples: Examples) -> bool:
-    """Whether an input is a row of values, each in a unit of its own."""
-    return examples.spec.kind in ("table", "array") and len(examples.spec.shape) == 1
 
 
 def _column_ranks(sample: Examples) -> Callable[[np.ndarray], np.ndarray]:

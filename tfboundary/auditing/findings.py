@@ -6,8 +6,8 @@ import numpy as np
 
 from tfboundary.auditing.doubts import SUSPECT, Doubts, doubts_of
 from tfboundary.auditing.repeats import Repeats
+from tfboundary.data.kinds import kind_of
 from tfboundary.data.labels import Label, as_labels
-from tfboundary.data.text.kind import Text
 
 
 class Suspect(TypedDict):
@@ -60,7 +60,7 @@ def findings(repeats: Repeats, features: np.ndarray) -> Findings:
         leaks=[sources[rows].tolist() for rows in repeats.leaks()],
         conflicts=[sources[rows].tolist() for rows in repeats.conflicts()],
     )
-    if Text.describes(repeats.splits["train"].spec):
+    if kind_of(repeats.splits["train"].spec).is_text:
         inputs = (text for part in repeats.splits.values() for text in part.inputs[:])
         texts = dict(zip(sources, inputs, strict=True))
         found["texts"] = {source: texts[source] for source in _mentioned(found)}

@@ -14,7 +14,8 @@ from tfboundary.classifier.explanation import Explanations
 from tfboundary.classifier.where import NO_MAP
 from tfboundary.data import class_names
 from tfboundary.data.examples import Examples, chunk_rows
-from tfboundary.data.inputs import with_labels
+from tfboundary.data.inputs import labelled, with_labels
+from tfboundary.data.kinds import kind_of
 from tfboundary.data.labels import Label, as_labels, as_spelled_in, class_indices
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import BoundaryError, StoreError
@@ -64,7 +65,7 @@ class ExampleClassifier:
     def has_map(self) -> bool:
         """Whether `explain` can say where in a picture its scores come from."""
         with self._engine.using_store() as store:
-            return store.spec.kind == "image" and self._engine.pooling() is not None
+            return kind_of(store.spec).is_picture and self._engine.pooling() is not None
 
     def embed(self, x: object) -> np.ndarray:
         """Returns the [n, width] embeddings of the inputs."""
@@ -138,8 +139,7 @@ class ExampleClassifier:
             labels = as_labels([y] * len(new) if np.isscalar(y) else new.labels, len(new))
             new_ids, before = store.new_ids(len(new), ids), None
             if check_data is not None:
-                pair = check_data if isinstance(check_data, tuple) else (check_data, None)
-                check = with_labels(pair[0], pair[1], store.spec)[0]
+                check = labelled(check_data, store.spec, "check_data")
                 before = enrolment.answered_rightly(self._engine, check)
             labels = as_spelled_in(store.classes[: 0 if replace else None], labels)
             embeddings = self._engine.embed_rows(new.inputs)
@@ -262,8 +262,7 @@ class ExampleClassifier:
         """
         with self._engine.using_store() as store:
             check_taught(store)
-            given = with_labels(x, y, store.spec)[0]
-            given = dataclasses.replace(given, labels=as_labels(given.labels, len(given)))
+            given = labelled((x, y), store.spec)
             held_out, answers = calibration.held_out_part(store, given), store.history.answers
             if held_out is None and answers:
                 _LOG.info("The model was trained on these rows, so its held-out answers are used.")

@@ -7,6 +7,7 @@ import numpy as np
 from tfboundary.classifier.answer import text_field
 from tfboundary.classifier.base import ExampleClassifier, engine_of
 from tfboundary.data import class_names
+from tfboundary.data.kinds import kind_of
 from tfboundary.store.store import Store
 from tfboundary.store.store_format import FORMAT_VERSION
 
@@ -45,7 +46,7 @@ def describe(store: Store) -> str:
     unknown = "unset, so nothing is unknown" if rule.threshold is None else f"{rule.threshold:.4g}"
     named = [pair for pair in enumerate(store.classes.tolist()) if pair[1] is not None]
     lines = [
-        f"Input: {spec.kind}" + f", {spec.dtype} {spec.shape}" * (spec.kind != "text"),
+        f"Input: {kind_of(spec)}",
         f"Stored examples: {len(store)} ({enrolled} enrolled) of {len(named)} classes, in "
         f"a {rule.index}, {store.embeddings.shape[1]} wide",
         f"Temperature: {rule.temperature:.4g}",

@@ -1,18 +1,22 @@
 """Temporary files that stand in for memory."""
 
 import io
+import itertools
 import math
 import os
 import tempfile
 import threading
 import weakref
+from collections.abc import Iterable
 from typing import IO
 
 import numpy as np
 
-from tfboundary.data.examples import RowIndex
+from tfboundary.data.examples import RowIndex, Rows
+from tfboundary.data.spec import InputSpec
 from tfboundary.errors import DataError
 
+IN_MEMORY_BYTES = 32 << 20
 _SEEK_LOCK = threading.Lock()
 
 
@@ -86,3 +90,18 @@ class DiskRows:
             offset = every_row[number] * self._row_bytes
             row[:] = np.frombuffer(read_at(self._spool.file, offset, self._row_bytes), np.uint8)
         return batch.view(self.dtype).reshape(*numbers.shape, *self._row_shape)
+
+
+def collected(
+    batches: Iterable[np.ndarray], spec: InputSpec, most_bytes: int = IN_MEMORY_BYTES
+) -> Rows:
+    """Batches as one array or, if they hold more numbers than `most_bytes` do, as `DiskRows`."""
+    batches, held, size = iter(batches), [np.empty((0, *spec.shape), spec.dtype)], 0
+    for batch in batches:
+        held.append(batch := batch.astype(spec.dtype, copy=False))
+        if (size := size + batch.nbytes) > most_bytes and batch.dtype != object:
+            rows = DiskRows(spec.shape, spec.dtype)
+            for each in itertools.chain((held.pop(0) for _ in range(len(held))), batches):
+                rows.append(each)
+            return rows
+    return np.concatenate(held)

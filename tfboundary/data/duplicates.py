@@ -8,10 +8,9 @@ import numpy as np
 from scipy import sparse, spatial
 
 from tfboundary.data.examples import Examples, bytes_of, chunks
+from tfboundary.data.kinds import kind_of
 
 _LOG = logging.getLogger("tfboundary")
-# Below this side, two different digits or icons can be as alike as two copies of a photo.
-_SMALLEST_SIDE, _SKETCH_SIDE = 32, 16
 # Between unit sketches: a JPEG of quality 30 moves 0.03, and another shot of a scene 0.25 or more.
 _RADIUS = 0.2
 _SEARCH_WIDTH, _SEARCH_SAMPLE, _CANDIDATES = 24, 500, 4
@@ -22,15 +21,13 @@ _MANY = 0.05
 
 def copies(*parts: Examples) -> np.ndarray:
     """A number for each row of `parts`, one after another, that only copies of one input share."""
-    spec = parts[0].spec
-    is_sketched = spec.kind == "image" and min(spec.shape[:2]) >= _SMALLEST_SIDE
-    digests, sketches = [], []
+    kind, digests, sketches = kind_of(parts[0].spec), [], []
     for chunk in (chunk for part in parts for chunk in chunks(part.inputs)):
         digests += [hashlib.blake2b(bytes_of(row), digest_size=16).digest() for row in chunk]
-        if is_sketched:
-            sketches.append(_sketches(chunk))
+        if (own := kind.sketches(chunk)) is not None:
+            sketches.append(own)
     _, distinct, groups = np.unique(digests, return_index=True, return_inverse=True)
-    return _close_groups(np.concatenate(sketches)[distinct])[groups] if is_sketched else groups
+    return _close_groups(np.concatenate(sketches)[distinct])[groups] if sketches else groups
 
 
 def with_copies_grouped(examples: Examples) -> Examples:
@@ -63,17 +60,6 @@ def linked(rows: int, left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Each row's group, when row `left[i]` is tied to row `right[i]`."""
     ties = sparse.coo_array((np.ones(len(left), bool), (left, right)), (rows, rows))
     return sparse.csgraph.connected_components(ties, directed=False)[1]
-
-
-def _sketches(pictures: np.ndarray) -> np.ndarray:
-    """Tiny copies, as unit vectors that ignore brightness and contrast. A blank one is zero."""
-    sketches = pictures.reshape(*pictures.shape[:3], -1)
-    for axis in (1, 2):
-        cells = np.array_split(sketches, _SKETCH_SIDE, axis)
-        sketches = np.stack([cell.mean(axis, np.float32) for cell in cells], axis)
-    flat = (sketches - sketches.mean((1, 2), keepdims=True)).reshape(len(pictures), -1)
-    lengths = np.linalg.norm(flat, axis=1, keepdims=True)
-    return flat / np.where(np.ptp(sketches, (1, 2)).any(axis=1, keepdims=True), lengths, np.inf)
 
 
 def _close_groups(sketches: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ _Result = TypeVar("_Result")
 def read_each(
     files: Sequence[File], read: Callable[[IO[bytes]], _Result], options: ReadOptions, noun: str
 ) -> Iterator[tuple[File, _Result]]:
-    """Each readable file with its result. `read` raises errors that follow a file's name."""
+    """Each readable file with its result. `read`'s errors begin with or follow its name."""
     results: Iterable[_Result | DataError] = _in_threads(read, files)
     if options.progress:
         with contextlib.suppress(ImportError):  # A device does without.
@@ -32,7 +32,7 @@ def read_each(
     faults, kind = [], DataError
     for file, result in zip(files, results, strict=True):
         if isinstance(result, DataError):
-            faults.append(f"{file.name} {result}")
+            faults.append(f"{file.name} {str(result).removeprefix(file.name).strip(':,. ')}")
             kind = type(result)
         else:
             yield file, result

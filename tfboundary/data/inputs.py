@@ -3,21 +3,22 @@
 import copy
 import dataclasses
 import os
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tfboundary.data import checks, class_names, loading, streams
+from tfboundary.data import class_names, loading, streams
 from tfboundary.data.directory import Directory
-from tfboundary.data.examples import Examples, RowIndex, Rows
+from tfboundary.data.disk import collected
+from tfboundary.data.examples import Examples, Rows, chunks
 from tfboundary.data.kinds import kind_of, require
+from tfboundary.data.labels import as_labels
 from tfboundary.data.media import medium_for
-from tfboundary.data.reading import BYTES, ReadOptions, from_paths, listing
+from tfboundary.data.photos.kind import Pictures
+from tfboundary.data.reading import BYTES, ReadOptions, from_paths, is_a, listing
 from tfboundary.data.spec import Column, InputSpec
-from tfboundary.data.text.kind import Text, as_texts
 from tfboundary.data.windows import without_pauses
 from tfboundary.errors import DataError
 from tfboundary.paths import PathLike
@@ -45,14 +46,15 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
     >>> tfb.data.prepare(x[0].tolist(), tfb.data.InputSpec.of((8, 8), "uint8")).inputs.shape
     (1, 8, 8)
     """
-    if Text.describes(spec) and not streams.is_dataset(inputs):
-        return _from_text(inputs, spec)
-    if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "biuf":
-        return checks.examples_in(_unmasked(inputs), spec)
-    if isinstance(inputs, Examples):
-        return _from_examples(inputs, spec)
+    kind = kind_of(spec)
     if streams.is_dataset(inputs):
         return dataclasses.replace(_from_dataset(inputs, spec)[0], labels=None)
+    if kind.is_text and hasattr(inputs, "columns"):  # A frame.
+        inputs = loading.load(inputs, spec=spec, require_labels=False)
+    if isinstance(inputs, Examples):
+        return _from_examples(inputs, spec)
+    if kind.is_text or (isinstance(inputs, np.ndarray) and inputs.dtype.kind in "biuf"):
+        return kind.examples_in(_as_array(inputs, spec))
     if names := [column.name for column in spec.columns] or spec.channels:
         from tfboundary.data.layouts import contents
 
@@ -62,9 +64,9 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
         from tfboundary.data.layouts.contents import read_table
 
         return read_table(from_paths([inputs]), None, ReadOptions(spec, require_labels=False))
-    if _is_file(inputs) or _is_pil(inputs):
+    if _is_file(inputs) or is_a(inputs, "PIL.Image", "Image"):
         inputs = [inputs]
-    elif _is_a(inputs, "pandas", "Series") or (isinstance(inputs, np.ndarray) and inputs.ndim):
+    elif is_a(inputs, "pandas", "Series") or (isinstance(inputs, np.ndarray) and inputs.ndim):
         inputs = inputs.tolist()
     elif hasattr(inputs, "toarray"):  # A SciPy sparse matrix.
         inputs = inputs.toarray()
@@ -74,19 +76,17 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
         if not spec.columns and all(map(_is_file, inputs)):
             options = ReadOptions(spec, require_labels=False)
             return medium_for(spec).read(from_paths(inputs), options)
-        if all(map(_is_pil, inputs)):
-            from tfboundary.data.photos import photo_files, pixels
+        if all(is_a(each, "PIL.Image", "Image") for each in inputs):
+            from tfboundary.data.photos import pixels
 
-            photo_files.require_photo_model(spec)
-            return Examples(
-                np.stack([pixels.fit_pil(i, spec.shape) for i in inputs], dtype=spec.dtype),
-                None,
-                spec,
-            )
+            require(Pictures, spec, "photos")
+            Pictures(spec).require_bytes("photos")
+            return kind.examples_in(np.stack([pixels.fit_pil(each, spec.shape) for each in inputs]))
         if _are_arrays_of_mixed_shapes(inputs):
-            batches = [checks.conform(kind_of(spec).alone(each), spec) for each in inputs]
-            return Examples(np.concatenate(batches), None, spec)
-    return checks.examples_in(_as_numbers(inputs, spec), spec)
+            return Examples(
+                np.concatenate([kind.conform(kind.alone(a)) for a in inputs]), None, spec
+            )
+    return kind.examples_in(_as_array(inputs, spec))
 
 
 def with_labels(x: Any, y: Any, spec: InputSpec, ids: Any = None) -> tuple[Examples, Any]:
@@ -96,7 +96,7 @@ def with_labels(x: Any, y: Any, spec: InputSpec, ids: Any = None) -> tuple[Examp
         streams.refuse_beside(y, ids)
         return _from_dataset(x, spec)
     paths = [x] if _is_file(x) else x if isinstance(x, list | tuple) else ()
-    takes_files = not (spec.columns or Text.describes(spec))
+    takes_files = not (spec.columns or kind_of(spec).is_text)
     if paths and y is not None and takes_files and all(map(_is_file, paths)):
         return _labelled_files(paths, y, spec), ids
     rows = without_pauses(prepare(x, spec)) if np.isscalar(y) else prepare(x, spec)
@@ -104,51 +104,48 @@ def with_labels(x: Any, y: Any, spec: InputSpec, ids: Any = None) -> tuple[Examp
     return dataclasses.replace(rows, labels=labels), ids
 
 
-def _from_text(inputs: Any, spec: InputSpec) -> Examples:
-    if hasattr(inputs, "columns"):  # A frame.
-        inputs = loading.load(inputs, spec=spec, require_labels=False)
-    if not isinstance(inputs, Examples):
-        return Examples(as_texts(inputs), None, spec)
-    if not Text.describes(inputs.spec):
-        require(type(kind_of(inputs.spec)), spec, kind_of(inputs.spec).noun)
-    return Examples(as_texts(inputs.inputs[:]), None, spec, inputs.sources, inputs.groups)
+def labelled(given: object, spec: InputSpec, name: str = "data") -> Examples:
+    """`Examples`, a tuple `(x, y)` or a dataset, with one checked label a row."""
+    x, y = given if isinstance(given, tuple) and len(given) == 2 else (given, None)
+    if x is given and not (isinstance(given, Examples) or streams.is_dataset(given)):
+        raise DataError(
+            f"{name} must be tfboundary.data.Examples, a tuple (x, y) or a tf.data dataset, not "
+            f"{type(given).__name__}."
+        )
+    rows = with_labels(x, y, spec)[0]
+    return dataclasses.replace(rows, labels=as_labels(rows.labels, len(rows)))
 
 
 def _from_dataset(dataset: object, spec: InputSpec) -> tuple[Examples, np.ndarray | None]:
-    """Reads it once, into a temporary file."""
-    from tfboundary.data.disk import DiskRows
-
-    rows: Any = [] if Text.describes(spec) else DiskRows(spec.shape, spec.dtype)
+    """Reads it once."""
     labels, ids = [], []
-    for batch in streams.batches(dataset, None, "dataset.take(n)"):
-        beside = (part for part in (batch.labels, batch.ids) if part is not None)
-        if np.shape(batch.inputs) == spec.shape or not all(map(np.ndim, beside)):
-            raise DataError(streams.UNBATCHED)
-        if isinstance(rows, list):
-            rows.extend(as_texts(batch.inputs))
-        else:
-            rows.append(checks.conform(_as_numbers(batch.inputs, spec), spec, len(rows)))
-        # Kept as they come, TensorFlow's small buffers stop its large ones from being reused.
-        labels.append(copy.copy(batch.labels))
-        ids.append(copy.copy(batch.ids))
-    if not len(rows):
+
+    def inputs() -> Iterator[np.ndarray]:
+        for batch in streams.batches(dataset, None, "dataset.take(n)"):
+            beside = (part for part in (batch.labels, batch.ids) if part is not None)
+            if np.shape(batch.inputs) == spec.shape or not all(map(np.ndim, beside)):
+                raise DataError(streams.UNBATCHED)
+            # Kept as they come, TensorFlow's small buffers stop its large ones from being reused.
+            labels.append(copy.copy(batch.labels))
+            ids.append(copy.copy(batch.ids))
+            yield _as_array(batch.inputs, spec)
+
+    if not len(rows := collected(_conformed(inputs(), spec), spec)):
         raise DataError("The dataset is empty.")
     all_labels, all_ids = (None if p[0] is None else np.concatenate(p) for p in (labels, ids))
-    if isinstance(rows, list):
-        return Examples(np.array(rows, object), all_labels, spec), all_ids
     sources = None
     if directory := Directory.behind(dataset):
         sources = np.array([directory.source_of(rows[row]) for row in range(len(rows))], object)
     return Examples(rows, all_labels, spec, sources), all_ids
 
 
-def _is_a(value: object, module: str, name: str) -> bool:
-    # A library that was never imported cannot have made the value.
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
-
-
-def _is_pil(value: object) -> bool:
-    return _is_a(value, "PIL.Image", "Image")
+def _conformed(batches: Iterable[np.ndarray], spec: InputSpec) -> Iterator[np.ndarray]:
+    done = 0
+    for batch in batches:
+        yield (rows := kind_of(spec).conform(batch, done))
+        if len(rows) != len(batch):
+            raise DataError(f"The model takes rows of shape {spec.shape}, not {batch.shape[1:]}.")
+        done += len(rows)
 
 
 def _is_file(value: object) -> bool:
@@ -161,13 +158,11 @@ def _are_arrays_of_mixed_shapes(items: Sequence[object]) -> bool:
     return len(shapes) > 1 and None not in shapes
 
 
-def _unmasked(array: np.ndarray) -> np.ndarray:
-    if type(array) is not np.ndarray and np.ma.is_masked(array):
-        return np.ma.filled(array.astype(np.float64), np.nan)
-    return np.asarray(array)
-
-
-def _as_numbers(inputs: object, spec: InputSpec) -> np.ndarray:
+def _as_array(inputs: Any, spec: InputSpec) -> np.ndarray:
+    if kind_of(spec).is_text:
+        return np.asarray(inputs, object)
+    if is_a(inputs, "numpy.ma", "MaskedArray") and np.ma.is_masked(inputs):
+        return np.ma.filled(inputs.astype(np.float64), np.nan)
     try:
         array = np.asarray(inputs)
         if array.dtype.kind == "O" and array.ndim:
@@ -189,6 +184,12 @@ def _as_numbers(inputs: object, spec: InputSpec) -> np.ndarray:
 
 def _from_examples(examples: Examples, spec: InputSpec) -> Examples:
     inputs = examples.inputs
+    if kind_of(spec).is_text:
+        if not (given := kind_of(examples.spec)).is_text:
+            require(type(given), spec, given.noun)
+        return Examples(
+            prepare(inputs[:], spec).inputs, None, spec, examples.sources, examples.groups
+        )
     form = getattr(inputs, "shape", ())[1:], getattr(inputs, "dtype", None)
     if examples.spec == spec and len(examples) and form == (spec.shape, spec.dtype):
         return Examples(inputs, None, spec, examples.sources, examples.groups)
@@ -235,35 +236,13 @@ def _labelled_files(paths: Sequence[PathLike], labels: ArrayLike, spec: InputSpe
     return dataclasses.replace(rows, labels=labels)  # type: ignore[arg-type]
 
 
-class _ConformedRows:
-    """Rows that are converted as they are read, so that they can stay on disk."""
-
-    def __init__(self, base: Rows, spec: InputSpec) -> None:
-        self._base, self._spec = base, spec
-        self.shape = (len(base), *spec.shape)
-        self.dtype = np.dtype(spec.dtype)
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __getitem__(self, rows: RowIndex, /) -> np.ndarray:
-        if isinstance(rows, int | np.integer):
-            return self[np.array([rows])][0]
-        batch = np.asarray(self._base[rows])
-        if not len(batch):
-            return np.empty((0, *self._spec.shape), self.dtype)
-        return checks.conform(batch, self._spec)
-
-
 def _checked_rows(rows: Rows, spec: InputSpec) -> Rows:
+    """Rows that are kept on disk, which are copied only if they have to be converted."""
     if not len(rows):
         raise DataError("The input is empty. Pass at least one row.")
-    is_exact = tuple(rows.shape[1:]) == spec.shape and rows.dtype == spec.dtype
-    if is_exact and rows.dtype.kind != "f":
-        return rows
-    step = checks.rows_per_chunk(rows.shape[1:])
-    for start in range(0, len(rows), step):
-        batch = np.asarray(rows[start : start + step])
-        if len(checks.conform(batch, spec, start)) != len(batch):
-            raise DataError(f"The model takes rows of shape {spec.shape}, not {rows.shape[1:]}.")
-    return rows if is_exact else _ConformedRows(rows, spec)
+    batches = _conformed(chunks(rows), spec)
+    if tuple(rows.shape[1:]) != spec.shape or rows.dtype != spec.dtype:
+        return collected(batches, spec)
+    for _ in batches if rows.dtype.kind == "f" else ():  # They may hold NaN.
+        pass
+    return rows

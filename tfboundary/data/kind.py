@@ -2,11 +2,11 @@
 
 import dataclasses
 import math
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from tfboundary.data.examples import Rows
+from tfboundary.data.examples import Examples, Rows, chunk_rows
 from tfboundary.data.spec import Column, InputSpec
 from tfboundary.data.windows import Window
 from tfboundary.errors import DataError
@@ -24,16 +24,70 @@ class Kind:
 
     spec: InputSpec
 
+    name: ClassVar[str]
+    """What `InputSpec.kind` calls it."""
     noun: ClassVar[str]
     """What messages call such inputs."""
     has_gaps: ClassVar[bool] = False
     """Whether NaN may stand for a missing value."""
     has_one_scale: ClassVar[bool] = False
     """Whether all of an input's values are in one unit, so that they can be quantised together."""
+    is_picture: ClassVar[bool] = False
+    """Whether an input has a height and a width, over which a map of where can be drawn."""
+    is_text: ClassVar[bool] = False
+    """Whether an input is a `str`, which is quoted and stored as it is."""
 
     @classmethod
     def describes(cls, spec: InputSpec) -> bool:
-        raise NotImplementedError
+        return spec.kind == cls.name
+
+    def __str__(self) -> str:
+        return f"{self.spec.kind}, {self.spec.dtype} {self.spec.shape}"
+
+    @property
+    def takes_photos(self) -> bool:
+        """Whether the model is known to take pixels from 0 to 255."""
+        return False
+
+    @property
+    def is_row(self) -> bool:
+        """Whether an input is a row of values, each in a unit of its own."""
+        return False
+
+    def examples_in(self, array: np.ndarray, name: str = "") -> Examples:
+        """What `conform` gives, or the windows of an array that is one long recording."""
+        if not (windows := self.windows(array) if array.dtype.kind in "iuf" else []):
+            return Examples(self.conform(array), None, self.spec)
+        inputs = self.conform(np.array([window.values for window in windows]))
+        return Examples(inputs, None, self.spec, np.array([name + w.place for w in windows]))
+
+    def conform(self, array: np.ndarray, first_row: int = 0) -> np.ndarray:
+        """One input or many as a checked batch, without a copy if it already is one.
+
+        Messages count the rows from `first_row`.
+        """
+        if array.size == 0:
+            raise DataError(f"The input is empty (shape {array.shape}). Pass at least one row.")
+        if array.dtype.kind not in "biuf":
+            raise DataError(f"The model takes numbers, but the input's type is {array.dtype}.")
+        batch, target = self.batch(array), np.dtype(self.spec.dtype)
+        with np.errstate(over="ignore", invalid="ignore"):
+            converted = batch.astype(target, copy=False)
+        if batch.dtype.kind != "f" and np.can_cast(batch.dtype, target):
+            return converted
+        for start in range(0, len(batch), step := chunk_rows(self.spec.shape)):
+            before, after = batch[start : start + step], converted[start : start + step]
+            if target.kind != "f":
+                good = before == after
+            else:
+                good = ~np.isinf(after) if self.has_gaps else np.isfinite(after)
+            if not good.all():
+                place = np.unravel_index(np.argmin(good), good.shape)
+                where = f"Row {first_row + start + place[0]}"
+                if self.spec.columns:
+                    where += f", column {self.spec.columns[place[1]].name!r},"
+                raise DataError(f"{where} {_fault(before[place].item(), target)}")
+        return converted
 
     def is_input(self, shape: tuple[int, ...]) -> bool:
         """Whether a plain reshape makes one input of an array of this shape."""
@@ -72,6 +126,17 @@ class Kind:
         """[n, traits] by which to compare inputs untrained, if their values would mislead."""
         return None
 
+    def sketches(self, batch: np.ndarray) -> np.ndarray | None:
+        """[n, width] unit vectors that lie close for altered copies. None if copies are equal."""
+        return None
+
+    def spliced(self, own: Any, other: Any, random: "np.random.Generator") -> Any:
+        """An input with half of another's rows of pixels, moments, columns or words."""
+        length = min(len(own), len(other))
+        size = max(1, length // 2)
+        start = random.integers(length - size + 1)
+        return np.concatenate([own[:start], other[start : start + size], own[start + size :]])
+
     @property
     def columns(self) -> tuple[Column, ...]:
         """The columns of an input that is better read as a row of values than drawn."""
@@ -108,3 +173,17 @@ def levels(values: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     low, high = np.fmin.reduce(bounds), np.fmax.reduce(bounds)
     low, high = np.where(low == high, [np.fmin(low, 0), np.fmax(high, 1)], [low, high])
     return np.nan_to_num((values - low) / (high - low))
+
+
+def _fault(value: float, target: np.dtype) -> str:
+    if not np.isfinite(value):
+        found = "NaN" if np.isnan(value) else "infinity"
+        return f"holds {found}, but the model takes finite numbers. Replace it or drop the row."
+    if target.kind == "f":
+        return f"holds {value:g}, which is too large for {target}. Scale the values down."
+    bounds = np.iinfo(target)
+    hint = " If these are scaled pixels, pass them unscaled." if target == np.uint8 else ""
+    return (
+        f"holds {value:g}, but the model takes {target}: whole numbers from {bounds.min} to "
+        f"{bounds.max}.{hint}"
+    )

@@ -14,12 +14,8 @@ _LONGEST_ROW = 12
 class TableRows(Kind):
     """Unscaled columns, with NaN for what is missing."""
 
-    noun = "table rows"
-    has_gaps = True
-
-    @classmethod
-    def describes(cls, spec: InputSpec) -> bool:
-        return spec.kind == "table"
+    name, noun = "table", "table rows"
+    has_gaps = is_row = True
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -29,16 +25,15 @@ class TableRows(Kind):
 class Arrays(Kind):
     """Any tensor that is of no other kind."""
 
-    noun = "arrays"
+    name, noun = "array", "arrays"
 
-    @classmethod
-    def describes(cls, spec: InputSpec) -> bool:
-        return spec.kind == "array"
+    @property
+    def is_row(self) -> bool:
+        return len(self.spec.shape) == 1
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        is_short_row = len(self.spec.shape) == 1 and self.spec.shape[0] <= _LONGEST_ROW
-        return self.numbered_columns() if is_short_row else ()
+        return self.numbered_columns() if self.is_row and self.spec.shape[0] <= _LONGEST_ROW else ()
 
 
 _KINDS = (Pictures, TableRows, Sound, Series, Text, Arrays)

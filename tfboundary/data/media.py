@@ -2,24 +2,37 @@
 
 import dataclasses
 import functools
+import importlib
 from collections.abc import Callable, Sequence
 
 from tfboundary.data.examples import Examples
+from tfboundary.data.kind import Kind
+from tfboundary.data.kinds import require
+from tfboundary.data.photos.kind import Pictures
 from tfboundary.data.reading import File, ReadOptions, UnlabelledError, ending
+from tfboundary.data.signals.series import Series
+from tfboundary.data.signals.sound import Sound
 from tfboundary.data.spec import InputSpec
+from tfboundary.data.text.kind import Text
 from tfboundary.errors import DataError
 
 
 @dataclasses.dataclass(frozen=True)
 class Medium:
-    """What messages call such files, whether a name is of one, and how to read a list of them."""
+    """The files of one kind of input: what messages call them, and whether a name is of one.
 
+    `reader` is a module with a function `read`. A device starts sooner without those it never uses.
+    """
+
+    kind: type[Kind]
     noun: str
     owns: Callable[[str], bool]
-    read: Callable[[Sequence[File], ReadOptions], Examples]
+    reader: str
 
-
-# The functions import what they need when called, which keeps a device's cold start short.
+    def read(self, files: Sequence[File], options: ReadOptions) -> Examples:
+        if options.spec:
+            require(self.kind, options.spec, self.noun)
+        return importlib.import_module(self.reader, __package__).read(files, options)
 
 
 @functools.lru_cache(1000)
@@ -35,44 +48,22 @@ def _is_photo_ending(end: str) -> bool:
     return end in pixels.endings()
 
 
-def _read_photos(files: Sequence[File], options: ReadOptions) -> Examples:
-    from tfboundary.data.photos import photo_files
-
-    return photo_files.read_photos(files, options)
-
-
-def _read_sounds(files: Sequence[File], options: ReadOptions) -> Examples:
-    from tfboundary.data.signals import sound_files
-
-    return sound_files.read_sounds(files, options)
-
-
-def _read_recordings(files: Sequence[File], options: ReadOptions) -> Examples:
-    from tfboundary.data.signals import series_files
-
-    return series_files.read_recordings(files, options)
-
-
-def _read_texts(files: Sequence[File], options: ReadOptions) -> Examples:
-    from tfboundary.data.text import text_files
-
-    return text_files.read_texts(files, options)
-
-
 # The last row is of videos, whose sound is read.
 _SOUND_ENDINGS = (
     ".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au", ".caf",
     ".m4a", ".aac", ".wma", ".amr", ".awb", ".3ga", ".weba", ".mka",
     ".3gp", ".3gpp", ".webm", ".mp4", ".m4v", ".mov", ".mkv", ".avi",
 )  # fmt: skip
-PHOTOS = Medium("photos", lambda name: _is_photo_ending(ending(name)), _read_photos)
-SOUNDS = Medium("sounds", lambda name: ending(name) in _SOUND_ENDINGS, _read_sounds)
-MEDIA = (PHOTOS, SOUNDS)
 _RECORDING_ENDINGS = (".csv", ".tsv", ".json", ".cbor")
-RECORDINGS = Medium("recordings", lambda name: ending(name) in _RECORDING_ENDINGS, _read_recordings)
-"""Their names are those of tables, so only their layout or a model's spec tells them apart."""
-TEXTS = Medium("texts", lambda name: ending(name) == ".txt", _read_texts)
-"""So are theirs."""
+
+PHOTOS = Medium(Pictures, "photos", lambda n: _is_photo_ending(ending(n)), ".photos.photo_files")
+SOUNDS = Medium(Sound, "sounds", lambda n: ending(n) in _SOUND_ENDINGS, ".signals.sound_files")
+MEDIA = (PHOTOS, SOUNDS)
+# These are named as tables are, so only their layout or a model's spec tells them apart.
+RECORDINGS = Medium(
+    Series, "recordings", lambda n: ending(n) in _RECORDING_ENDINGS, ".signals.series_files"
+)
+TEXTS = Medium(Text, "texts", lambda n: ending(n) == ".txt", ".text.text_files")
 
 
 def medium_of(names: Sequence[str]) -> Medium | None:
@@ -83,7 +74,7 @@ def medium_of(names: Sequence[str]) -> Medium | None:
 
 def medium_for(spec: InputSpec) -> Medium:
     """The files that a model takes. If it takes none, reading them as photos says so."""
-    return {"sound": SOUNDS, "series": RECORDINGS, "text": TEXTS}.get(spec.kind, PHOTOS)
+    return next((m for m in (SOUNDS, RECORDINGS, TEXTS) if m.kind.name == spec.kind), PHOTOS)
 
 
 def read_alone(medium: Medium, file: File, options: ReadOptions) -> Examples:

@@ -6,8 +6,10 @@ import functools
 import importlib
 import io
 import itertools
+import logging
 import os
 import re
+import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -21,9 +23,13 @@ from tfboundary.data.spec import InputSpec
 from tfboundary.errors import DataError
 from tfboundary.paths import PathLike, local, open_source
 
+_LOG = logging.getLogger("tfboundary")
+
 BYTES = bytes | bytearray | memoryview
 DEFAULT_MAX_SIDE = 224
 _LONGEST_PADDED_LABEL = 64
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_JUDGED_BYTES = 32 << 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -105,6 +111,32 @@ def library(module: str, package: str, purpose: str) -> ModuleType:
         raise DataError(f"Reading {purpose} needs a library: pip install {package}") from error
 
 
+def is_a(value: object, module: str, name: str) -> bool:
+    """`isinstance` without an import: a library that is not loaded cannot have made the value."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+@contextlib.contextmanager
+def open_text(stream: IO[bytes], name: str) -> Iterator[io.TextIOWrapper]:
+    """The text in a file, in the encoding that chardet finds. Every reader of text uses this."""
+    start = stream.read(_JUDGED_BYTES + 1).rstrip(b"\x1a")  # DOS ends a file with that.
+    detect = library("chardet", "chardet", "text files").detect
+    encoding = detect(start, include_encodings=_ENCODINGS, max_bytes=_JUDGED_BYTES)["encoding"]
+    if encoding == "Windows-1252":
+        _LOG.warning("%s is not UTF-8, so it is read as Windows-1252.", name)
+    del start
+    stream.seek(0)
+    try:
+        if encoding is None:
+            raise UnicodeError
+        yield io.TextIOWrapper(stream, encoding.replace("ascii", "utf-8"), newline="")
+    except UnicodeError as error:
+        raise DataError(
+            f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Unpack it, or save text and "
+            "tables in UTF-8, and arrays as .npz."
+        ) from error
+
+
 @contextlib.contextmanager
 def faults_explained(name: str, kind: str) -> Iterator[None]:
     try:
@@ -115,10 +147,11 @@ def faults_explained(name: str, kind: str) -> Iterator[None]:
         raise DataError(f"{name} is damaged or is not {kind} ({error!s:.300}).") from error
 
 
-def label_array(labels: Sequence[object]) -> np.ndarray:
+def label_array(labels: Sequence[object]) -> np.ndarray | None:
+    """None unless each row has a label."""
     # NumPy would pad every string to the length of the longest.
     is_long = any(len(str(label)) > _LONGEST_PADDED_LABEL for label in labels)
-    return np.array(labels, object if is_long else None)
+    return None if None in labels else np.array(labels, object if is_long else None)
 
 
 def row_sources(name: str, rows: np.ndarray) -> np.ndarray:

@@ -2,12 +2,12 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from tfboundary.data.disk import DiskRows
+from tfboundary.data.disk import collected
 from tfboundary.data.examples import Examples
 from tfboundary.data.reading import label_array
 from tfboundary.data.spec import InputSpec
@@ -85,19 +85,15 @@ def examples_of(
     recordings: Iterable[tuple[str, str | int | None, Iterable[Window]]], spec: InputSpec
 ) -> Examples:
     """Gathers each (name, label, windows). A recording's windows are one group."""
-    inputs = DiskRows(spec.shape, spec.dtype)
     labels, sources, groups = [], [], []
-    for group, (name, label, windows) in enumerate(recordings):
-        for window in windows:
-            inputs.append(window.values)
-            labels.append(label)
-            sources.append(name + window.place)
-            groups.append(group)
-    is_small = np.prod(inputs.shape) * inputs.dtype.itemsize <= _IN_MEMORY_BYTES
-    return Examples(
-        inputs[:] if is_small else inputs,
-        None if None in labels else label_array(labels),
-        spec,
-        np.array(sources),
-        np.array(groups),
-    )
+
+    def rows() -> Iterator[np.ndarray]:
+        for group, (name, label, windows) in enumerate(recordings):
+            for window in windows:
+                labels.append(label)
+                sources.append(name + window.place)
+                groups.append(group)
+                yield window.values[None]
+
+    inputs = collected(rows(), spec, _IN_MEMORY_BYTES)
+    return Examples(inputs, label_array(labels), spec, np.array(sources), np.array(groups))

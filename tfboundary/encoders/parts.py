@@ -6,7 +6,7 @@ from keras import layers
 
 from tfboundary.data import Examples, InputSpec
 from tfboundary.data.kind import Kind
-from tfboundary.data.kinds import kind_of
+from tfboundary.data.kinds import TableRows, kind_of
 from tfboundary.encoders.architecture import Architecture
 from tfboundary.errors import BoundaryError
 from tfboundary.layers.outliers import Outliers
@@ -88,7 +88,7 @@ def scaled_input(examples: Examples) -> list[keras.Layer]:
 
 def assembled(architecture: Architecture, stack: list[keras.Layer]) -> keras.Model:
     """An input and layers as one encoder. A table's embedding gets its `Outliers` beside it."""
-    if architecture.examples.spec.kind != "table":
+    if not TableRows.describes(architecture.examples.spec):
         return keras.Sequential(stack, name=architecture.name)
     start, *rest = stack
     features = rows = keras.Input(start.shape[1:])

@@ -75,7 +75,7 @@ def _quantized(
     if quantize == "none":
         return unpack(converter.convert())
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    is_picture = kind_of(spec).has_one_scale
+    has_one_scale = kind_of(spec).has_one_scale
     if quantize == "int8":
         assert samples is not None
         rows = _without_gaps(samples)
@@ -83,14 +83,14 @@ def _quantized(
         # This is the one public way to leave some operators in float.
         debugger = tf.lite.experimental.QuantizationDebugger(converter=converter)
         calibrated = unpack(debugger.calibrated_model)
-        delicate = [*preprocessing.find(calibrated, is_picture), *preprocessing.head(calibrated)]
+        delicate = [*preprocessing.find(calibrated, has_one_scale), *preprocessing.head(calibrated)]
         debugger.options.denylisted_nodes = [name.decode() for name in delicate]
         return unpack(debugger.get_nondebug_quantized_model())
     if quantize == "float16":
         converter.target_spec.supported_types = [tf.float16]
     model = unpack(converter.convert())
     if spec.dtype not in ("uint8", "object"):
-        preprocessing.restore(model, _quantized(traced, spec, "none", None), is_picture)
+        preprocessing.restore(model, _quantized(traced, spec, "none", None), has_one_scale)
     return model
 
 

@@ -22,11 +22,11 @@ _WIDEST_SPREAD = 32
 _SMALLEST_WEIGHT = 1e-3
 
 
-def find(model: schema.ModelT, is_picture: bool) -> dict[bytes, schema.OperatorT]:
+def find(model: schema.ModelT, has_one_scale: bool) -> dict[bytes, schema.OperatorT]:
     """The operators of a float model that come before its weights, by their outputs' names.
 
     The converter folds a scaling of the columns into the dense layer after it. That layer then
-    takes unscaled values itself, so it is included, unless they are a picture's pixels. So is all
+    takes unscaled values itself, so it is included, unless they all have one scale. So is all
     that leads to a spectrogram's logarithm, as that takes values of very different sizes.
     """
     main = model.subgraphs[0]
@@ -40,7 +40,7 @@ def find(model: schema.ModelT, is_picture: bool) -> dict[bytes, schema.OperatorT
         is_learned = name in _WEIGHTED or is_look_up or not is_first
         if is_learned and before_logarithm.isdisjoint(operator.outputs):
             learned.update(operator.outputs)
-            is_dense = name == "FULLY_CONNECTED" and not is_picture
+            is_dense = name == "FULLY_CONNECTED" and not has_one_scale
             if not (is_first and is_dense and _takes_unscaled_columns(model, operator)):
                 continue
         found.update({main.tensors[output].name: operator for output in operator.outputs})
@@ -71,9 +71,9 @@ def head(model: schema.ModelT) -> list[bytes]:
     return [main.tensors[index].name for index in found]
 
 
-def restore(quantized: schema.ModelT, exact: schema.ModelT, is_picture: bool) -> None:
+def restore(quantized: schema.ModelT, exact: schema.ModelT, has_one_scale: bool) -> None:
     """Gives the preprocessing of a model with rounded weights its float32 constants back."""
-    main, originals = quantized.subgraphs[0], find(exact, is_picture)
+    main, originals = quantized.subgraphs[0], find(exact, has_one_scale)
     for operator in main.operators or ():
         if (original := originals.get(main.tensors[operator.outputs[0]].name)) is None:
             continue

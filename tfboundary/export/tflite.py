@@ -15,6 +15,7 @@ from tfboundary.classifier import calibration
 from tfboundary.classifier.base import ExampleClassifier, engine_of
 from tfboundary.classifier.votes import Votes
 from tfboundary.data.examples import Rows
+from tfboundary.data.kinds import kind_of
 from tfboundary.data.labels import class_indices
 from tfboundary.errors import BoundaryError
 from tfboundary.export import convert, precision, verify
@@ -149,7 +150,7 @@ def _is_worth_quantising(model: "BoundaryModel", store: Store) -> bool:
     is_deep = len(kernels) >= _DEEP_LAYERS
     is_large = sum(math.prod(each.shape) for each in kernels) >= _LARGE_WEIGHTS
     has_inputs = all(each.input is not None for each in store.examples)
-    return is_deep and is_large and (has_inputs or store.spec.kind == "text")
+    return is_deep and is_large and (has_inputs or kind_of(store.spec).is_text)
 
 
 def _build(

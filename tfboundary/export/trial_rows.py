@@ -9,6 +9,8 @@ import numpy as np
 from tfboundary.classifier.calibration import held_out_part
 from tfboundary.data.examples import Rows
 from tfboundary.data.inputs import with_labels
+from tfboundary.data.kind import Kind
+from tfboundary.data.kinds import kind_of
 from tfboundary.data.labels import as_labels
 from tfboundary.store.store import Store
 
@@ -36,10 +38,12 @@ def trial_rows(store: Store, data: object) -> TrialRows:
             return TrialRows(held_out.inputs, held_out.labels, "data")
         _LOG.info("The model was trained on these rows, so they do not set the threshold.")
         return TrialRows(rows.inputs, None, "data")
-    random = np.random.default_rng(0)
+    kind, random = kind_of(store.spec), np.random.default_rng(0)
     if kept := [example.input for example in store.examples if example.input is not None]:
-        return TrialRows(_altered(kept, random), None, "altered copies of the stored examples")
-    if store.spec.kind == "text":
+        return TrialRows(
+            _altered(kept, kind, random), None, "altered copies of the stored examples"
+        )
+    if kind.is_text:
         return TrialRows(
             np.array(list(map(str, store.classes)) or ["none"], object), None, "class names"
         )
@@ -48,25 +52,10 @@ def trial_rows(store: Store, data: object) -> TrialRows:
     return TrialRows(bits.astype(store.spec.dtype), None, "random inputs")
 
 
-def _altered(inputs: list[np.ndarray], random: np.random.Generator) -> np.ndarray:
-    """Each with half of another's rows of pixels, moments, columns or words.
-
-    That leaves only values which the encoder can take, and puts many near a boundary.
-    """
+def _altered(inputs: list[np.ndarray], kind: Kind, random: np.random.Generator) -> np.ndarray:
+    """Splicing leaves only values which the encoder can take, and puts many near a boundary."""
     copies = []
     for row in np.resize(random.permutation(len(inputs)), _ALTERED_ROWS).tolist():
         other = (row + random.integers(1, max(2, len(inputs)))) % len(inputs)
-        own, foreign = (np.asarray(inputs[n]) for n in (row, other))
-        if own.dtype.kind in "OU":
-            words, more = (np.array(str(text).split(" "), object) for text in (own, foreign))
-            copies.append(np.array(" ".join(_spliced(words, more, random)), object))
-        else:
-            copies.append(_spliced(own, foreign, random))
-    return np.stack(copies)
-
-
-def _spliced(own: np.ndarray, foreign: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    length = min(len(own), len(foreign))
-    size = max(1, length // 2)
-    start = random.integers(length - size + 1)
-    return np.concatenate([own[:start], foreign[start : start + size], own[start + size :]])
+        copies.append(kind.spliced(inputs[row], inputs[other], random))
+    return np.array(copies, kind.spec.dtype)

@@ -4,6 +4,7 @@ import dataclasses
 
 from ai_edge_litert import schema_py_generated as schema
 
+from tfboundary.data.kinds import kind_of
 from tfboundary.errors import StoreError
 from tfboundary.litert import label_files, mediapipe, metadata, shortlist, trees, voting
 from tfboundary.litert.flatbuffer import ModelBuilder, unpack
@@ -78,7 +79,7 @@ def assemble(encoder: schema.ModelT, layout: Layout, store: Store) -> bytes:
     labels = build(model, encoder, store)
     outputs = [output.name for output in model.signatures[0].outputs]
     takes_rgb = layout.target == "mediapipe" or (
-        store.spec.kind == "image" and store.spec.shape[2:] == (3,)
+        kind_of(store.spec).is_picture and store.spec.shape[2:] == (3,)
     )
     entries = {
         metadata.RUNTIME: layout.oldest_runtime.encode().ljust(16, b"\0"),

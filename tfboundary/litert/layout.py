@@ -3,6 +3,7 @@
 import dataclasses
 
 from tfboundary.data.class_names import shown
+from tfboundary.data.kinds import kind_of
 from tfboundary.data.spec import InputSpec
 from tfboundary.data.text.tokenizer import MAX_TOKENS, Tokenizer
 from tfboundary.errors import BoundaryError, StoreError
@@ -126,7 +127,7 @@ class Layout:
 
     def _what_mediapipe_lacks(self, store: Store) -> str | None:
         spec = store.spec
-        if spec.kind != "image" or not (spec.dtype == "uint8" or spec.unscaled_pixels):
+        if not kind_of(spec).takes_photos:
             found = f"{spec.kind} inputs of {spec.dtype} {spec.shape}"
             return f"gives a model uint8 pictures, so it cannot run one that takes {found}"
         if self.capacity:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from tfboundary.auditing.features import features_of, has_columns
+from tfboundary.auditing.features import features_of
 from tfboundary.auditing.findings import Findings, findings
 from tfboundary.auditing.repeats import Repeats
 from tfboundary.data import Examples
+from tfboundary.data.kinds import kind_of
 from tfboundary.recipes import devices, sources
 from tfboundary.recipes.settings import Settings
 
@@ -48,7 +49,7 @@ def audit(
 
 def features_for(parts: list[Examples], settings: Settings) -> np.ndarray:
     """By the frozen start of the encoder that `train` would choose. A table's columns need none."""
-    if has_columns(parts[0]):
+    if kind_of(parts[0].spec).is_row:
         return features_of(parts)
     devices.start_tensorflow()
     from tfboundary.recipes import choices

@@ -7,7 +7,7 @@ from tfboundary.classifier.comparison import Comparison
 from tfboundary.classifier.evaluation import judged
 from tfboundary.classifier.scores import Scores
 from tfboundary.data import Examples, InputSpec
-from tfboundary.data.inputs import with_labels
+from tfboundary.data.inputs import labelled
 from tfboundary.errors import DataError
 from tfboundary.recipes import sources
 
@@ -49,5 +49,5 @@ def against(
 
 def _read(data: object, spec: InputSpec, reading: dict[str, Any]) -> Examples:
     if isinstance(data, tuple) and len(data) == 2:
-        return with_labels(*data, spec)[0]
+        return labelled(data, spec)
     return sources.read(data, sources.TEST, spec, **reading)

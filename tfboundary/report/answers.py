@@ -11,7 +11,7 @@ import numpy as np
 from tfboundary import data
 from tfboundary.classifier.base import ExampleClassifier
 from tfboundary.data.examples import Examples, chunk_rows
-from tfboundary.data.text.kind import Text
+from tfboundary.data.kinds import kind_of
 from tfboundary.paths import PathLike, atomic_path, check_output
 
 _ANSWER = ("label", "confidence", "unknown", "nearest_source")
@@ -38,7 +38,7 @@ def write_csv(model: ExampleClassifier, inputs: object, path: PathLike) -> int:
     check_output(path, ".csv", [inputs])
     parts = _parts(model, inputs)
     own = list(dict.fromkeys(key for part in parts for key in _cells(part)))
-    quotes = ("nearest_text",) * Text.describes(model.spec)
+    quotes = ("nearest_text",) * kind_of(model.spec).is_text
     taken = {header.strip().casefold() for header, _ in own}
     first, last = (
         _unused("input", "model_", taken),
@@ -80,7 +80,7 @@ def _parts(model: ExampleClassifier, inputs: object) -> list[Examples]:
 def _cells(examples: Examples) -> dict[tuple[str, int], np.ndarray]:
     """A table's columns by their header, and by how many before them have the same."""
     seen, columns = collections.Counter[str](), {}
-    own = [("text", examples.inputs[:])] if Text.describes(examples.spec) else []
+    own = [("text", examples.inputs[:])] if kind_of(examples.spec).is_text else []
     for header, column in examples.cells or own:
         columns[header, seen[header]] = column
         seen[header] += 1

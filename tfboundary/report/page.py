@@ -12,6 +12,8 @@ from tfboundary.classifier.engine import check_taught
 from tfboundary.classifier.evaluation import Evaluation, warn_if_trained_on
 from tfboundary.classifier.scores import beats_baseline
 from tfboundary.data import InputSpec
+from tfboundary.data.inputs import labelled
+from tfboundary.data.kinds import kind_of
 from tfboundary.errors import DataError
 from tfboundary.paths import PathLike, check_ending, write_atomically
 from tfboundary.report import audit, embedding_map, plots
@@ -20,7 +22,6 @@ from tfboundary.report.cards import Illustrator
 from tfboundary.report.changes import changes
 from tfboundary.report.confusion import confusion
 from tfboundary.report.mistakes import confident_mistakes
-from tfboundary.report.rows import labelled
 from tfboundary.report.stored import gallery
 
 # How many classes a section lists before it folds the rest away.
@@ -83,7 +84,7 @@ def write_report(
         coverage=plots.coverage_plot(figures),
         mistakes=confident_mistakes(embeddings_of, examples, evaluation, illustrator),
         alarms=alarms(model, examples, evaluation, illustrator),
-        lacks_map=store.spec.kind == "image" and not model.has_map,
+        lacks_map=kind_of(store.spec).is_picture and not model.has_map,
         changes=against and changes(against, examples, evaluation, illustrator),
         suspects=None if train_data is None else audit.suspects(model, repeats, illustrator),
         repeated=audit.repeated(repeats, illustrator),

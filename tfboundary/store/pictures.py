@@ -31,7 +31,7 @@ def compacted(example: StoredExample, spec: InputSpec) -> StoredExample:
     if not example.enrolled and (small := without_input(example, spec)).thumbnail is not None:
         example = small
     picture = example.thumbnail if example.input is None else example.input
-    is_large = spec.kind == "image" and max(spec.shape[:2]) > _LARGEST_EXACT_SIDE
+    is_large = kind_of(spec).is_picture and max(spec.shape[:2]) > _LARGEST_EXACT_SIDE
     if not is_large or picture is None or picture.dtype != np.uint8:
         return example
     from PIL import Image
@@ -51,7 +51,7 @@ def decoded(example: StoredExample, spec: InputSpec) -> StoredExample:
 
     size = pixels.peek(io.BytesIO(example.jpeg))[:2]
     is_input = size == spec.shape[:2]
-    if spec.kind != "image" or not (is_input or max(size) <= _LARGEST_EXACT_SIDE):
+    if not kind_of(spec).is_picture or not (is_input or max(size) <= _LARGEST_EXACT_SIDE):
         raise ValueError("a picture has the wrong size")
     picture = pixels.decode(io.BytesIO(example.jpeg), (*size, *spec.shape[2:]))[0]
     if is_input:

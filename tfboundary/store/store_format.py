@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tfboundary.data.kinds import kind_of
 from tfboundary.data.labels import as_classes
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import FileFormatError, StoreError
@@ -189,7 +190,7 @@ def _read_example(
     raw = thumbnail = jpeg = None
     if entry.get("jpeg") is not None:
         jpeg = _read_array(entry["jpeg"], arrays, "uint8").tobytes()
-    if spec.kind == "text":
+    if kind_of(spec).is_text:
         raw = _typed(entry["input"], str, type(None))
     elif entry["input"] is not None:
         raw = _read_array(entry["input"], arrays, spec.dtype)

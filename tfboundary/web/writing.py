@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tfboundary import paths
 from tfboundary.classifier.base import ExampleClassifier, engine_of
+from tfboundary.data.kinds import kind_of
 from tfboundary.errors import BoundaryError
 from tfboundary.litert import assembly
 from tfboundary.litert.layout import Layout
@@ -91,7 +92,7 @@ def write_site(
                 capacity = getattr(model, "capacity", None) or usual
             Layout(capacity=capacity, target="web").check(store)
         scripts = libraries.site_files(libraries.LITERT, litert)
-        if store.spec.kind == "text":
+        if kind_of(store.spec).is_text:
             scripts |= libraries.site_files(libraries.TOKENIZERS, litert)
         with succeeding(folder / _MODEL, _for_the_web(model, capacity, private)) as session:
             files = _files(session.content, scripts)
@@ -118,8 +119,7 @@ def _own_folder(out: paths.PathLike) -> Path:
 
 def _require_known_kind(store: Store) -> None:
     spec = store.spec
-    takes_photos = spec.kind == "image" and (spec.dtype == "uint8" or spec.unscaled_pixels)
-    if not takes_photos and spec.kind not in ("sound", "text"):
+    if not kind_of(spec).takes_photos and spec.kind not in ("sound", "text"):
         raise BoundaryError(
             f"The page classifies photos, sounds and text, and this model takes {spec.kind} inputs "
             f"of {spec.dtype} and shape {spec.shape}. Train on one of those or on uint8 pictures, "

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from tfboundary.data import checks, limits
+from tfboundary.data import limits
 from tfboundary.data.examples import Examples
+from tfboundary.data.kinds import kind_of
+from tfboundary.data.labels import as_labels
 from tfboundary.data.reading import (
     ReadOptions,
     Source,
@@ -42,35 +44,15 @@ def array_examples(
         if (spec := spec or options.spec) is None and inputs.ndim < 2:
             inputs = inputs.reshape(-1, 1)
         spec = spec or InputSpec.of(inputs.shape[1:], inputs.dtype)
-        if (rows := checks.examples_in(inputs, spec, name)).sources is not None and labels is None:
+        if (rows := kind_of(spec).examples_in(inputs, name)).sources is not None and labels is None:
             return rows
         inputs = np.asarray(rows.inputs)
-        labels = None if labels is None else _plain_labels(labels, len(inputs))
+        if labels is not None:  # MATLAB saves a vector as one row.
+            is_row = labels.shape == (1, len(inputs))
+            labels = as_labels(labels[0] if is_row else labels, len(inputs))
     except DataError as error:
         raise DataError(f"{name}: {error}") from None
     return Examples(inputs, labels, spec, row_sources(name, np.arange(len(inputs))))
-
-
-def _plain_labels(labels: np.ndarray, count: int) -> np.ndarray:
-    if labels.shape in ((count, 1), (1, count)) and labels.size == count:
-        labels = labels.reshape(count)
-    if labels.ndim not in (1, 2) or len(labels) != count:
-        raise DataError(f"There are {count:,} inputs, but the labels have shape {labels.shape}.")
-    if labels.ndim == 1 and labels.dtype.kind in "US":
-        return np.char.decode(labels, "utf-8", "replace") if labels.dtype.kind == "S" else labels
-    if labels.dtype.kind not in "biuf":
-        raise DataError(f"Labels must be integers, strings or one-hot rows, not {labels.dtype}.")
-    if labels.ndim == 2:
-        good = ((labels == 1).sum(axis=1) == 1) & ((labels != 0).sum(axis=1) == 1)
-        if not good.all():
-            raise DataError(f"Label row {good.argmin()} is not one-hot. Give each row one class.")
-        return labels.argmax(axis=1).astype(np.int64)
-    with np.errstate(invalid="ignore"):
-        whole = labels.astype(np.int64)
-    if not (whole == labels).all():
-        row = (whole == labels).argmin()
-        raise DataError(f"Row {row} has the label {labels[row]}. Use whole numbers or strings.")
-    return whole
 
 
 def _check_size(size: int, name: str) -> None:

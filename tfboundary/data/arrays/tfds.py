@@ -101,7 +101,7 @@ def _read(builder: "DatasetBuilder", split: str, source: str, options: ReadOptio
         else:
             batches = zip(*pairs.batch(_BATCH).as_numpy_iterator(), strict=True)
             x, y = map(np.concatenate, batches)
-            examples = array_examples(x, y.astype("S") if y.dtype == object else y, source, options)
+            examples = array_examples(x, y, source, options)
     if options.spec is None and (names := getattr(builder.info.features[y_key], "names", None)):
         spec = dataclasses.replace(examples.spec, class_names=tuple(names))
         examples = dataclasses.replace(examples, spec=spec)

@@ -6,34 +6,36 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tfboundary.data.kind import Kind, levels
-from tfboundary.data.spec import InputSpec
 from tfboundary.errors import DataError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_THUMBNAIL_SIDE = 64
+_THUMBNAIL_SIDE, _SKETCH_SIDE = 64, 16
+# Below this side, two different digits or icons can be as alike as two copies of a photo.
+_SMALLEST_SKETCHED = 32
 
 
 class Pictures(Kind):
-    noun = "pictures"
-    has_one_scale = True
+    name, noun = "image", "pictures"
+    has_one_scale = is_picture = True
 
-    @classmethod
-    def describes(cls, spec: InputSpec) -> bool:
-        return spec.kind == "image"
+    @property
+    def takes_photos(self) -> bool:
+        return self.spec.dtype == "uint8" or self.spec.unscaled_pixels
 
     def is_input(self, shape: tuple[int, ...]) -> bool:
         return super().is_input(shape) or shape == (math.prod(self.spec.shape),)
 
     def batch(self, array: np.ndarray) -> np.ndarray:
         # Zeros and ones are a mask rather than pixels that still need scaling.
-        if array.dtype == np.uint8 and self.spec.dtype != "uint8" and array.max() > 1:
+        if array.dtype == np.uint8 and not self.takes_photos and array.max() > 1:
             self.require_bytes("a uint8 array")
         return super().batch(array)
 
     def require_bytes(self, found: str) -> None:
-        if (dtype := self.spec.dtype) != "uint8" and not self.spec.unscaled_pixels:
+        if not self.takes_photos:
+            dtype = self.spec.dtype
             raise DataError(
                 f"The model was trained on {dtype} arrays, so it does not know how to scale "
                 f"{found}. Pass {dtype} arrays of shape {self.spec.shape}, scaled as in training, "
@@ -44,7 +46,7 @@ class Pictures(Kind):
         return np.atleast_3d(array)[None]
 
     def resized(self, array: np.ndarray) -> np.ndarray:
-        if self.spec.dtype != "uint8" and not self.spec.unscaled_pixels:
+        if not self.takes_photos:
             return super().resized(array)
         has_channels = array.ndim in (3, 4) and array.shape[-1] in (1, 3, 4)
         is_grey_batch = array.ndim == 3 and self.spec.shape[2:] == (1,)
@@ -66,6 +68,18 @@ class Pictures(Kind):
         pictures = ends[0] + (ends[1] - ends[0]) * random.random((count, *shape), np.float32)
         low, high = float(sample.min()), float(sample.max())
         return (low + (high - low) * pictures).astype(self.spec.dtype)
+
+    def sketches(self, batch: np.ndarray) -> np.ndarray | None:
+        """Tiny copies that ignore brightness and contrast. A blank one is zero."""
+        if min(self.spec.shape[:2]) < _SMALLEST_SKETCHED:
+            return None
+        tiny = batch.reshape(*batch.shape[:3], -1)
+        for axis in (1, 2):
+            cells = np.array_split(tiny, _SKETCH_SIDE, axis)
+            tiny = np.stack([cell.mean(axis, np.float32) for cell in cells], axis)
+        flat = (tiny - tiny.mean((1, 2), keepdims=True)).reshape(len(batch), -1)
+        lengths = np.linalg.norm(flat, axis=1, keepdims=True)
+        return flat / np.where(np.ptp(tiny, (1, 2)).any(axis=1, keepdims=True), lengths, np.inf)
 
     def bounds(self, values: np.ndarray) -> np.ndarray:
         if values.dtype != np.uint8:

@@ -2,12 +2,11 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tfboundary.data import kinds
-from tfboundary.data.disk import DiskRows
+from tfboundary.data import disk
 from tfboundary.data.each_file import attempt, read_each
 from tfboundary.data.examples import Examples
 from tfboundary.data.photos import pixels
@@ -16,29 +15,23 @@ from tfboundary.data.reading import DEFAULT_MAX_SIDE, File, ReadOptions, label_a
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import DataError
 
-_IN_MEMORY_BYTES = 32 * 2**20
 
-
-def require_photo_model(spec: InputSpec) -> None:
-    kinds.require(Pictures, spec, "photos")
-    Pictures(spec).require_bytes("photos")
-
-
-def read_photos(photos: Sequence[File], options: ReadOptions) -> Examples:
+def read(photos: Sequence[File], options: ReadOptions) -> Examples:
     spec = options.spec or _infer_spec(photos, options.image_size)
-    require_photo_model(spec)
-    is_small = len(photos) * math.prod(spec.shape) <= _IN_MEMORY_BYTES
-    rows: list[np.ndarray] | DiskRows = [] if is_small else DiskRows(spec.shape, spec.dtype)
+    Pictures(spec).require_bytes("photos")
     decode = functools.partial(pixels.decode, shape=spec.shape)
     names, labels, faded = [], [], []
-    for photo, (row, is_faded) in read_each(photos, decode, options, "photos"):
-        rows.append(row)
-        names.append(photo.name)
-        labels.append(photo.label)
-        faded += [photo.name] * is_faded
+
+    def rows() -> Iterator[np.ndarray]:
+        for photo, (row, is_faded) in read_each(photos, decode, options, "photos"):
+            names.append(photo.name)
+            labels.append(photo.label)
+            faded.extend([photo.name] * is_faded)
+            yield row[None]
+
+    inputs = disk.collected(rows(), spec, disk.IN_MEMORY_BYTES)
     pixels.warn_of_fading(faded)
-    inputs = np.stack(rows, dtype=spec.dtype) if isinstance(rows, list) else rows
-    return Examples(inputs, None if None in labels else label_array(labels), spec, np.array(names))
+    return Examples(inputs, label_array(labels), spec, np.array(names))
 
 
 def _infer_spec(photos: Sequence[File], size: tuple[int, int] | None) -> InputSpec:

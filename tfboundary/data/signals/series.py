@@ -17,7 +17,7 @@ _BANDS, _PAIRED_CHANNELS = 4, 12
 
 
 class Series(Kind):
-    noun = "series"
+    name = noun = "series"
 
     @classmethod
     def describes(cls, spec: InputSpec) -> bool:

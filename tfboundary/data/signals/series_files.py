@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from tfboundary.data import kinds, limits, windows
+from tfboundary.data import limits, windows
 from tfboundary.data.each_file import read_each, sampled
 from tfboundary.data.examples import Examples
 from tfboundary.data.reading import File, ReadOptions, UnlabelledError
 from tfboundary.data.signals import recording
 from tfboundary.data.signals.recording import Recording
-from tfboundary.data.signals.series import Series
 from tfboundary.data.spec import InputSpec
 from tfboundary.data.tables.cells import TextTable
 from tfboundary.data.tables.formats import open_table
@@ -40,18 +39,17 @@ class Take(dict[str, File | TextTable]):
         return contextlib.nullcontext(self)
 
 
-def read_recordings(files: Sequence[File], options: ReadOptions) -> Examples:
+def read(files: Sequence[File], options: ReadOptions) -> Examples:
     takes = [
         file if isinstance(file.open, Take) else File(file.name, Take({"": file}), file.label)
         for file in files
     ]
-    read = functools.partial(_read, has_label=all(file.label is not None for file in files))
+    parse = functools.partial(_read, has_label=all(file.label is not None for file in files))
     spec = options.spec or _infer_spec(
-        takes, functools.partial(read, options=options), options.window
+        takes, functools.partial(parse, options=options), options.window
     )
-    kinds.require(Series, spec, "recordings")
     own = dataclasses.replace(options, spec=spec)
-    cut = read_each(takes, lambda take: _cut(read(take, own)[0], spec), options, "recordings")
+    cut = read_each(takes, lambda take: _cut(parse(take, own)[0], spec), options, "recordings")
     named = ((f.name, label or f.label, each) for f, parts in cut for label, each in parts)
     return windows.examples_of(named, spec)
 
@@ -60,10 +58,7 @@ def _read(take: Any, options: ReadOptions, has_label: bool) -> _Found:
     wanted, sensors = options.spec.channels if options.spec else (), {}
     if len(take) == 1:
         (source,) = take.values()
-        try:
-            return _read_table(source, wanted, options, has_label)
-        except DataError as error:  # The caller puts the name in front.
-            raise type(error)(str(error).removeprefix(source.name).strip(":,. ")) from error
+        return _read_table(source, wanted, options, has_label)
     for sensor, file in take.items():
         own = [name.removeprefix(f"{sensor} ") for name in wanted if name.startswith(f"{sensor} ")]
         try:

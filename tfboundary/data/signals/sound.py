@@ -8,7 +8,6 @@ import numpy as np
 
 from tfboundary.data.kind import Kind
 from tfboundary.data.signals import bands, clips
-from tfboundary.data.spec import InputSpec
 from tfboundary.data.windows import Window
 
 if TYPE_CHECKING:
@@ -20,12 +19,8 @@ _SHORTEST_S = 0.02
 
 
 class Sound(Kind):
-    noun = "sounds"
+    name, noun = "sound", "sounds"
     has_one_scale = True
-
-    @classmethod
-    def describes(cls, spec: InputSpec) -> bool:
-        return spec.kind == "sound"
 
     @property
     def rate(self) -> float:

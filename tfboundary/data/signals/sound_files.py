@@ -6,7 +6,7 @@ from typing import IO
 
 import numpy as np
 
-from tfboundary.data import kinds, limits, windows
+from tfboundary.data import limits, windows
 from tfboundary.data.each_file import read_each, sampled
 from tfboundary.data.examples import Examples
 from tfboundary.data.reading import File, ReadOptions
@@ -19,9 +19,8 @@ from tfboundary.errors import DataError
 _SHORTEST_S, _USUAL_S, _LONGEST_S, _STEP_S = 0.1, 1, 3, 0.25
 
 
-def read_sounds(files: Sequence[File], options: ReadOptions) -> Examples:
+def read(files: Sequence[File], options: ReadOptions) -> Examples:
     spec = options.spec or _infer_spec(files, options.window)
-    kinds.require(Sound, spec, "sounds")
     rate, length = Sound(spec).rate, spec.shape[0]
     waves = read_each(files, lambda stream: decode(stream, rate)[0], options, "sounds")
     with_pauses = not options.require_labels

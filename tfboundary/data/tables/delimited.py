@@ -1,25 +1,20 @@
 """CSV and its like: finds what parts the cells, and has a parser do the rest."""
 
 import collections
-import contextlib
 import csv
 import functools
 import io
 import itertools
-import logging
 import re
 from collections.abc import Collection, Iterable, Iterator
-from typing import IO
 
-from tfboundary.data.reading import File, library
+from tfboundary.data.reading import File
 from tfboundary.data.tables import numerals
 from tfboundary.data.tables.cells import Row, TextTable
 from tfboundary.data.tables.grids import SAMPLE_ROWS, find_table
 from tfboundary.data.words import name_key
 from tfboundary.errors import DataError
 
-_LOG = logging.getLogger("tfboundary")
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 # In the order that wins a tie: commas also appear inside numbers.
 _DELIMITERS = "\t;|,"
 _SAMPLE_CHARACTERS = 2**20
@@ -27,31 +22,6 @@ _QUOTED = re.compile(r'"((?:[^"]|"")*)"\s*')
 _ALIGNED = re.compile(r"\d(\t\t+|  +)[-\d]")
 _ENDING = re.compile(r"(?<!;);+[ \t]*(?=\r?$)")
 _LARGE_BYTES = 2**21
-
-
-def _encoding_of(sample: bytes) -> str | None:
-    detect = library("chardet", "chardet", "text files").detect
-    return detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)["encoding"]
-
-
-@contextlib.contextmanager
-def open_text(stream: IO[bytes], name: str) -> Iterator[io.TextIOWrapper]:
-    # Only the first block that is more than plain ASCII tells anything.
-    blocks = iter(lambda: stream.read(2**16) + stream.readline(), b"")
-    sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-    encoding = _encoding_of(sample.rstrip(b"\x1a")) if sample else "ascii"
-    if encoding == "Windows-1252":
-        _LOG.warning("%s is not UTF-8, so it is read as Windows-1252.", name)
-    stream.seek(0)
-    try:
-        if encoding is None:
-            raise UnicodeError
-        yield io.TextIOWrapper(stream, encoding, newline="")
-    except UnicodeError as error:
-        raise DataError(
-            f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Unpack it, or save a table as "
-            "CSV in UTF-8 and arrays as .npz."
-        ) from error
 
 
 def read_delimited(text: io.TextIOWrapper, file: File, known: Collection[str] = ()) -> TextTable:

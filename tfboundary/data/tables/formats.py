@@ -14,10 +14,10 @@ from typing import IO, TYPE_CHECKING
 import numpy as np
 
 from tfboundary.data import limits
-from tfboundary.data.reading import File, ending, faults_explained, library
+from tfboundary.data.reading import File, ending, faults_explained, library, open_text
 from tfboundary.data.tables import frames
 from tfboundary.data.tables.cells import Row, TextTable, check_size
-from tfboundary.data.tables.delimited import open_text, read_delimited
+from tfboundary.data.tables.delimited import read_delimited
 from tfboundary.data.tables.exports import records_in
 from tfboundary.data.tables.grids import find_table, gather
 from tfboundary.data.tables.numerals import text_of
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _LOG = logging.getLogger("tfboundary")
-DOCUMENT_ENDINGS = (".json", ".labels", ".cbor")
+_DOCUMENT_ENDINGS = (".json", ".labels", ".cbor")
 _ARFF_KIND = re.compile(r"""(?im)^(@attribute\s+(?:'.*?'|".*?"|\S+))\s+(?:(integer)|date)\b.*""")
 
 
@@ -42,12 +42,14 @@ def open_table(shards: Sequence[File], known: Collection[str] = ()) -> TextTable
             return _read_parquet(shards)
         if end in (".xlsx", ".xlsm"):
             return _read_workbook(stream, name, known)
-        if end in DOCUMENT_ENDINGS:
+        if end in _DOCUMENT_ENDINGS:
             _check_bytes(stream.seek(0, io.SEEK_END), limits.MAX_DOCUMENT_BYTES, name)
             stream.seek(0)
-            load = library("cbor2", "cbor2", "CBOR").load if end == ".cbor" else json.load
-            return _records_table(load(stream), name, known)
+        if end == ".cbor":
+            return _records_table(library("cbor2", "cbor2", "CBOR").load(stream), name, known)
         with open_text(stream, name) as text:
+            if end in _DOCUMENT_ENDINGS:
+                return _records_table(json.load(text), name, known)
             if end == ".arff":
                 return _read_arff(text, name)
             if end == ".jsonl":

@@ -4,14 +4,13 @@ import dataclasses
 import functools
 import io
 import re
-import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tfboundary.data.reading import Tree, ending, library
+from tfboundary.data.reading import Tree, ending, is_a, library
 from tfboundary.data.spec import Column, InputSpec
 from tfboundary.data.tables import features, numerals
 from tfboundary.data.tables.cells import Cells, TextTable, check_size
@@ -28,12 +27,12 @@ _SOUND_START = re.compile(rb"RIFF....WAVE|fLaC|OggS|ID3|FORM|\xff[\xe0-\xfb]", r
 def is_frame(value: object) -> bool:
     """Whether it is a table of pandas, Polars, Arrow or a library like them."""
     is_arrow = hasattr(type(value), "__arrow_c_stream__") and hasattr(type(value), "columns")
-    return is_arrow or _is_pandas(value, "DataFrame")
+    return is_arrow or is_a(value, "pandas", "DataFrame")
 
 
 def has_names(value: Any, wanted: Sequence[str]) -> bool:
     """Whether a frame, a record or some records can be matched to the `wanted` names."""
-    if _is_pandas(value, "Series"):  # A row, unless it is the one column of some named rows.
+    if is_a(value, "pandas", "Series"):  # A row, unless it is the one column of some named rows.
         return value.index.inferred_type == "string" and (len(wanted) > 1 or wanted[0] in value)
     if isinstance(value, list | tuple) and value and not hasattr(value, "_fields"):
         return not isinstance(value[0], list) and has_names(value[0], wanted)
@@ -43,7 +42,7 @@ def has_names(value: Any, wanted: Sequence[str]) -> bool:
 
 def is_bare(frame: Any) -> bool:
     """Whether a frame is an array of numbers, with no names by which to match later frames."""
-    if not _is_pandas(frame, "DataFrame"):
+    if not is_a(frame, "pandas", "DataFrame"):
         return False
     names = {name.strip().lower() for name in frame.columns if isinstance(name, str)}
     table = len(names) < frame.shape[1] and table_of(frame, has_model=True)
@@ -63,7 +62,7 @@ def spec_of(frame: Any) -> InputSpec:
 def table_of(value: Any, has_model: bool) -> TextTable:
     """Of anything that `has_names`. Booleans are words, unless a model may take numbers there."""
     categorical: Collection[str] = ()
-    if _is_pandas(value, "DataFrame"):
+    if is_a(value, "pandas", "DataFrame"):
         categorical = {str(name) for name, kind in value.dtypes.items() if kind == "category"}
         columns = [(str(name), _pandas_values(column)) for name, column in value.items()]
     elif is_frame(value):
@@ -157,11 +156,6 @@ def _file_names(files: np.ndarray, name: str, embedded: Tree) -> np.ndarray:
     return _objects(names)
 
 
-def _is_pandas(value: object, name: str) -> bool:
-    # A library that was never imported cannot have made the value.
-    return isinstance(value, getattr(sys.modules.get("pandas"), name, ()))
-
-
 def _pandas_values(column: Any) -> np.ndarray:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return column.to_numpy()
@@ -169,7 +163,7 @@ def _pandas_values(column: Any) -> np.ndarray:
 
 
 def _as_record(row: Any) -> Mapping:
-    if _is_pandas(row, "Series"):
+    if is_a(row, "pandas", "Series"):
         return dict(zip(row.index, _pandas_values(row), strict=True))
     return row._asdict() if hasattr(row, "_fields") else dict(row)
 

@@ -142,4 +142,4 @@ def read_labels(
         )
     if len(blank):
         _LOG.warning("%s: skipped the rows with no label, on line %s.", table.name, listing(blank))
-    return label_array(cells.values)[cells.codes]
+    return np.asarray(label_array(cells.values))[cells.codes]

@@ -44,7 +44,7 @@ def read_even_csv(file: File, encoding: str, start: TextTable) -> TextTable | No
 
     def parse(types: dict[int, "pa.DataType"]) -> "pa.Table":
         reading = arrow_csv.ReadOptions(skip_rows=top - 1, column_names=names)
-        reading.encoding = "utf8" if encoding.lower() in ("ascii", "utf-8-sig") else encoding
+        reading.encoding = "utf8" if encoding.lower() in ("utf-8", "utf-8-sig") else encoding
         reading.block_size = max(2**20, 4000 * len(names))
         parsing = arrow_csv.ParseOptions(delimiter=start.delimiter, ignore_empty_lines=False)
         named = {names[column]: kind for column, kind in types.items()}

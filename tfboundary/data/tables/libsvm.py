@@ -12,10 +12,16 @@ import numpy as np
 
 from tfboundary.data.arrays.npz import array_examples
 from tfboundary.data.examples import Examples
-from tfboundary.data.reading import File, ReadOptions, UnlabelledError, library, row_sources
+from tfboundary.data.reading import (
+    File,
+    ReadOptions,
+    UnlabelledError,
+    library,
+    open_text,
+    row_sources,
+)
 from tfboundary.data.spec import Column, InputSpec
 from tfboundary.data.tables.cells import check_size
-from tfboundary.data.tables.delimited import open_text
 from tfboundary.errors import DataError
 
 if TYPE_CHECKING:

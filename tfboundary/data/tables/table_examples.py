@@ -7,8 +7,8 @@ import re
 
 import numpy as np
 
-from tfboundary.data import checks
 from tfboundary.data.examples import Examples
+from tfboundary.data.kinds import kind_of
 from tfboundary.data.reading import ReadOptions, listing, row_sources
 from tfboundary.data.spec import Column, InputSpec
 from tfboundary.data.tables import features, numerals
@@ -151,6 +151,6 @@ def _by_position(table: TextTable, spec: InputSpec, label: int | None) -> np.nda
         )
     rows = features.encode_features(table, places, [Column(table.names[c]) for c in places])
     try:
-        return checks.conform(rows.reshape(-1, *spec.shape), spec)
+        return kind_of(spec).conform(rows.reshape(-1, *spec.shape))
     except DataError as error:
         raise DataError(f"{table.name}: {error}") from None

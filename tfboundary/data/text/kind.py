@@ -11,16 +11,25 @@ from tfboundary.data.limits import MAX_TEXT_CHARACTERS
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import DataError
 
-TOO_LONG = f"is longer than the limit of {MAX_TEXT_CHARACTERS:,} characters"
 _TRAITS = 1024
 
 
 class Text(Kind):
-    noun = "text"
+    name = noun = "text"
+    is_text = True
 
-    @classmethod
-    def describes(cls, spec: InputSpec) -> bool:
-        return spec.kind == "text"
+    def __str__(self) -> str:
+        return self.name
+
+    def conform(self, array: np.ndarray, first_row: int = 0) -> np.ndarray:
+        if (items := np.atleast_1d(array)).ndim > 1 or not len(items):
+            raise DataError(
+                f"The model takes a string or a list of strings, but got the shape {items.shape}."
+            )
+        return checked(items.tolist(), [f"Row {first_row + row}" for row in range(len(items))])
+
+    def spliced(self, own: str, other: str, random: "np.random.Generator") -> str:
+        return " ".join(super().spliced(own.split(" "), other.split(" "), random))
 
     def traits(self, inputs: Rows) -> np.ndarray:
         """Counts of the words' letter groups, which copes with any language."""
@@ -39,16 +48,6 @@ def text_spec(
     text_column: str | None = None, label_column: str | None = None, label_form: str | None = None
 ) -> InputSpec:
     return InputSpec("text", (), "object", (), label_column, label_form, text_column=text_column)
-
-
-def as_texts(inputs: object) -> np.ndarray:
-    """One string or a sequence of them, as a checked batch."""
-    items = np.atleast_1d(np.asarray(inputs, object))
-    if items.ndim > 1 or not len(items):
-        raise DataError(
-            f"The model takes a string or a list of strings, but got the shape {items.shape}."
-        )
-    return checked(items.tolist(), [f"Row {row}" for row in range(len(items))])
 
 
 def checked(items: Sequence[object], names: Sequence[str]) -> np.ndarray:
@@ -73,7 +72,7 @@ def tidied(item: object) -> str:
             "tfboundary.data.load(path, spec=model.spec)"
         )
     if len(item) > MAX_TEXT_CHARACTERS:
-        raise DataError(TOO_LONG)
+        raise DataError(f"is longer than the limit of {MAX_TEXT_CHARACTERS:,} characters")
     try:
         item.encode()
     except UnicodeError:

@@ -10,40 +10,21 @@ import numpy as np
 
 from tfboundary.data.each_file import read_each
 from tfboundary.data.examples import Examples
-from tfboundary.data.kinds import require
 from tfboundary.data.limits import MAX_TEXT_CHARACTERS
-from tfboundary.data.reading import File, ReadOptions, label_array
-from tfboundary.data.tables.delimited import open_text
-from tfboundary.data.text.kind import TOO_LONG, Text, text_spec, tidied
-from tfboundary.errors import DataError
-
-_MOST_BYTES = 4 * MAX_TEXT_CHARACTERS + 4
+from tfboundary.data.reading import File, ReadOptions, label_array, open_text
+from tfboundary.data.text.kind import text_spec, tidied
 
 
-def read_texts(files: Sequence[File], options: ReadOptions) -> Examples:
-    require(Text, spec := options.spec or text_spec(), "text")
-    decoded = [dataclasses.replace(file, open=functools.partial(_in_utf8, file)) for file in files]
-    kept, texts = zip(*read_each(decoded, _read, options, "texts"), strict=True)
-    labels = [file.label for file in kept]
-    return Examples(
-        np.array(texts, object),
-        None if None in labels else label_array(labels),
-        spec,
-        np.array([file.name for file in kept]),
+def read(files: Sequence[File], options: ReadOptions) -> Examples:
+    decoded = [dataclasses.replace(file, open=functools.partial(_decoded, file)) for file in files]
+    found = read_each(decoded, lambda text: tidied(text.read()), options, "texts")
+    names, labels, texts = zip(
+        *((file.name, file.label, text) for file, text in found), strict=True
     )
+    spec = options.spec or text_spec()
+    return Examples(np.array(texts, object), label_array(labels), spec, np.array(names))
 
 
-def _read(stream: IO[bytes]) -> str:
-    return tidied(stream.read().decode())
-
-
-def _in_utf8(file: File) -> IO[bytes]:
-    with file.open() as stream:
-        content = stream.read(_MOST_BYTES + 1)
-    if len(content) > _MOST_BYTES:
-        raise DataError(TOO_LONG)
-    try:
-        with open_text(io.BytesIO(content or b" "), file.name) as text:
-            return io.BytesIO(text.read().encode())
-    except DataError:
-        raise DataError("is not text in UTF-8, UTF-16 or Windows-1252") from None
+def _decoded(file: File) -> IO:
+    with file.open() as stream, open_text(stream, file.name) as text:
+        return io.StringIO(text.read(MAX_TEXT_CHARACTERS + 1))

@@ -4,7 +4,7 @@ import keras
 import numpy as np
 from keras import layers
 
-from tfboundary.auditing.features import has_columns
+from tfboundary.data.kinds import kind_of
 from tfboundary.encoders import parts
 from tfboundary.encoders.architecture import Architecture, Schedule
 from tfboundary.errors import BoundaryError
@@ -21,7 +21,7 @@ class Encoder(Architecture):
     needs_stopping = True
 
     def build(self, width: int) -> keras.Model:
-        if not has_columns(self.examples):
+        if not kind_of(self.examples.spec).is_row:
             raise BoundaryError(f"The {self.name} encoder takes rows of columns. Use mlp.")
         sample = parts.sample_of(self.examples)
         scaling = TableFeatures.learned_from(sample)
@@ -34,7 +34,7 @@ class Encoder(Architecture):
 
     def suits(self) -> bool:
         examples = self.examples
-        is_small = has_columns(examples) and examples.spec.shape[0] <= _MOST_COLUMNS
+        is_small = kind_of(examples.spec).is_row and examples.spec.shape[0] <= _MOST_COLUMNS
         return is_small and len(examples) < _MOST_ROWS
 
     def schedule(self) -> Schedule:
