@@ -9,7 +9,7 @@ import tfboundary
 from tfboundary.commands import common_flags, console, printing
 from tfboundary.recipes.settings import Settings
 
-_DATA = common_flags.data("All its splits are read.")
+_DATA = common_flags.data("All its splits are read. Without labels, it is searched for copies.")
 _TEST_DATA = flags.DEFINE_string("test_data", None, "Test rows from elsewhere, to check for leaks.")
 common_flags.reading()
 _SETTINGS = common_flags.declared(Settings, "preset", "encoder")

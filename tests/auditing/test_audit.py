@@ -50,6 +50,48 @@ def test_a_resized_photo_is_a_leak_and_equal_names_are_told_apart(caplog):
     assert "1 input is in more than one split" in caplog.text and "conflict" not in caplog.text
 
 
+def test_unlabelled_photos_are_searched_for_copies_without_a_network(tmp_path):
+    patches = np.random.default_rng(0).integers(0, 256, (5, 5, 5, 3), np.uint8)
+    photos = [Image.fromarray(patch).resize((64, 64)) for patch in patches]
+    for folder, names in {"old": (0, 1, 2), "new": (3, 4)}.items():
+        (tmp_path / folder).mkdir()
+        for n in names:
+            photos[n].save(tmp_path / folder / f"IMG_{n}.png")
+    photos[1].resize((40, 40)).save(tmp_path / "new/IMG_9.jpg")
+    flags = (f"--data={tmp_path / folder}" for folder in ("old", "new"))
+    result = python("-m", "tools.audit", *flags, blocked=["tensorflow"])
+    assert "6 have no labels" in result.stdout and "class" not in result.stderr
+    assert result.stdout.endswith("Duplicates within a split: 1\n  IMG_1.png = IMG_9.jpg\n")
+    assert tfb.audit(tmp_path / "old", test_data=tmp_path / "new")["leaks"] == [
+        ["IMG_1.png", "IMG_9.jpg"]
+    ]
+
+
+def test_a_file_of_sentences_is_read_line_by_line(tmp_path):
+    lines = ["Help", '"Lost," he said, twice', "", "My card; it is gone", '"Open quote', "Help"]
+    (tmp_path / "pile.txt").write_text("\r\n".join(lines), "utf-16")
+    (tmp_path / "new.txt").write_text("Is it here\nMy card; it is gone\n")
+    found = tfb.audit(tmp_path / "pile.txt", test_data=tmp_path / "new.txt")
+    assert (found["examples"], found["labelled_examples"], found["suspects"]) == (7, 0, [])
+    assert found["duplicates"] == [["pile.txt:1", "pile.txt:6"]]
+    assert found["leaks"] == [["pile.txt:4", "new.txt:2"]]
+    assert found["texts"]["new.txt:2"] == "My card; it is gone"
+
+
+def test_a_split_without_labels_still_shows_its_leaks(tmp_path):
+    frame = pd.DataFrame({"a": np.arange(40) + 0.5, "label": ["low"] * 20 + ["high"] * 20})
+    frame.loc[3, "label"] = "high"
+    frame[:36].to_csv(tmp_path / "train.csv", index=False)
+    frame[35:][["a"]].to_csv(tmp_path / "test.csv", index=False)
+    found = tfb.audit(tmp_path)
+    assert (found["examples"], found["labelled_examples"]) == (41, 36)
+    assert found["leaks"] == [["train.csv:37", "test.csv:2"]] and found["conflicts"] == []
+    assert found["suspects"][0]["source"] == "train.csv:5"
+    with pytest.raises(tfb.BoundaryError, match="no column 'lable'"):
+        tfb.audit(tmp_path, label_column="lable")
+    assert tfb.audit(frame[["a"]], label_column="none")["labelled_examples"] == 0
+
+
 def test_test_labels_that_are_all_strangers_stop_training(digits):
     names = np.char.add("digit ", digits.y_test.astype(str))
     with pytest.raises(tfb.BoundaryError, match="No test label, such as"):

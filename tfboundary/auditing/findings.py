@@ -5,7 +5,7 @@ from typing import NotRequired, TypedDict
 import numpy as np
 
 from tfboundary.auditing.doubts import SUSPECT, Doubts, doubts_of
-from tfboundary.auditing.repeats import Repeats
+from tfboundary.auditing.repeats import Repeats, labelled_parts
 from tfboundary.data.kinds import kind_of
 from tfboundary.data.labels import Label, as_labels
 
@@ -20,6 +20,7 @@ class Suspect(TypedDict):
 
 class Findings(TypedDict):
     examples: int
+    labelled_examples: int
     suspects: list[Suspect]
     held_out_suspects: list[Suspect]
     duplicates: list[list[str]]
@@ -28,12 +29,13 @@ class Findings(TypedDict):
     texts: NotRequired[dict[str, str]]
 
 
-def findings(repeats: Repeats, features: np.ndarray) -> Findings:
-    """Judges the training rows by one another, as `train` does, and the others by all the rows."""
+def findings(repeats: Repeats, features: np.ndarray | None) -> Findings:
+    """Judges the training rows by one another, as `train` does, and the others by all the rows.
+
+    `features` are those of the rows that have labels. Without them, no label is judged.
+    """
     sources, trained = repeats.sources(), np.sum(repeats.places == 0)
-    labels = [
-        label for part in repeats.splits.values() for label in as_labels(part.labels).tolist()
-    ]
+    labels = [y for part in labelled_parts(repeats.splits) for y in as_labels(part.labels).tolist()]
 
     def listed(doubts: Doubts, first_row: int = 0) -> list[Suspect]:
         return [
@@ -48,13 +50,18 @@ def findings(repeats: Repeats, features: np.ndarray) -> Findings:
             if row >= first_row
         ]
 
-    own = doubts_of(features[:trained], repeats.labels[:trained], repeats.training_groups())
-    held_out = []
-    if trained < len(labels):
-        held_out = listed(doubts_of(features, repeats.labels, repeats.originals), trained)
+    own, held_out = [], []
+    if features is not None:
+        own = listed(
+            doubts_of(features[:trained], repeats.labels[:trained], repeats.training_groups())
+        )
+        if trained < len(labels):
+            groups = repeats.originals[: len(labels)]
+            held_out = listed(doubts_of(features, repeats.labels, groups), trained)
     found = Findings(
-        examples=len(labels),
-        suspects=listed(own),
+        examples=len(sources),
+        labelled_examples=len(labels),
+        suspects=own,
         held_out_suspects=held_out,
         duplicates=[sources[rows].tolist() for rows in repeats.duplicates()],
         leaks=[sources[rows].tolist() for rows in repeats.leaks()],

@@ -1,6 +1,7 @@
 """Inputs that occur more than once: within a split, across splits, or under several labels."""
 
 import dataclasses
+import itertools
 import logging
 from collections.abc import Mapping
 
@@ -20,7 +21,8 @@ class Repeats:
     Attributes:
         splits: The examples by the name of their split, the training rows first.
         places: [n] each row's split, as its place in `splits`.
-        labels: [n] as text, since one split's 7 may be another's "7".
+        labels: As text, since one split's 7 may be another's "7". They end at the first split
+            that has none.
         originals: [n] a number that only copies of one input share.
     """
 
@@ -33,8 +35,8 @@ class Repeats:
     def among(cls, splits: Mapping[str, Examples]) -> "Repeats":
         parts = list(splits.values())
         places = np.repeat(np.arange(len(parts)), list(map(len, parts)))
-        labels = as_labels([str(label) for part in parts for label in as_labels(part.labels)])
-        return cls(splits, places, labels, copies(*parts))
+        labels = [str(label) for part in labelled_parts(splits) for label in as_labels(part.labels)]
+        return cls(splits, places, as_labels(labels), copies(*parts))
 
     def duplicates(self) -> list[np.ndarray]:
         """The rows of each input that one split holds more than once."""
@@ -44,7 +46,8 @@ class Repeats:
         return _groups(self.originals, self.places)
 
     def conflicts(self) -> list[np.ndarray]:
-        return _groups(self.originals, np.unique(self.labels, return_inverse=True)[1])
+        classes = np.unique(self.labels, return_inverse=True)[1]
+        return _groups(self.originals[: len(classes)], classes) if len(classes) else []
 
     def training_groups(self) -> np.ndarray:
         """For each training row, a number shared with its copies and with its source's group."""
@@ -79,6 +82,10 @@ class Repeats:
                     "1 input is" if len(groups) == 1 else f"{len(groups):,} inputs are",
                     *(fault, *self.sources()[groups[0][[0, -1]]]),
                 )
+
+
+def labelled_parts(splits: Mapping[str, Examples]) -> list[Examples]:
+    return list(itertools.takewhile(lambda part: part.labels is not None, splits.values()))
 
 
 def _groups(keys: np.ndarray, differing: np.ndarray) -> list[np.ndarray]:

@@ -1,7 +1,6 @@
 """What the Keras model and the runtime both do, given a way to embed and to vote."""
 
 import dataclasses
-import difflib
 import logging
 
 import numpy as np
@@ -314,6 +313,8 @@ def stored_examples(
 
 
 def _no_such_class(label: Label, classes: np.ndarray) -> StoreError:
+    import difflib
+
     names = [str(name) for name in classes.tolist() if name is not None]
     near = difflib.get_close_matches(str(label), names, 5, cutoff=0)
     return StoreError(f"The model has no class {label!r}. The nearest are {', '.join(near)}.")

@@ -83,7 +83,9 @@ def _confidence_lines(figures: Mapping[str, Any]) -> list[str]:
 
 def audit_text(found: Mapping[str, Any]) -> str:
     """The first few of each of an audit's findings."""
-    lines = [f"Audited {found['examples']:,} rows."]
+    unlabelled = found["examples"] - found["labelled_examples"]
+    remark = f" Of those, {unlabelled:,} have no labels, and were searched for copies alone."
+    lines = [f"Audited {found['examples']:,} rows." + remark * bool(unlabelled)]
     for key, title in {
         "suspects": "Training labels in doubt, most suspect first",
         "held_out_suspects": "Validation and test labels in doubt",
@@ -91,6 +93,8 @@ def audit_text(found: Mapping[str, Any]) -> str:
         "leaks": "Leaks: copies in more than one split",
         "duplicates": "Duplicates within a split",
     }.items():
+        if not found["labelled_examples"] and key not in ("leaks", "duplicates"):
+            continue
         lines.append(f"\n{title}: {len(found[key]) or 'none'}")
         for each in found[key][:_LISTED_FINDINGS]:
             lines += [f"  {_finding(each)}", *_quotes(each, found.get("texts", {}))]

@@ -4,7 +4,6 @@ import unicodedata
 
 import numpy as np
 
-from tfboundary.data.tables.numerals import places_among, spelling
 from tfboundary.errors import DataError
 
 Label = int | str
@@ -50,6 +49,10 @@ def class_indices(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     distinct, inverse = np.unique(labels, return_inverse=True)
     exact = {str(name): n for n, name in enumerate(classes.tolist()) if name is not None}
     names, places = list(map(str, distinct.tolist())), [*exact.values(), -1]
+    if exact.keys() >= set(names):
+        return np.array([exact[name] for name in names], np.int32)[inverse]
+    from tfboundary.data.tables.numerals import places_among  # Its patterns slow a cold start.
+
     alike = places_among(list(map(_canonical, names)), list(map(_canonical, exact)))
     found = [exact.get(name, places[at]) for name, at in zip(names, alike, strict=True)]
     return np.array(found, np.int32)[inverse]
@@ -63,6 +66,8 @@ def extend_classes(
     A forgotten class's place goes only to the label that is its number, or to any once there are
     `columns` classes. A list of classes has one type, so integers become text when a name joins.
     """
+    from tfboundary.data.tables.numerals import spelling
+
     distinct, spellings = np.unique(labels), dict[str, Label]()
     for name in canonical(distinct[class_indices(distinct, classes) < 0]).tolist():
         spellings.setdefault(spelling(str(name)), name)

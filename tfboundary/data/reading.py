@@ -158,7 +158,7 @@ def row_sources(name: str, rows: np.ndarray) -> np.ndarray:
     """For rising row numbers. Joining ready-made halves is far faster than writing each."""
     units = range(min(1000, rows[-1] + 1))
     starts = [[f"{name}:{thousands or ''}"] for thousands in range(rows[-1] // 1000 + 1)]
-    every = np.char.add(starts, [f"{n:03}" for n in units]).ravel()
+    every = np.add(starts, [f"{n:03}" for n in units]).ravel()
     every[:100] = [f"{name}:{n}" for n in units[:100]]
     return every[rows[0] : rows[-1] + 1] if rows[-1] - rows[0] < len(rows) else every[rows]
 

@@ -10,13 +10,12 @@ _SPLIT_OF = {
     **dict.fromkeys(["test", "testing", "tst", "tes", "t10k"], "test"),
 }
 # What a folder or a file may be called when there is nothing to say about it.
-_FILLER = re.compile(
+_FILLER = (
     r"(image|img|photo|pic|picture|frame|sample|file|clip|recording|sound|wav|audio|jpe?g|png"
     r"|tiff?|rgb|raw|original|resized|data|dataset|set|all|unknown|unlabell?ed|screenshot)s?"
     r"|dsc[fn]?|pxl|whatsapp"
 )
-FOLD = re.compile(r"(?i)(cv[\W_]?)?(fold|split|cv)[\W_]*\d+")
-_BATCH = re.compile(
+_BATCH = (
     r"(?i)^(19|20)\d\d(\d{4})?(\b|_)"
     r"|(\b|_)(batch|part|fold(er)?|chunk|shard|session|take|day|set|images|photos)[\W_]*\d+$"
 )
@@ -55,9 +54,11 @@ def split_in(name: str) -> str | None:
 def says_nothing(name: str, beyond: str = "") -> bool:
     """Whether a name such as "train_images" has only filler, splits and the words of `beyond`."""
     words, said = words_in(name), words_in(beyond)
-    return bool(words) and all(w in said or w in _SPLIT_OF or _FILLER.fullmatch(w) for w in words)
+    return bool(words) and all(
+        w in said or w in _SPLIT_OF or re.fullmatch(_FILLER, w) for w in words
+    )
 
 
 def is_batch(name: str) -> bool:
     """Whether a folder is named for a date or a numbered part, as "2023-05" and "batch 2" are."""
-    return bool(_BATCH.search(name))
+    return bool(re.search(_BATCH, name))

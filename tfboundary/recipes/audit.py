@@ -4,7 +4,7 @@ import numpy as np
 
 from tfboundary.auditing.features import features_of
 from tfboundary.auditing.findings import Findings, findings
-from tfboundary.auditing.repeats import Repeats
+from tfboundary.auditing.repeats import Repeats, labelled_parts
 from tfboundary.data import Examples
 from tfboundary.data.kinds import kind_of
 from tfboundary.recipes import devices, sources
@@ -24,6 +24,7 @@ def audit(
 
     Args:
         data: A source, a DataFrame or `Examples`, as for `train`. All its splits are read.
+            Rows without labels are searched for duplicates and leaks alone.
         test_data: Test rows from elsewhere, in the same forms.
         preset: As for `train`. It picks the network whose frozen features judge the labels.
         encoder: Or that network's name.
@@ -43,8 +44,13 @@ def audit(
     [(7, 0)]
     """
     settings = Settings.of(preset=preset, encoder=encoder)
-    splits = sources.read_splits(data, test_data, settings, progress=verbose, **reading)
-    return findings(Repeats.among(splits), features_for(list(splits.values()), settings))
+    splits = sources.read_splits(data, test_data, settings, True, progress=verbose, **reading)
+    order = sorted(splits, key=lambda name: name != "train" and splits[name].labels is None)
+    repeats = Repeats.among(splits := {name: splits[name] for name in order})
+    has_classes = len(np.unique(repeats.labels)) > 1
+    return findings(
+        repeats, features_for(labelled_parts(splits), settings) if has_classes else None
+    )
 
 
 def features_for(parts: list[Examples], settings: Settings) -> np.ndarray:

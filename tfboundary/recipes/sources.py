@@ -13,6 +13,7 @@ from tfboundary import data
 from tfboundary.classifier.base import ExampleClassifier, engine_of
 from tfboundary.data import Examples, InputSpec
 from tfboundary.data.reading import UnlabelledError
+from tfboundary.data.windows import without_pauses
 from tfboundary.data.words import SPLITS
 from tfboundary.errors import DataError
 from tfboundary.recipes import joining
@@ -61,30 +62,46 @@ def read(sources: Any, splits: tuple[str, ...], spec: InputSpec | None, **option
 
 
 def read_splits(
-    sources: object, test_sources: object, settings: "Settings", **options: object
+    sources: object,
+    test_sources: object,
+    settings: "Settings",
+    keep_unlabelled: bool = False,
+    **options: Any,
 ) -> dict[str, Examples]:
-    """The "train" rows, then the "validation" and "test" rows where there are labelled ones."""
-    sizes = {"image_size": settings.image_size, "window": settings.window}
+    """The "train" rows, then the "validation" and "test" rows where there are any.
+
+    Unless `keep_unlabelled`, training rows without labels are one class, and others are not used.
+    """
     plain, models = _parted(sources)
+    sizes = {"image_size": settings.image_size, "window": settings.window}
+    column = options.get("label_column")
     try:
-        splits = {"train": _read(plain, models, TRAIN, None, {**sizes, **options})}
+        training = _read(plain, models, TRAIN, None, sizes | options)
     except UnlabelledError as error:
-        column = options.get("label_column")
-        if len(plain) > 1 or options.get("label_pattern") or column not in (None, _NO_COLUMN):
+        is_mixed = len(plain) > 1 and not keep_unlabelled  # The others may have classes.
+        if is_mixed or options.get("label_pattern") or column not in (None, _NO_COLUMN):
             raise
-        if column is None:
-            _LOG.warning("%s\nAs they are, they count as one class, %r.", error, _GOOD)
-        rows = _all_as(_GOOD, plain[0], TRAIN, None, {**sizes, **options})
-        options = {**options, "label_column": None}
-        splits = {"train": _read([rows], models, TRAIN, None, {**sizes, **options})}
-    spec, wanted = splits["train"].spec, HELD_OUT if test_sources is None else HELD_OUT[:1]
-    for split in (name for name in splits_of(plain) if name in wanted):
+        training = _as_unlabelled(plain, TRAIN, None, sizes | options)
+        if not keep_unlabelled:
+            if column is None:
+                _LOG.warning("%s\nAs they are, they count as one class, %r.", error, _GOOD)
+            training, options = _all_as(_GOOD, training), options | {"label_column": None}
+        training = _read([training], models, TRAIN, None, sizes | options)
+    splits, spec = {"train": training}, training.spec
+    others = {split: having(plain, split) for split in HELD_OUT}
+    for split, given in (others | ({} if test_sources is None else {"test": test_sources})).items():
+        if isinstance(given, list) and not given:
+            continue
+        wanted = TEST if given is test_sources else (split,)
         try:
-            splits[split] = _read(having(plain, split), [], (split,), spec, options, models)
+            splits[split] = _read(*_parted(given), wanted, spec, options, models)
         except UnlabelledError:
-            _LOG.info("The %s split has no labels, so it is not used.", split)
-    if test_sources is not None:
-        splits["test"] = _read(*_parted(test_sources), TEST, spec, options, models)
+            if keep_unlabelled:
+                splits[split] = _as_unlabelled(_listed(given), wanted, spec, options)
+            elif given is test_sources:
+                raise
+            else:
+                _LOG.info("The %s split has no labels, so it is not used.", split)
     return splits
 
 
@@ -97,17 +114,22 @@ def read_held_out(sources: Any, model: ExampleClassifier, **options: Any) -> Exa
     except UnlabelledError:
         if good is None or len(listed) > 1:
             raise
-        return _all_as(store.classes[good], listed[0], HELD_OUT, store.spec, options)
+        return _all_as(store.classes[good], _as_unlabelled(listed, HELD_OUT, store.spec, options))
 
 
-def _all_as(
-    label: object,
-    source: object,
-    splits: tuple[str, ...],
-    spec: InputSpec | None,
-    options: dict[str, Any],
+def _as_unlabelled(
+    sources: list[Any], splits: tuple[str, ...], spec: InputSpec | None, options: dict[str, Any]
 ) -> Examples:
-    rows = _read_one(source, splits, spec, {**options, "require_labels": False})
+    """With every row of each source, even one that another has too."""
+    parts: list[Examples] = []
+    for source in sources:
+        rows = _read_one(source, splits, spec, options | {"require_labels": False})
+        parts.append(dataclasses.replace(without_pauses(rows), labels=None))
+        spec = rows.spec
+    return joining.joined(parts, list(map(_short_name, sources))) if parts[1:] else parts[0]
+
+
+def _all_as(label: object, rows: Examples) -> Examples:
     return dataclasses.replace(rows, labels=np.full(len(rows), label))
 
 
@@ -176,8 +198,7 @@ def _read(
         later.update(() if spec.columns else own)
     if not (kept := [parts[place] for place in sorted(parts) if len(parts[place][1])]):
         raise DataError("These sources leave no rows. A model gives only its enrolled examples.")
-    names = [os.path.basename(os.path.abspath(_name(source))) for source, _ in kept]
-    return joining.joined([rows for _, rows in kept], names)
+    return joining.joined([rows for _, rows in kept], [_short_name(source) for source, _ in kept])
 
 
 def _shared_spec(
@@ -226,3 +247,7 @@ def _read_one(
 def _name(source: object) -> str:
     is_path = isinstance(source, str | os.PathLike)
     return str(source) if is_path else f"a {type(source).__name__}"
+
+
+def _short_name(source: object) -> str:
+    return os.path.basename(os.path.abspath(_name(source)))

@@ -40,6 +40,7 @@ from tfboundary.data.signals.series_files import Take
 from tfboundary.data.spec import InputSpec
 from tfboundary.data.tables import frames, libsvm
 from tfboundary.data.tables.cells import TextTable
+from tfboundary.data.tables.delimited import LINE
 from tfboundary.data.tables.features import encode_features, why_useless
 from tfboundary.data.tables.formats import open_table
 from tfboundary.data.tables.label_column import named_as_labels
@@ -100,7 +101,9 @@ def read_table(
 ) -> Examples:
     """The examples in a table, or in the files that it names, which may lie in `folder`."""
     spec = options.spec
-    wants_table = options.require_labels or options.text_column
+    wants_table = (
+        options.require_labels or options.text_column or (spec and spec.text_column == LINE)
+    )
     takes_text = spec and medium_for(spec) is TEXTS
     if takes_text and TEXTS.owns(shards[0].name) and not wants_table:
         return read_alone(TEXTS, shards[0], options)

@@ -8,11 +8,12 @@ from collections.abc import Collection, Iterable
 
 from tfboundary.data.reading import Parts, listing, shared_start
 from tfboundary.data.spec import InputSpec
-from tfboundary.data.words import FOLD, is_batch, says_nothing, split_in
+from tfboundary.data.words import is_batch, says_nothing, split_in
 from tfboundary.errors import DataError
 
 _LOG = logging.getLogger("tfboundary")
 _OTHER_SPLIT = re.compile(r"(?i)(^|[\W_])(eval(uation)?|hold.?out|pred(ict)?|unlabell?ed)($|[\W_])")
+_FOLD = re.compile(r"(?i)(cv[\W_]?)?(fold|split|cv)[\W_]*\d+")
 _WORD = r"[^\W\d_]+"
 _NAME_PATTERNS = (
     re.compile(r"^(.+)-!-\d+\."),  # Inside a Teachable Machine project.
@@ -46,7 +47,7 @@ def find_splits(folders: Collection[Parts], name: str) -> dict[Parts, tuple[str 
         for depth, part in reversed(list(enumerate(folder)))
         if split_in(part) and says_nothing(part)
     }
-    if len(folds := {part for folder in found for part in folder if FOLD.fullmatch(part)}) > 1:
+    if len(folds := {part for folder in found for part in folder if _FOLD.fullmatch(part)}) > 1:
         raise DataError(f"{name} is split anew in each of {listing(sorted(folds), 3)}. Pass one.")
     is_divided = len(found) > 0.7 * len(folders) and len({s for s, _ in found.values()}) > 1
     return found if is_divided else {folder: (None, folder) for folder in folders}
@@ -95,7 +96,7 @@ def folder_labels(
     # "raw" says something at a level where any name does, and then in the other splits too.
     loud = {(split, len(path)) for split, path in branches if is_telling(split, path)}
     telling = {(len(path), path[-1]) for split, path in branches if (split, len(path)) in loud}
-    telling = {(depth, part) for depth, part in telling if not FOLD.fullmatch(part)}
+    telling = {(depth, part) for depth, part in telling if not _FOLD.fullmatch(part)}
     kept = {
         (split, path): tuple(part for depth, part in enumerate(path, 1) if (depth, part) in telling)
         for split, path in places

@@ -1,7 +1,6 @@
 """Sound: one channel of float32 samples at `spec.rate`."""
 
 import io
-import wave
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -70,6 +69,8 @@ class Sound(Kind):
         return np.pad(values, (room // 2, room - room // 2)).astype(np.float32)
 
     def audio(self, values: np.ndarray) -> bytes:
+        import wave
+
         content = io.BytesIO()
         with wave.open(content, "wb") as file:
             file.setparams((1, 2, round(self.rate), 0, "NONE", ""))

@@ -6,14 +6,18 @@ import functools
 import io
 import itertools
 import re
+import statistics
 from collections.abc import Collection, Iterable, Iterator
 
-from tfboundary.data.reading import File
+from tfboundary.data.reading import File, ending
 from tfboundary.data.tables import numerals
 from tfboundary.data.tables.cells import Row, TextTable
-from tfboundary.data.tables.grids import SAMPLE_ROWS, find_table
-from tfboundary.data.words import name_key
+from tfboundary.data.tables.grids import SAMPLE_ROWS, find_table, gather
+from tfboundary.data.words import name_key, tidy
 from tfboundary.errors import DataError
+
+LINE = "line"
+"""The header over the sentences of a file that has one on each line."""
 
 # In the order that wins a tie: commas also appear inside numbers.
 _DELIMITERS = "\t;|,"
@@ -31,6 +35,9 @@ def read_delimited(text: io.TextIOWrapper, file: File, known: Collection[str] = 
     sample = text.readlines(_SAMPLE_CHARACTERS)
     lines: Iterable[str] = itertools.chain(sample, text)
     sample = [line for line in sample[:SAMPLE_ROWS] if line.strip()]
+    if sample and ending(file.name) == ".txt" and _are_sentences(sample, known):
+        filled = ((number, [line.strip()]) for number, line in enumerate(lines, 1) if tidy(line))
+        return gather(filled, file.name, [LINE])
     if sample and _is_one_column(sample, known):
         return find_table(_rows(lines, "\t", file.name), file.name, known, "\t")
     # A spreadsheet that took each line for one cell saves it so, in quotes.
@@ -52,12 +59,27 @@ def read_delimited(text: io.TextIOWrapper, file: File, known: Collection[str] = 
     return find_table(rows, file.name, known, delimiter, quickly)
 
 
+def _are_sentences(lines: list[str], known: Collection[str]) -> bool:
+    """Whether no delimiter is on nearly all lines, and they are words in no fixed number."""
+    if max(_parted_shares(lines)) > 0.9:
+        return False
+    lengths = collections.Counter(len(line.split()) for line in lines)
+    is_worded = [word[0].isalpha() for line in lines for word in line.split()]
+    is_prose = max(lengths.values()) < 0.8 * len(lines) and 2 * sum(is_worded) > len(is_worded)
+    return is_prose or list(known) == [LINE]
+
+
 def _is_one_column(lines: list[str], known: Collection[str]) -> bool:
     """By its header or, for a model of one column, as no mark parts most rows alike."""
     if name_key(lines[0].strip('"\r\n')) in map(name_key, known):
         return True
-    widths = ([len(row) for _, row in _rows(lines, mark, None)] for mark in _DELIMITERS)
-    return len(known) == 1 and all(2 * each.count(1) > len(each) for each in widths)
+    return len(known) == 1 and max(_parted_shares(lines)) < 0.5
+
+
+def _parted_shares(lines: list[str]) -> Iterator[float]:
+    """For each delimiter, the share of the rows in which it would part cells."""
+    for mark in _DELIMITERS:
+        yield statistics.fmean([len(row) != 1 for _, row in _rows(lines, mark, None)] or [0])
 
 
 def _unwrapped(line: str) -> str:
