@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
 
 from tfboundary.errors import BoundaryError
 from tfboundary.neighbors import selection
+from tfboundary.neighbors.refining import refined
 from tfboundary.neighbors.selection import choose_budget, sample_by_class, select_examples
 
 
@@ -101,3 +103,22 @@ def test_budgets():
     assert [choose_budget(None, 2), choose_budget(None, 81), choose_budget(10, 10)] == [30, 243, 10]
     with pytest.raises(BoundaryError, match="at least 10"):
         choose_budget(9, 10)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_class_that_never_wins_is_ranked_as_well_as_by_its_true_risk(seed):
+    random = np.random.default_rng(seed)
+    risk = random.uniform(-5, -1.5, 3000)
+    points, labels = risk[:, None], (random.logistic(size=3000) < risk).astype(int)
+    chosen = select_examples(points, labels, 30, judges=3000)
+    chosen = refined(points, labels, chosen, np.arange(3000), None)
+    common, rare = (np.abs(points - risk[chosen[labels[chosen] == c]]).min(axis=1) for c in (0, 1))
+    assert len(set(chosen)) == 30
+    assert roc_auc_score(labels, common - rare) > roc_auc_score(labels, risk) - 0.005
+    assert np.mean((rare < common) != labels) < labels.mean() + 0.01
+
+
+def test_refining_keeps_to_the_offered_rows_where_all_embeddings_are_equal():
+    labels, offered = np.arange(40) % 2, np.arange(10, 30)
+    chosen = refined(np.ones((40, 3)), labels, offered[:6], offered, np.ones(40))
+    assert len(set(chosen) & set(offered)) == 6 and set(labels[chosen]) == {0, 1}
