@@ -1,6 +1,7 @@
 """How well a classifier does on labelled examples."""
 
 import dataclasses
+import functools
 import logging
 from typing import Any, Protocol
 
@@ -89,6 +90,13 @@ class Evaluation(Scores):
     @property
     def is_mistake(self) -> np.ndarray:
         return self.votes.mistakes(self.store, self.truth)
+
+    @functools.cached_property
+    def deciders(self) -> np.ndarray:
+        """[n] the place in the store of each row's nearest voter for the answer given."""
+        agrees = self.voted == self.winners[:, None]
+        nearest = np.where(agrees, self.votes.distances, np.inf).argmin(axis=1)
+        return self.votes.voters[np.arange(len(nearest)), nearest]
 
     def inspection(self) -> dict[str, Any]:
         """For a model of one class, to which every other label is a flaw."""

@@ -211,7 +211,7 @@ def _details(sheet: Sheet, left: int, top: int, neighbor: Neighbor, color: str) 
     sheet.box(left, top + 82, CARD * neighbor.weight, 4, color)
 
 
-def _table(sheet: Sheet, top: int, outline: words.Outline, table: words.Comparison) -> int:
+def _table(sheet: Sheet, top: int, outline: words.Outline, table: words.SideBySide) -> int:
     for line, name in enumerate(table.names):
         y = top + line * _LINE
         if line % 2 == 0:

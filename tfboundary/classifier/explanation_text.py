@@ -84,7 +84,7 @@ def cell(column: Column, value: float) -> str:
 
 
 @dataclasses.dataclass(frozen=True)
-class Comparison:
+class SideBySide:
     """Table rows side by side: `cells[i][j]` is row i's value in the column `names[j]`."""
 
     names: list[str]
@@ -98,7 +98,7 @@ def compare_rows(
     near: int | None,
     rival: int | None,
     limit: int = _MAX_COLUMNS,
-) -> Comparison:
+) -> SideBySide:
     """Sets the query, `rows[0]`, beside other rows. Those that were not kept are None.
 
     Of a wide table it keeps the columns in which the query is most unequally far from
@@ -116,7 +116,7 @@ def compare_rows(
         for at in (near, rival)
     )
     kept = np.sort(np.argsort(-np.abs(to_rival - to_near), kind="stable")[:limit]).tolist()
-    return Comparison(
+    return SideBySide(
         [printable(str(columns[at]), 28) for at in kept],
         [["" if r is None else cell(columns[at], float(r[at])) for at in kept] for r in rows],
         len(columns) - len(kept),
@@ -129,7 +129,7 @@ class Outline:
 
     neighbors: list[Neighbor]
     roles: list[str]
-    table: Comparison | None
+    table: SideBySide | None
     notes: list[str]
 
 
@@ -200,7 +200,7 @@ def left_out(shown: int, total: int) -> str:
     return f"These are the first {shown} of {total:,} explanations. Slice the list for the others."
 
 
-def _side_by_side(shown: Outline, table: Comparison, spec: InputSpec) -> list[list[str]]:
+def _side_by_side(shown: Outline, table: SideBySide, spec: InputSpec) -> list[list[str]]:
     # A terminal has room for the query and two neighbours.
     places = sorted(range(len(shown.roles)), key=lambda at: not shown.roles[at])[:2]
     columns = [["column", *table.names], ["query", *table.cells[0]]]

@@ -4,6 +4,8 @@ import re
 import unicodedata
 
 SPLITS = ("train", "validation", "test")
+INPUT_WORDS = {"x", "images", "image", "imgs", "data", "inputs", "input", "features", "values"}
+LABEL_WORDS = {"y", "labels", "label", "targets", "target"}
 _SPLIT_OF = {
     **dict.fromkeys(["train", "training", "trn", "tra"], "train"),
     **dict.fromkeys(["validation", "val", "valid", "dev"], "validation"),

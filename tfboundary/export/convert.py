@@ -16,7 +16,7 @@ from ai_edge_litert import schema_py_generated as schema
 from tfboundary.data.kinds import kind_of
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import BoundaryError
-from tfboundary.export import precision, preprocessing, rewrite, versions, whitening
+from tfboundary.export import preprocessing, rewrite, versions, whitening
 from tfboundary.litert import metadata, quiet
 from tfboundary.litert.flatbuffer import unpack
 from tfboundary.litert.layout import Layout
@@ -49,7 +49,7 @@ def convert(
     inputs = tf.TensorSpec((1 if layout.takes_one_row else None, *shape), dtype, "inputs")
     head = stages.whitening(encoder)
     embed = functools.partial(stages.unwhitened if head else stages.encode, encoder)
-    with _silence(), precision.in_float32(encoder):
+    with _silence(), _in_float32(encoder):
         try:
             traced = tf.function(lambda x: embed(x), autograph=False).get_concrete_function(inputs)
             model = _quantized(traced, spec, layout.quantization, samples)
@@ -153,3 +153,32 @@ def _muted(name: str) -> Iterator[None]:
         yield
     finally:
         logging.getLogger(name).removeFilter(drop)
+
+
+def mixed_layers(encoder: keras.Layer) -> list[keras.Layer]:
+    # Keras has no public way to reach the layers inside a layer that is not a model.
+    return [
+        layer
+        for layer in encoder._flatten_layers()
+        if layer.dtype_policy.name in ("mixed_float16", "mixed_bfloat16")
+    ]
+
+
+@contextlib.contextmanager
+def _in_float32(encoder: keras.Layer) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for layer in mixed_layers(encoder):
+            stack.callback(setattr, layer, "dtype_policy", layer.dtype_policy)
+            layer.dtype_policy = "float32"
+        yield
+
+
+@contextlib.contextmanager
+def without_tensor_float_32() -> Iterator[None]:
+    """A recent GPU otherwise rounds the factors of some products, by their shapes, to ten bits."""
+    was_on = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(was_on)

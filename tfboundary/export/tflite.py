@@ -18,9 +18,8 @@ from tfboundary.data.examples import Rows
 from tfboundary.data.kinds import kind_of
 from tfboundary.data.labels import class_indices
 from tfboundary.errors import BoundaryError
-from tfboundary.export import convert, precision, verify
+from tfboundary.export import convert, verify
 from tfboundary.export.report import ExportReport
-from tfboundary.export.trial_rows import TrialRows, trial_rows
 from tfboundary.litert import assembly
 from tfboundary.litert.layout import QUANTIZATIONS, Layout
 from tfboundary.litert.session import Session
@@ -99,9 +98,9 @@ def export_tflite(
         raise BoundaryError(f"Only a BoundaryModel can be exported, not a {type(model).__name__}.")
     layout = dataclasses.replace(layout, tokenizer=live.tokenizer)
     check_ending(path, ".tflite")
-    with live.using_store() as store, precision.without_tensor_float_32():
+    with live.using_store() as store, convert.without_tensor_float_32():
         layout.check(store)
-        rows = trial_rows(store, data)
+        rows = verify.trial_rows(store, data)
         expected = live.vote_rows(rows.inputs) if len(store) else None
 
         def build(quantization: str) -> tuple[Session, float]:
@@ -154,7 +153,11 @@ def _is_worth_quantising(model: "BoundaryModel", store: Store) -> bool:
 
 
 def _build(
-    model: "BoundaryModel", store: Store, layout: Layout, rows: TrialRows, expected: Votes | None
+    model: "BoundaryModel",
+    store: Store,
+    layout: Layout,
+    rows: verify.TrialRows,
+    expected: Votes | None,
 ) -> tuple[Session, float]:
     """The file, checked and loaded, and the share of its answers that are the `expected` ones."""
     quantize, (inputs, labels, _) = layout.quantization, rows

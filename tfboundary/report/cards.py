@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from tfboundary.classifier.explanation_picture import Painter
-from tfboundary.classifier.explanation_text import Comparison, compare_rows, origin, quoted
+from tfboundary.classifier.explanation_text import SideBySide, compare_rows, origin, quoted
 from tfboundary.data.examples import Examples
 from tfboundary.data.kinds import kind_of
 from tfboundary.data.labels import Label
@@ -49,7 +49,7 @@ class Case:
 
     cards: Sequence[Card]
     pictures: list[Shown | None]
-    table: Comparison | None
+    table: SideBySide | None
     note: str
     flag: str | None
 

@@ -7,7 +7,6 @@ import numpy as np
 from tfboundary.classifier.engine import EmbeddingsOf
 from tfboundary.classifier.evaluation import Evaluation
 from tfboundary.data.labels import Label
-from tfboundary.report.stored import deciders
 from tfboundary.store.store import StoredExample
 
 SIZE = 640
@@ -42,7 +41,7 @@ def embedding_map(embeddings_of: EmbeddingsOf, evaluation: Evaluation) -> Embedd
     classes = np.sort(np.lexsort((-tested, -trouble))[:_COLORS])
     rows = np.flatnonzero(np.isin(truth, classes))
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MAX_ROWS])
-    busiest = np.argsort(-np.bincount(deciders(evaluation), minlength=len(store)), kind="stable")
+    busiest = np.argsort(-np.bincount(evaluation.deciders, minlength=len(store)), kind="stable")
     places = busiest[np.isin(store.class_indices[busiest], classes)][:_MAX_STORED]
     embeddings = store.embeddings[places]
     if len(rows):

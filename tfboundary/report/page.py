@@ -16,12 +16,9 @@ from tfboundary.data.inputs import labelled
 from tfboundary.data.kinds import kind_of
 from tfboundary.errors import DataError
 from tfboundary.paths import PathLike, check_ending, write_atomically
-from tfboundary.report import audit, embedding_map, plots
-from tfboundary.report.alarms import alarms
+from tfboundary.report import cases, embedding_map, plots
 from tfboundary.report.cards import Illustrator
-from tfboundary.report.changes import changes
 from tfboundary.report.confusion import confusion
-from tfboundary.report.mistakes import confident_mistakes
 from tfboundary.report.stored import gallery
 
 # How many classes a section lists before it folds the rest away.
@@ -82,12 +79,12 @@ def write_report(
         confusion=confusion(evaluation),
         calibration=plots.calibration_plot(evaluation),
         coverage=plots.coverage_plot(figures),
-        mistakes=confident_mistakes(embeddings_of, examples, evaluation, illustrator),
-        alarms=alarms(model, examples, evaluation, illustrator),
+        mistakes=cases.confident_mistakes(embeddings_of, examples, evaluation, illustrator),
+        alarms=cases.alarms(model, examples, evaluation, illustrator),
         lacks_map=kind_of(store.spec).is_picture and not model.has_map,
-        changes=against and changes(against, examples, evaluation, illustrator),
-        suspects=None if train_data is None else audit.suspects(model, repeats, illustrator),
-        repeated=audit.repeated(repeats, illustrator),
+        changes=against and cases.changes(against, examples, evaluation, illustrator),
+        suspects=None if train_data is None else cases.suspects(model, repeats, illustrator),
+        repeated=cases.repeated(repeats, illustrator),
         map=embedding_map.embedding_map(embeddings_of, evaluation),
         curves=curves,
     )

@@ -40,17 +40,9 @@ class Gallery:
     worst_first: bool
 
 
-def deciders(evaluation: Evaluation) -> np.ndarray:
-    """[n] the place in the store of each query's nearest voter for the answer given."""
-    votes = evaluation.votes
-    agrees = evaluation.store.class_indices[votes.voters] == votes.winners[:, None]
-    nearest = np.where(agrees, votes.distances, np.inf).argmin(axis=1)
-    return votes.voters[np.arange(len(nearest)), nearest]
-
-
 def gallery(evaluation: Evaluation, illustrator: Illustrator, first_screen: int) -> Gallery:
     """If the classes overflow the first screen, those that cause most mistakes come first."""
-    store, places = evaluation.store, deciders(evaluation)
+    store, places = evaluation.store, evaluation.deciders
     decided = np.bincount(places, minlength=len(store))
     right = np.bincount(places[~evaluation.is_mistake], minlength=len(store))
     sizes = np.bincount(store.class_indices, minlength=len(store.classes))

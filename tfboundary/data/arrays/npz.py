@@ -23,11 +23,8 @@ from tfboundary.data.reading import (
     row_sources,
 )
 from tfboundary.data.spec import InputSpec
-from tfboundary.data.words import split_named
+from tfboundary.data.words import INPUT_WORDS, LABEL_WORDS, split_named
 from tfboundary.errors import DataError
-
-_INPUT_WORDS = {"x", "images", "image", "imgs", "data", "inputs", "input", "features"}
-_LABEL_WORDS = {"y", "labels", "label", "targets", "target"}
 
 
 def array_examples(
@@ -85,9 +82,9 @@ def _role(member: str) -> tuple[str | None, str] | None:
     words = [word for word in re.split(r"[\W_]+|(?<=^[xy])(?=[tv])", name) if word]
     split = next(filter(None, map(split_named, words)), None)
     rest = "_".join(word for word in words if not split_named(word))
-    if rest in _INPUT_WORDS or rest == "arr_0":
+    if rest in INPUT_WORDS or rest == "arr_0":
         return split, "x"
-    return (split, "y") if rest in _LABEL_WORDS or rest == "arr_1" else None
+    return (split, "y") if rest in LABEL_WORDS or rest == "arr_1" else None
 
 
 def open_npz(path: Path) -> Source:

@@ -6,6 +6,7 @@ import functools
 import logging
 import os
 import re
+import statistics
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,6 @@ from tfboundary.data import archives
 from tfboundary.data.arrays import idx
 from tfboundary.data.examples import Examples
 from tfboundary.data.layouts.collection import FileCollection
-from tfboundary.data.layouts.documents import open_documents
 from tfboundary.data.layouts.lists import Finder, as_list, lists_among, path_in
 from tfboundary.data.layouts.recordings import is_recording, open_recordings, read_recording
 from tfboundary.data.layouts.table_splits import (
@@ -35,7 +35,16 @@ from tfboundary.data.media import (
     medium_of,
     read_alone,
 )
-from tfboundary.data.reading import File, ReadOptions, Source, Tree, from_paths, listing, on_disk
+from tfboundary.data.reading import (
+    File,
+    Opener,
+    ReadOptions,
+    Source,
+    Tree,
+    from_paths,
+    listing,
+    on_disk,
+)
 from tfboundary.data.signals.series_files import Take
 from tfboundary.data.spec import InputSpec
 from tfboundary.data.tables import frames, libsvm
@@ -45,11 +54,12 @@ from tfboundary.data.tables.features import encode_features, why_useless
 from tfboundary.data.tables.formats import open_table
 from tfboundary.data.tables.label_column import named_as_labels
 from tfboundary.data.tables.table_examples import table_examples
-from tfboundary.data.words import says_nothing, split_in, words_in
+from tfboundary.data.words import says_nothing, split_in, split_named, words_in
 from tfboundary.errors import DataError
 
 _LOG = logging.getLogger("tfboundary")
 _FOLDER_OF_LISTS = re.compile(r"(?i)meta(data)?|annotations?|labels?|lists?|splits?|csv|docs?")
+_SAMPLED_FILES, _SAMPLED_BYTES = 8, 2000
 
 
 def open_tree(tree: Tree, name: str, folder: Path | None, stack: contextlib.ExitStack) -> Source:
@@ -65,7 +75,7 @@ def open_tree(tree: Tree, name: str, folder: Path | None, stack: contextlib.Exit
             if not any(map(split_of, table_paths(tree))):  # Beside a table it may be anything.
                 raise
         medium = medium_of([path[-1] for path in tree])
-    if source := open_documents(tree, name, is_archive=folder is None):
+    if source := _open_documents(tree, name, is_archive=folder is None):
         return source
     if source := open_recordings(tree, name, medium, is_archive=folder is None):
         return source
@@ -197,3 +207,24 @@ def _files_near(table: Path, cells: list[str]) -> Tree:
             folder, lambda name: name == stem or any(says_nothing(w, stem) for w in words_in(name))
         )
     return {}
+
+
+def _open_documents(tree: Tree, name: str, is_archive: bool) -> Source | None:
+    """A text in each file, if most are `.txt`, hold words, and are not named as splits."""
+    paths = sorted(path for path in tree if TEXTS.owns(path[-1]))
+    if len(paths) < 2 or 2 * len(paths) <= len(tree):
+        return None
+    usual = max(statistics.multimode(map(len, paths)))  # What lies above most of them is notes.
+    paths = [path for path in paths if len(path) >= usual]
+    if any(split_named(path[-1][: -len(".txt")]) == "train" for path in paths):
+        return None
+    sample = b"".join(_start(tree[path]) for path in paths[:: len(paths) // _SAMPLED_FILES + 1])
+    if 2 * sum(map(sample.count, b"0123456789.,-")) >= len(b"".join(sample.split())):
+        return None
+    deep = {path: opener for path, opener in tree.items() if len(path) >= usual}
+    return FileCollection(name, deep, TEXTS, [], is_archive).source()
+
+
+def _start(opener: Opener) -> bytes:
+    with opener() as stream:
+        return stream.read(_SAMPLED_BYTES)

@@ -12,7 +12,14 @@ from tfboundary.data.reading import File, Parts, Tree, ending, listing
 from tfboundary.data.tables.cells import TextTable
 from tfboundary.data.tables.formats import open_table
 from tfboundary.data.tables.label_column import named_as_labels
-from tfboundary.data.words import says_nothing, split_in, split_named, words_in
+from tfboundary.data.words import (
+    INPUT_WORDS,
+    LABEL_WORDS,
+    says_nothing,
+    split_in,
+    split_named,
+    words_in,
+)
 from tfboundary.errors import DataError
 
 # Of the same table in several formats, the earliest here is read.
@@ -20,8 +27,6 @@ _FORMATS = ".csv .tsv|.parquet|.arff|.xlsx|.data .dat .train .test .trn .tst .tr
 _RANK = {end: rank for rank, ends in enumerate(_FORMATS.split("|")) for end in ends.split()}
 _BY_PRODUCT = re.compile(r"(?i)readme|licen[cs]e|submi|predict|result|history|(\b|_)logs?(\b|_)")
 _SHARD = re.compile(r"(?i)(\d-of-\d|(^|/)(part|data|chunk|shard)?[-._]?\d|=.*/).*\.parquet$")
-_LABEL_WORDS = {"y", "labels", "label", "targets", "target"}
-_INPUT_WORDS = {"x", "features", "values", "data", "inputs"}
 _MOST_LISTS = 24
 
 
@@ -54,10 +59,10 @@ def table_splits(tree: Tree, name: str) -> dict[str | None, list[File]]:
         found.setdefault(split, []).append(File("/".join(path), tree[path]))
     for split, files in found.items():
         words = [{*words_in(Path(file.name).stem)} for file in files]
-        labels = [file for file, own in zip(files, words, strict=True) if own & _LABEL_WORDS]
+        labels = [file for file, own in zip(files, words, strict=True) if own & LABEL_WORDS]
         rest = [file for file in files if file not in labels]
         named = [file for file in rest if split_named(Path(file.name).stem)]
-        inputs = named or [f for f in rest if _INPUT_WORDS & {*words_in(Path(f.name).stem)}] or rest
+        inputs = named or [f for f in rest if INPUT_WORDS & {*words_in(Path(f.name).stem)}] or rest
         if len(inputs) == len(labels) == 1:
             files[:] = *inputs, *labels
         elif len(named) == 1:

@@ -49,10 +49,10 @@ def find_label(table: TextTable, options: ReadOptions, taken: Collection[int] = 
     return column
 
 
-def choices(table: TextTable, problem: str) -> str:
+def choices(table: TextTable, problem: str, option: str = "label_column") -> str:
     names = list(map(repr, table.names))
     shown = names if len(names) <= 40 else [*names[:30], "...", *names[-5:]]
-    return f"{table.name} {problem}. Set label_column to one of: {listing(shown, 40)}."
+    return f"{table.name} {problem}. Set {option} to one of: {listing(shown, 40)}."
 
 
 def named_as_labels(table: TextTable, free: list[int]) -> list[int]:

@@ -10,7 +10,7 @@ from tfboundary.data.limits import MAX_TEXT_CHARACTERS
 from tfboundary.data.reading import ReadOptions, listing
 from tfboundary.data.tables import features
 from tfboundary.data.tables.cells import TextTable
-from tfboundary.data.tables.label_column import named_as_labels
+from tfboundary.data.tables.label_column import choices, named_as_labels
 from tfboundary.data.text.kind import Text, checked
 from tfboundary.data.words import name_key
 from tfboundary.errors import DataError
@@ -33,7 +33,7 @@ def find_text(table: TextTable, options: ReadOptions) -> int | None:
         return None
     if options.text_column:
         if (column := table.find(options.text_column)) is None:
-            raise DataError(_choices(table, f"has no column {options.text_column!r}"))
+            raise DataError(choices(table, f"has no column {options.text_column!r}", "text_column"))
     elif spec:
         column = _for_model(table, spec.text_column, options.label_column or spec.label_column)
     else:
@@ -77,7 +77,9 @@ def _for_model(table: TextTable, trained_on: str | None, label: str | None) -> i
     found = free if len(free) == 1 else [c for c in free if _is_prose(table, c)]
     if len(found) != 1 or not features.is_text(table, found[0]):
         problem = f"has no column {trained_on!r}, which held the text in training"
-        raise DataError(_choices(table, problem if trained_on else "does not show its text"))
+        raise DataError(
+            choices(table, problem if trained_on else "does not show its text", "text_column")
+        )
     if trained_on and table.headers[found[0]]:
         message = "%s has no column %r, so the text is taken from %r."
         _LOG.warning(message, table.name, trained_on, table.names[found[0]])
@@ -136,8 +138,3 @@ def _words(table: TextTable, column: int, titles: bool = True) -> float:
 
     values = list(filter(None, table.some_cells(column).values[:_SAMPLED_VALUES]))
     return statistics.fmean(map(count, values or [""]))
-
-
-def _choices(table: TextTable, problem: str) -> str:
-    names = listing(map(repr, table.names), 40)
-    return f"{table.name} {problem}. Set text_column to one of: {names}."
