@@ -34,9 +34,23 @@ def test_the_examples_run(page, digits, tmp_path, monkeypatch):
         printed.clear()
         exec(block, scope)
         for number, line in enumerate(block.splitlines(), 1):
-            if promised := line.partition("# prints ")[2]:
+            if (promised := line.partition("# prints ")[2]) or printed[number]:
+                assert "# prints " in line, f"Say what this prints: {line}"
                 pattern = ".*".join(map(re.escape, "".join(promised.split()).split("...")))
                 assert re.fullmatch(pattern, "".join(printed[number].split())), printed[number]
+
+
+def test_every_command_shown_has_the_flags_that_it_is_given():
+    known = (ROOT / "tests/promises/interface.txt").read_text("utf-8")
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    text = "".join(page.read_text("utf-8") for page in pages).replace("\\\n", "")
+    shown = re.findall(
+        r"(?:^|`|bin/)tfboundary (?!benchmark)([a-z]+) ([^`\n]*)", text, re.MULTILINE
+    )
+    assert len(shown) > 30
+    for command, rest in shown:
+        for flag in set(re.findall(r"(?<!\S)--(?:no)?(\w+)", rest)) - {"help"}:
+            assert f"{command} --{flag}:" in known, f"tfboundary {command} {rest}"
 
 
 def test_every_link_leads_to_a_page_and_a_heading():
