@@ -16,8 +16,7 @@ PILE = {f"red{n}": f"#f0{n}0{n}0" for n in range(6)} | {
 
 def asked(page):
     """The class of the photo in the question, as a person would see it."""
-    colour = page.locator("#question .thumb").evaluate("""async (box) => {
-      const image = Object.assign(new Image(), { src: box.style.backgroundImage.slice(5, -2) });
+    colour = page.locator("#question img").evaluate("""async (image) => {
       await image.decode();
       const context = new OffscreenCanvas(1, 1).getContext("2d");
       context.drawImage(image, 0, 0);

@@ -18,6 +18,9 @@ from tfboundary.litert.scatter import Scatter, State
 from tfboundary.store.store import Store
 
 _STORED, _FULL, _BAD_LABEL, _NOT_FINITE = np.arange(4, dtype=np.int32)[:, None]
+# A web file's shapes are fixed, and reading the variables for each row would cost the most. Only
+# the centre rule takes so many, as plain distances need a tensor of rows by slots by columns.
+_MANY = 32
 
 
 class Slots:
@@ -93,12 +96,14 @@ class Slots:
         graph.sign(self.head(graph, graph.input("embeddings", (1, self._width), "float32"), True))
         graph = Graph(self._model, "enroll_embedded")
         self._enroll(graph, graph.input("embeddings", (1, self._width), "float32"))
-        if self._scatter and self._model.layout.target == "web":
-            self._add_explain(encoder, self._scatter)
+        if self._model.layout.target == "web":
+            graph, rows = Graph(self._model, "classify_many"), _MANY if self._scatter else 1
+            graph.sign(self.head(graph, graph.input("embeddings", (rows, self._width), "float32")))
+            self._add_explain(encoder)
 
-    def _add_explain(self, encoder: schema.ModelT, scatter: Scatter) -> None:
-        """`classify` with the maps of where, if the encoder has them."""
-        if not (pooled := where.Reader(encoder).pooled()):
+    def _add_explain(self, encoder: schema.ModelT) -> None:
+        """`classify` with the maps of where, if the model has them."""
+        if not ((scatter := self._scatter) and (pooled := where.Reader(encoder).pooled())):
             return
         graph = Graph(self._model, "explain")
         query = graph.encode(encoder, self._width)

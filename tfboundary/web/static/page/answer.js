@@ -1,62 +1,50 @@
 /** The answer, and the stored examples behind it. */
 
-import { buttonsOf, find, make, percent, quoted } from "./dom.js";
-import { shown, UNKNOWN } from "./labels.js";
-import { classifier } from "./model.js";
+import { fill, fillList, find, percent, quoted } from "./dom.js";
+import { verdictOf } from "./labels.js";
 import { view } from "./state.js";
 import { paint } from "./thumbnails.js";
 
 const MOST_REASONS = 4;
 // Where the threshold lies along the gauge, as parts.css draws it.
-const THRESHOLD_AT = 0.66;
+const THRESHOLD_PERCENT = 66;
 const SETTLE_MS = 700;
 
 let speaking = { words: "", timer: 0 };
 
-view(["answer", "isReading"], ({ answer, isReading }) => {
-  const card = find("#answer");
-  card.ariaBusy = String(isReading);
-  card.dataset.state = !answer ? "empty" : answer.unknown ? "unknown" : "known";
-  if (!answer) return;
+view(["answer", "isReading", "known"], ({ answer, isReading, known }) => {
+  const tone = !answer ? "empty" : answer.unknown ? "unknown" : "known";
+  fill({ "#answer": { ariaBusy: String(isReading), className: `card answer ${tone}` } });
+  if (!answer || !known) return;
 
   const { label, confidence, unknown, neighbors, classmates } = answer;
-  const verdict = unknown ? UNKNOWN : shown(String(label));
-  let detail = `${percent(confidence)} confident`;
-  if (unknown)
-    detail =
-      label === null ? "It has not been taught anything yet" : "Not close to anything it knows";
-  find("#label").textContent = verdict;
-  find("#confidence").textContent = detail;
-  find("#correct").textContent = unknown ? "Name it" : "Correct it";
-
   const reasons = classmates.slice(0, MOST_REASONS);
-  const these = reasons.length > 1 ? "these stored examples" : "this stored example";
-  find("#reason").textContent = unknown
-    ? `Its nearest class is ${quoted(String(label))}, and that is too far`
-    : `Because of ${these}`;
-  find("#reason").hidden = !reasons.length;
-  // The elements are reused, as this runs on every frame.
-  const create = () => make("button", { className: "thumb" });
-  buttonsOf(find("#voters"), reasons.length, create).forEach((each, at) =>
-    paint(each, reasons[at]),
-  );
-
   const rival = neighbors.find((each) => each.label !== label);
-  find("#rival").hidden = !rival;
-  if (rival) {
-    paint(find("#rival .thumb"), rival);
-    find("#rival bdi").textContent = rival.label;
-    find("#rival small").textContent = unknown ? "too far" : percent(rival.weight);
-  }
-
-  const { threshold } = classifier;
-  find("#no-threshold").hidden = threshold !== null;
-  find("#gauge").hidden = threshold === null || !neighbors.length;
-  if (threshold !== null && neighbors.length) {
-    const place = Math.min(1, (THRESHOLD_AT * neighbors[0].distance) / threshold || 0);
-    find("#needle").style.left = `${100 * place}%`;
-  }
-  speak(unknown ? UNKNOWN : `It says ${quoted(verdict)}`);
+  const doubt =
+    label === null ? "It has not been taught anything yet" : "Not close to anything it knows";
+  const reason = unknown
+    ? `Its nearest class is ${quoted(String(label))}, and that is too far`
+    : `Because of ${reasons.length > 1 ? "these stored examples" : "this stored example"}`;
+  fill({
+    "#label": verdictOf(answer),
+    "#confidence": unknown ? doubt : `${percent(confidence)} confident`,
+    "#correct": { textContent: unknown ? "Name it" : "Correct it", hidden: !known.capacity },
+    "#reason": { textContent: reason, hidden: !reasons.length },
+    "#rival": { hidden: !rival },
+    "#rival bdi": rival?.label ?? "",
+    "#rival small": rival && !unknown ? percent(rival.weight) : "too far",
+    "#no-threshold": { hidden: known.threshold !== null },
+    "#gauge": { hidden: known.threshold === null || label === null },
+  });
+  // A button stays in its place as the camera moves, so that it can be tapped.
+  fillList(
+    find("#voters"),
+    reasons.map((each, key) => ({ key, template: "#thumb", draw: (tile) => paint(tile, each) })),
+  );
+  if (rival) paint(find("#rival .thumb"), rival);
+  const share = neighbors[0]?.distance / Number(known.threshold) || 0;
+  find("#needle").style.translate = `${Math.min(100, Math.round(THRESHOLD_PERCENT * share))}%`;
+  speak(unknown ? verdictOf(answer) : `It says ${quoted(verdictOf(answer))}`);
 });
 
 /**
@@ -66,5 +54,5 @@ view(["answer", "isReading"], ({ answer, isReading }) => {
 function speak(words) {
   if (words === speaking.words) return;
   clearTimeout(speaking.timer);
-  speaking = { words, timer: setTimeout(() => (find("#spoken").textContent = words), SETTLE_MS) };
+  speaking = { words, timer: setTimeout(() => fill({ "#spoken": words }), SETTLE_MS) };
 }

@@ -46,8 +46,8 @@ async function watch(stream) {
     const rest = new Promise((resolve) => setTimeout(resolve, FRAME_MS));
     // One frame is in flight at a time, so a slow device skips frames and never lags.
     if (video.readyState >= video.HAVE_CURRENT_DATA) {
-      const frame = await grabFrame();
-      const answer = await classifier.explain(frame).finally(() => frame.close());
+      const [frame, where] = [await grabFrame(), state.showsWhere.live];
+      const answer = await classifier.explain(frame, { where }).finally(() => frame.close());
       if (state.stream === stream) update({ answer });
     }
     await rest;

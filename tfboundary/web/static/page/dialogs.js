@@ -1,21 +1,18 @@
 /** The dialogs: an example, a correction, the downloads and starting over. */
 
 import { still } from "./camera.js";
-import { count, find, make, quoted, showBlob } from "./dom.js";
+import { count, fill, find, make, onClick, quoted, showBlob } from "./dom.js";
 import { downloadModel } from "./downloads.js";
 import { downloadExamples, forget, reset, teach } from "./edits.js";
-import { faultOf, labelFor } from "./labels.js";
+import { onName } from "./labels.js";
 import { classifier } from "./model.js";
-import { warn } from "./notice.js";
 import { rivalOf } from "./review.js";
 import { state, update, view } from "./state.js";
 import { keyOf, paint } from "./thumbnails.js";
 
 const MOST_CHOICES = 12;
 
-const other = find("#correction-name", HTMLInputElement);
-
-async function correct() {
+async function offerCorrection() {
   // The camera moves on while the dialog is open, so the picture is taken now.
   const input = await still();
   if (!input) return;
@@ -24,8 +21,14 @@ async function correct() {
   update({ dialog: { name: "correction", input, choices } });
 }
 
+/** @param {string} label */
+function correct(label) {
+  if (state.dialog?.name === "correction") teach([state.dialog.input], label);
+  update({ dialog: null });
+}
+
 /** @param {() => unknown} action */
-function closing(action) {
+function closing(action = () => {}) {
   return () => {
     update({ dialog: null });
     action();
@@ -33,29 +36,26 @@ function closing(action) {
 }
 
 /** @param {import("./state.js").Example} example */
-function drawExample(example) {
+async function drawExample(example) {
   const { id, label, source, taught } = example;
-  find("#example-label").textContent = label;
-  find("#example-source").textContent = taught
-    ? "You taught it this one."
-    : `Came with the model${source ? `, from ${source}` : ""}`;
-  paint(find("#example-picture"), example);
-  const player = find("#example audio", HTMLAudioElement);
-  if (classifier.kind === "sound") {
-    classifier.picture(id).then((sound) => showBlob(sound ?? new Blob(), player), warn);
-  }
-
   const rival = rivalOf(example) ?? label;
-  find("#doubt").hidden = rival === label;
-  find("#doubt p").textContent = `Going by the other examples, this is ${quoted(rival)}.`;
-  find("#move-example").onclick = closing(async () => {
+  const origin = `Came with the model${source ? `, from ${source}` : ""}`;
+  const remove = () => forget({ ids: [id] }, `an example of ${quoted(label)}`);
+  const move = async () => {
     const copy = await classifier.picture(id);
     if (copy) await teach([classifier.kind === "text" ? await copy.text() : copy], rival);
+  };
+  fill({
+    "#example-label": label,
+    "#example-source": taught ? "You taught it this one." : origin,
+    "#doubt": { hidden: rival === label },
+    "#doubt p": `Going by the other examples, this is ${quoted(rival)}.`,
+    "#move-example": { onclick: closing(move) },
+    "#forget-example": { hidden: !classifier.capacity, onclick: closing(remove) },
   });
-  find("#forget-example").hidden = !state.known?.capacity;
-  find("#forget-example").onclick = closing(() => {
-    return forget({ ids: [id] }, `an example of ${quoted(label)}`);
-  });
+  paint(find("#example-picture"), example);
+  if (classifier.kind !== "sound") return;
+  showBlob((await classifier.picture(id)) ?? new Blob(), find("#example audio", HTMLAudioElement));
 }
 
 /**
@@ -63,36 +63,29 @@ function drawExample(example) {
  * @param {string[]} choices
  */
 function drawCorrection(input, choices) {
-  const choose = (/** @type {string} */ label) => closing(() => teach([input], label));
   const buttons = choices.map((label) => {
-    return make("button", { textContent: label, dir: "auto", onclick: choose(label) });
+    return make("button", { textContent: label, dir: "auto", onclick: () => correct(label) });
   });
   find("#choices").replaceChildren(...buttons);
+  fill({
+    "#correction-title": state.answer?.unknown ? "What is it?" : "What is it really?",
+    "#correction-name": { value: "", placeholder: choices.length ? "Something else" : "Its name" },
+  });
   if (input instanceof Blob && classifier.kind === "image") {
     showBlob(input, find("#correction-picture", HTMLImageElement));
   }
-  other.value = "";
-  find("#correction-form").onsubmit = (event) => {
-    event.preventDefault();
-    choose(labelFor(other.value))();
-  };
 }
 
-function drawStartOver() {
-  const taught = state.known?.lessons.length ?? 0;
-  const loss = taught ? `This deletes the ${count(taught, "example")} that you taught. ` : "";
-  find("#start-over-loss").textContent = `${loss}The model goes back to how it came.`;
-  find("#download-first").hidden = !taught;
-}
-
-find("#correct").onclick = () => correct().catch(warn);
-other.oninput = () => other.setCustomValidity(faultOf(labelFor(other.value)));
-find("#download-first").onclick = downloadExamples;
-find("#download-examples").onclick = closing(downloadExamples);
-find("#download-model").onclick = closing(() => downloadModel().catch(warn));
-find("#confirm-reset").onclick = closing(reset);
+onName("#correction-form", correct);
+onClick({
+  "#correct": offerCorrection,
+  "#download-first": downloadExamples,
+  "#download-examples": closing(downloadExamples),
+  "#download-model": closing(downloadModel),
+  "#confirm-reset": closing(reset),
+  "dialog [data-close]": closing(),
+});
 for (const element of document.querySelectorAll("dialog")) {
-  find("[data-close]", HTMLElement, element).onclick = () => update({ dialog: null });
   element.onclose = () => {
     if (state.dialog?.name === element.id && !element.open) update({ dialog: null });
   };
@@ -101,18 +94,23 @@ for (const element of document.querySelectorAll("dialog")) {
 view(["dialog"], ({ dialog }) => {
   if (dialog?.name === "example") drawExample(dialog.example);
   if (dialog?.name === "correction") drawCorrection(dialog.input, dialog.choices);
-  if (dialog?.name === "start-over") drawStartOver();
   if (!dialog) find("#example audio", HTMLAudioElement).pause();
-  find("#download-examples", HTMLButtonElement).disabled = !state.known?.lessons.length;
-  find("#download-model", HTMLButtonElement).disabled = !state.known?.capacity;
   for (const element of document.querySelectorAll("dialog")) {
     if (element.id !== dialog?.name) element.close();
     else if (!element.open) element.showModal();
   }
 });
 
-// Another tab may forget the example that is open, and its id may then pass to another.
 view(["known"], ({ known }) => {
+  const taught = known?.lessons.length;
+  const loss = taught ? `This deletes the ${count(taught, "example")} that you taught. ` : "";
+  fill({
+    "#start-over-loss": `${loss}The model goes back to how it came.`,
+    "#download-first": { hidden: !taught },
+    "#download-examples": { disabled: !taught },
+    "#download-model": { disabled: !known?.capacity },
+  });
+  // Another tab may forget the example that is open, and its id may then pass to another.
   if (state.dialog?.name !== "example") return;
   const key = keyOf(state.dialog.example);
   if (!known?.examples.some((each) => keyOf(each) === key)) update({ dialog: null });

@@ -13,12 +13,6 @@ export function find(selector, type, parent = document) {
   throw new Error(`The page lacks ${selector}.`);
 }
 
-/** @param {string} selector Of a template with one element in it. */
-export function stamp(selector) {
-  const { content } = find(selector, HTMLTemplateElement);
-  return find("*", HTMLElement, document.importNode(content, true));
-}
-
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
@@ -29,44 +23,77 @@ export function make(tag, properties) {
 }
 
 /**
- * Gives a list so many buttons, and keeps those that it has.
- * @param {HTMLElement} list
- * @param {number} length
- * @param {() => HTMLElement} create
+ * Gives elements their text or their properties. What is so already is left alone, since a camera's
+ * answer is drawn on every frame.
+ * @param {Record<string, string | object>} parts By selector.
+ * @param {ParentNode} [parent]
  */
-export function buttonsOf(list, length, create) {
-  while (list.children.length > length) list.lastElementChild?.remove();
-  while (list.children.length < length) list.append(create());
-  return list.querySelectorAll("button");
+export function fill(parts, parent) {
+  for (const [selector, part] of Object.entries(parts)) {
+    const element = find(selector, HTMLElement, parent);
+    const properties = typeof part === "string" ? { textContent: part } : part;
+    for (const [name, value] of Object.entries(properties)) {
+      if (Reflect.get(element, name) !== value) Reflect.set(element, name, value);
+    }
+  }
 }
 
+/** @typedef {{key: unknown, template: string, draw: (element: HTMLElement) => void}} Entry */
+
 /**
- * Replaces a list's children. The focus goes to the button for the same thing, or in its place.
+ * Gives a list an element for each entry. One whose key is there already stays, so that no tap or
+ * focus is lost. If the focused one goes, the button that takes its place gets the focus.
  * @param {HTMLElement} list
- * @param {HTMLElement[]} children
+ * @param {Entry[]} entries
  */
-export function refill(list, children) {
-  const old = [...list.querySelectorAll("button")];
-  const place = old.findIndex((each) => each === document.activeElement);
-  list.replaceChildren(...children);
-  if (place < 0) return;
+export function fillList(list, entries) {
+  const focused = list.querySelector("button:focus");
+  const place = focused ? [...list.querySelectorAll("button")].findIndex((e) => e === focused) : 0;
+  const old = new Map([...list.children].map((each) => [each.getAttribute("data-entry"), each]));
+  const keys = new Set(entries.map(({ key }) => JSON.stringify(key)));
+  for (const [key, element] of old) if (!keys.has(String(key))) element.remove();
+
+  entries.forEach(({ key, template, draw }, at) => {
+    const element = /** @type {HTMLElement} */ (old.get(JSON.stringify(key)) ?? stamp(template));
+    if (list.children[at] !== element) {
+      element.dataset.entry = JSON.stringify(key);
+      list.insertBefore(element, list.children[at]);
+    }
+    draw(element);
+  });
+  if (!focused || list.matches(":focus-within")) return;
   const buttons = [...list.querySelectorAll("button")];
-  const { key } = old[place].dataset;
-  const heir = buttons.find((each) => key && each.dataset.key === key) ?? buttons[place];
-  (heir ?? buttons.at(-1))?.focus({ preventScroll: true });
+  const heir = buttons.find((each) => each === focused) ?? buttons[place] ?? buttons.at(-1);
+  heir?.focus({ preventScroll: true });
 }
 
 /**
- * @template Item, Key
- * @param {readonly Item[]} items
- * @param {(item: Item) => Key} keyOf
+ * The first of a long list, and a button for more.
+ * @param {Entry[]} entries
+ * @param {number} most
+ * @param {() => void} onclick
+ * @returns {Entry[]}
  */
-export function grouped(items, keyOf) {
-  /** @type {Map<Key, Item[]>} */
-  const groups = new Map();
-  for (const item of items)
-    if (!groups.get(keyOf(item))?.push(item)) groups.set(keyOf(item), [item]);
-  return groups;
+export function folded(entries, most, onclick) {
+  const rest = entries.length - most;
+  if (rest < 2) return entries;
+  const more = { textContent: `+${rest}`, ariaLabel: `Show more of the other ${rest}`, onclick };
+  const draw = (/** @type {HTMLElement} */ button) => Object.assign(button, more);
+  return [...entries.slice(0, most), { key: ["more"], template: "#more", draw }];
+}
+
+/** @param {string} selector Of a template with one element in it. */
+function stamp(selector) {
+  return document.importNode(find(selector, HTMLTemplateElement).content, true).firstElementChild;
+}
+
+/** @param {Record<string, () => unknown>} actions By the selector of their buttons. */
+export function onClick(actions) {
+  for (const [selector, action] of Object.entries(actions)) {
+    for (const button of document.querySelectorAll(selector)) {
+      button.addEventListener("click", () => action());
+    }
+  }
 }
 
 /**

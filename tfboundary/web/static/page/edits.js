@@ -91,7 +91,7 @@ export async function undo() {
 }
 
 export async function downloadExamples() {
-  await classifier.zip().then((zip) => saveAs(zip, "taught.zip"), warn);
+  saveAs(await classifier.zip(), "taught.zip");
 }
 
 /** Says what became of the edits of earlier visits. */

@@ -1,5 +1,6 @@
 /** From the files that a user picks or drops to the model's inputs. */
 
+import { BoundaryError } from "../tfboundary/index.js";
 import { classifier } from "./model.js";
 
 const MOST_TEXT_BYTES = 20e6;
@@ -44,10 +45,15 @@ export async function inputsIn(files) {
 
 /** @param {File} file */
 export async function readText(file) {
-  if (file.size > MOST_TEXT_BYTES) throw new Error(`“${file.name}” is over 20 MB.`);
+  if (file.size > MOST_TEXT_BYTES) refuse(file.name, "is over 20 MB.");
   const text = await file.text();
-  if (!/[\0\ufffd]/.test(text)) return text;
-  throw new Error(`“${file.name}” is not UTF-8 text. Save it as that.`);
+  if (/[\0\ufffd]/.test(text)) refuse(file.name, "is not UTF-8 text. Save it as that.");
+  return text;
+}
+
+/** @type {(name: string, fault: string) => never} */
+function refuse(name, fault) {
+  throw new BoundaryError("picture", `“${name}” ${fault}`);
 }
 
 /** @param {File} file */
@@ -55,7 +61,7 @@ async function textsIn(file) {
   const lines = (await readText(file)).split(/\r\n?|\n/);
   const found = /\.[ct]sv$/i.test(file.name) ? textColumn(lines, file.name) : lines;
   const texts = found.filter((text) => text.trim());
-  if (!texts.length) throw new Error(`“${file.name}” has no text.`);
+  if (!texts.length) refuse(file.name, "has no text.");
   return texts;
 }
 
@@ -68,8 +74,7 @@ function textColumn(lines, name) {
   const placeIn = (/** @type {string} */ line) =>
     line.split(MARKS).findIndex((cell) => TEXT_HEADER.test(cell));
   const start = lines.findIndex((line) => placeIn(line) >= 0);
-  if (start < 0)
-    throw new Error(`“${name}” has no column named “text”. Give that name to the sentences.`);
+  if (start < 0) refuse(name, "has no column named “text”. Give that name to the sentences.");
   const [mark = ""] = MARKS.exec(lines[start]) ?? [];
   const cell = new RegExp(`(?:"((?:[^"]|"")*)"|([^${mark}\\n]*))([${mark}\\n]|$)`, "gy");
   /** @type {string[][]} */

@@ -1,10 +1,10 @@
 /** From what is typed to a class, and from a class to what is shown. */
 
 import { isBlank } from "../tfboundary/labels.js";
-import { quoted } from "./dom.js";
+import { find, quoted } from "./dom.js";
 import { state } from "./state.js";
 
-export const UNKNOWN = "Unknown";
+const UNKNOWN = "Unknown";
 
 const alike = new Intl.Collator("en", { sensitivity: "base", ignorePunctuation: true });
 
@@ -28,7 +28,23 @@ export function faultOf(label) {
   return `“${UNKNOWN}” is its answer for what it has not been taught. Choose another name.`;
 }
 
-/** @param {string} label A model may come with a class that would pass for no answer at all. */
-export function shown(label) {
+/**
+ * @param {string} selector Of a form with a field for a class's name.
+ * @param {(label: string) => void} take
+ */
+export function onName(selector, take) {
+  const field = find(`${selector} input`, HTMLInputElement);
+  field.oninput = () => field.setCustomValidity(faultOf(labelFor(field.value)));
+  find(selector).onsubmit = (event) => {
+    event.preventDefault();
+    take(labelFor(field.value));
+    field.value = "";
+  };
+}
+
+/** @param {import("./state.js").Explanation} answer */
+export function verdictOf({ label, unknown }) {
+  if (unknown || label === null) return UNKNOWN;
+  // A model may come with a class that would pass for no answer at all.
   return isBlank(label) || !alike.compare(label, UNKNOWN) ? `The class ${quoted(label)}` : label;
 }

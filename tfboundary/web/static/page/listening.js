@@ -34,8 +34,8 @@ export function startListening() {
 export async function recordTakes(label) {
   if (isRecording) return;
   isRecording = true;
-  let end = () => {};
-  const ended = new Promise((resolve) => (end = () => resolve(null)));
+  const { promise: ended, resolve } = Promise.withResolvers();
+  const end = () => resolve(null);
   let stream;
   try {
     stream = await openDevice(RAW);

@@ -3,6 +3,7 @@
 import "./answer.js";
 import "./dialogs.js";
 import "./shelf.js";
+import "./where.js";
 import { openDownload } from "./downloads.js";
 import { resume, undo } from "./edits.js";
 import { droppedFiles, isDownload } from "./files.js";
@@ -56,9 +57,7 @@ for (const type of ["dragover", "dragleave", "drop"]) {
 document.addEventListener("drop", (event) => {
   const { dataTransfer, target } = event;
   if (isForField(event) || !state.known || !dataTransfer || !(target instanceof Element)) return;
-  droppedFiles(dataTransfer)
-    .then((files) => take(files, target))
-    .catch(warn);
+  droppedFiles(dataTransfer).then((files) => take(files, target));
 });
 document.addEventListener("paste", ({ clipboardData }) => {
   if (state.known && clipboardData?.files.length) presentFile(clipboardData.files[0]);

@@ -10,12 +10,7 @@ export async function openModel() {
   classifier = await load("model.tflite", {
     onprogress: (share, task) => update({ loading: { task, share } }),
   });
-  document.body.dataset.kind = classifier.kind;
+  const copyToState = () => update({ known: { ...classifier } });
   classifier.addEventListener("change", copyToState);
   copyToState();
-}
-
-function copyToState() {
-  const { examples, classes, lessons, capacity, waiting, edited, canUndo } = classifier;
-  update({ known: { examples, classes, lessons, capacity, waiting, edited, canUndo } });
 }

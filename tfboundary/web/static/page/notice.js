@@ -1,6 +1,7 @@
 /** The message at the edge of the window. News fades, and a fault stays until it is dealt with. */
 
-import { find } from "./dom.js";
+import { BoundaryError } from "../tfboundary/index.js";
+import { fill, find, onClick } from "./dom.js";
 import { state, update, view } from "./state.js";
 
 const NEWS_MS = 7000;
@@ -35,17 +36,27 @@ function dismiss() {
   update({ notice: null });
 }
 
-find("#notice-close").onclick = dismiss;
-find("#notice-action").onclick = () => {
-  const offer = state.notice?.offer;
-  dismiss();
-  offer?.run();
-};
+// Whatever an action fails with is shown. What is no fault of the user's reaches the console too.
+addEventListener("unhandledrejection", (event) => {
+  warn(event.reason);
+  if (event.reason instanceof BoundaryError) event.preventDefault();
+});
+
+onClick({
+  "#notice-close": dismiss,
+  "#notice-action": () => {
+    const offer = state.notice?.offer;
+    dismiss();
+    offer?.run();
+  },
+});
 
 view(["notice"], ({ notice }) => {
+  // These are written even if they are the same, so that a screen reader says them again.
   find("#notice-text").textContent = notice && !notice.isFault ? notice.text : "";
   find("#notice-fault").textContent = notice?.isFault ? notice.text : "";
-  find("#notice-close").hidden = !notice;
-  find("#notice-action").hidden = !notice?.offer;
-  find("#notice-action").textContent = notice?.offer?.name ?? "";
+  fill({
+    "#notice-close": { hidden: !notice },
+    "#notice-action": { hidden: !notice?.offer, textContent: notice?.offer?.name ?? "" },
+  });
 });

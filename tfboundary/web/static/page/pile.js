@@ -1,12 +1,11 @@
 /** The pile: one question, and the rest under their guesses, to be confirmed many at once. */
 
-import { buttonsOf, count, find, grouped, make, onFiles, refill, stamp } from "./dom.js";
+import { count, fill, fillList, find, folded, onClick, onFiles, showBlob } from "./dom.js";
 import { inputsIn } from "./files.js";
-import { faultOf, labelFor } from "./labels.js";
-import { warn } from "./notice.js";
+import { onName } from "./labels.js";
 import * as sorting from "./sorting.js";
 import { state, view } from "./state.js";
-import { free, previewOf, show } from "./thumbnails.js";
+import { show } from "./thumbnails.js";
 import { inputs } from "./words.js";
 
 const FIRST_SHOWN = 23;
@@ -15,101 +14,87 @@ const DIGITS = 9;
 // The second tap of a double tap comes within this time, and is not about the next question.
 const DOUBLE_TAP_MS = 350;
 
+/**
+ * @typedef {import("./sorting.js").Pile} Pile
+ * @typedef {import("./sorting.js").Item} Item
+ * @typedef {import("./dom.js").Entry} Entry
+ */
+
 const groups = find("#groups");
-/** What the groups and the question were last drawn from. */
-const drawn = { groups: "", question: "", preview: {}, shown: new Map() };
+const question = find("#question");
 /** @type {HTMLElement | undefined} Where a selection with Shift starts. */
 let anchor;
 let lastTap = -Infinity;
 
 /** @param {File[]} files */
 export async function sortFiles(files) {
-  const adding = sorting.addToPile(await inputsIn(files));
+  sorting.addToPile(await inputsIn(files));
+  find("#pile-title").focus({ preventScroll: true });
   find("#pile").scrollIntoView({ block: "start" });
-  await adding.catch(warn);
 }
 
-/** @param {import("./sorting.js").Pile} pile */
-async function drawQuestion({ items, question, guesses, answers }) {
-  const item = items.find(({ key }) => key === question);
-  find("#question").hidden = !item;
+/** @param {Pile} pile */
+function drawQuestion({ items, question: asked, guesses, answers }) {
+  const item = items.find(({ key }) => key === asked);
+  question.hidden = !item;
   if (!item) return;
   const { examples = [], lessons = [] } = state.known ?? {};
   // In the order first taught, so that a new class does not change another's digit.
   const known = [...examples.filter(({ taught }) => !taught), ...lessons].map(({ label }) => label);
-  const labels = [...new Set([...known, ...answers.values()])];
-  buttonsOf(find("#question-choices"), labels.length, () => stamp("#choice")).forEach(
-    (button, at) => {
-      find("bdi", HTMLElement, button).textContent = labels[at];
-      find("kbd", HTMLElement, button).textContent = at < DIGITS ? String(at + 1) : "";
-      button.classList.toggle("guessed", labels[at] === guesses.get(item.key)?.label);
+  const choices = [...new Set([...known, ...answers.values()])].map((label, at) => {
+    const draw = (/** @type {HTMLElement} */ button) => {
+      fill({ bdi: label, kbd: at < DIGITS ? String(at + 1) : "" }, button);
+      button.classList.toggle("guessed", label === guesses.get(item.key)?.label);
       button.onclick = ({ detail, timeStamp }) => {
-        if (!detail || timeStamp - lastTap > DOUBLE_TAP_MS) answer(labels[at]);
+        if (!detail || timeStamp - lastTap > DOUBLE_TAP_MS) answer(label);
         lastTap = timeStamp;
       };
-    },
-  );
-
-  if (drawn.question === item.key) return;
-  drawn.question = item.key;
-  show(find("#question .thumb"), item.preview);
-  if (!(item.copies[0] instanceof Blob && item.copies[0].type.startsWith("image"))) return;
-  free(drawn.preview);
-  drawn.preview = await previewOf(item.copies[0]);
-  show(find("#question .thumb"), drawn.preview);
-}
-
-/** @param {import("./sorting.js").Pile} pile */
-function drawGroups({ guesses, shown, selected, typical }) {
-  const open = typical.length ? sorting.unsorted() : [];
-  const found = grouped(open, ({ key }) => guesses.get(key)?.label ?? null);
-  const lists = [...found]
-    .sort(([a], [b]) => `${a}`.localeCompare(`${b}`))
-    .map(([label, all]) => {
-      return { label, size: all.length, items: all.slice(0, shown.get(label) ?? FIRST_SHOWN) };
-    });
-  const content = JSON.stringify(lists, (key, value) => (key === "copies" ? null : value));
-  // Nothing moves while a selection is being made.
-  if (content !== drawn.groups && (!selected.size || shown !== drawn.shown)) {
-    [drawn.groups, drawn.shown] = [content, shown];
-    refill(groups, lists.map(drawGroup));
-  }
-  for (const tile of tilesIn(groups)) tile.ariaPressed = String(selected.has(keyOf(tile)));
-}
-
-/** @param {{label: string | null, size: number, items: import("./sorting.js").Item[]}} group */
-function drawGroup({ label, size, items }) {
-  const card = stamp("#group");
-  find("bdi", HTMLElement, card).textContent = label === null ? "No guess yet" : `${label}?`;
-  find("small", HTMLElement, card).textContent = String(size);
-  find(".heading button", HTMLElement, card).onclick = () => toggleAll(card);
-  const tiles = items.map(({ key, preview }, at) => {
-    const tile = make("button", { className: "thumb", tabIndex: at ? -1 : 0 });
-    show(tile, preview);
-    if (!preview.text) tile.ariaLabel = `Item ${at + 1} of ${size}`;
-    Object.assign(tile.dataset, { key, guess: JSON.stringify(label) });
-    tile.onclick = ({ shiftKey }) => pick(tile, shiftKey);
-    return tile;
+    };
+    return { key: label, template: "#choice", draw };
   });
-  const rest = size - items.length;
-  const more = make("button", { className: "more", textContent: `+${rest}` });
-  more.ariaLabel = `Show more of the other ${rest}`;
-  more.onclick = () => {
-    const most = items.length + MORE_SHOWN;
-    sorting.change({ shown: new Map([...(state.pile?.shown ?? []), [label, most]]) });
+  fillList(find("#question-choices"), choices);
+
+  if (question.dataset.item === item.key) return;
+  question.dataset.item = item.key;
+  const [input] = item.copies;
+  if (input instanceof Blob) showBlob(input, find("img", HTMLImageElement, question));
+  else fill({ ".thumb": input }, question);
+}
+
+/** @param {Pile} pile */
+function drawGroups({ guesses, shown, selected }) {
+  const found = Map.groupBy(sorting.unsorted(), ({ key }) => guesses.get(key)?.label ?? null);
+  const sorted = [...found].sort(([a], [b]) => `${a}`.localeCompare(`${b}`));
+  const cards = sorted.map(([label, items]) => {
+    const most = shown.get(label) ?? FIRST_SHOWN;
+    const showMore = () => sorting.change({ shown: new Map(shown).set(label, most + MORE_SHOWN) });
+    const tiles = items.map((item, at) => tileEntry(item, at, selected.has(item.key)));
+    const draw = (/** @type {HTMLElement} */ card) => {
+      const bdi = label === null ? "No guess yet" : `${label}?`;
+      fill({ bdi, small: `${items.length}`, button: { onclick: () => toggleAll(card) } }, card);
+      fillList(find(".thumbs", HTMLElement, card), folded(tiles, most, showMore));
+    };
+    return { key: label, template: "#group", draw };
+  });
+  fillList(groups, cards);
+}
+
+/** @type {(item: Item, at: number, isSelected: boolean) => Entry} */
+function tileEntry({ key, preview }, at, isSelected) {
+  const draw = (/** @type {HTMLElement} */ tile) => {
+    if (!tile.dataset.key) show(tile, preview);
+    tile.dataset.key = key;
+    tile.tabIndex = at ? -1 : 0;
+    tile.ariaLabel = preview.text ? null : `Item ${at + 1}`;
+    tile.ariaPressed = String(isSelected);
+    tile.onclick = ({ shiftKey }) => pick(tile, shiftKey);
   };
-  find(".thumbs", HTMLElement, card).append(...tiles, ...(rest ? [more] : []));
-  return card;
+  return { key, template: "#thumb", draw };
 }
 
 /** @param {Element} parent */
 function tilesIn(parent) {
-  return [...parent.querySelectorAll("button")].filter((each) => each.dataset.key);
-}
-
-/** @param {HTMLElement} tile */
-function keyOf(tile) {
-  return String(tile.dataset.key);
+  return /** @type {HTMLElement[]} */ ([...parent.querySelectorAll(".thumb")]);
 }
 
 /**
@@ -117,21 +102,18 @@ function keyOf(tile) {
  * @param {boolean} isOn
  */
 function select(tiles, isOn) {
-  const selected = new Map(state.pile?.selected);
-  for (const tile of tiles) {
-    if (isOn) selected.set(keyOf(tile), JSON.parse(String(tile.dataset.guess)));
-    else selected.delete(keyOf(tile));
-  }
-  sorting.change({ selected });
+  const keys = new Set(tiles.map(({ dataset }) => String(dataset.key)));
+  const selected = state.pile?.selected ?? keys;
+  sorting.change({ selected: isOn ? selected.union(keys) : selected.difference(keys) });
 }
 
 /**
- * @param {HTMLButtonElement} tile
+ * @param {HTMLElement} tile
  * @param {boolean} isRange
  */
 function pick(tile, isRange) {
   const tiles = tilesIn(groups);
-  const ends = [tiles.findIndex((each) => each === anchor), tiles.indexOf(tile)];
+  const ends = [tiles.indexOf(anchor ?? tile), tiles.indexOf(tile)];
   anchor = tile;
   if (isRange && ends[0] >= 0) select(tiles.slice(Math.min(...ends), Math.max(...ends) + 1), true);
   else select([tile], tile.ariaPressed !== "true");
@@ -143,28 +125,23 @@ function toggleAll(card) {
   select(tiles, !tiles.every((tile) => tile.ariaPressed === "true"));
 }
 
-function confirmGuesses() {
-  const guessed = [...(state.pile?.selected ?? [])].filter(([, label]) => label !== null);
-  sorting.confirm(new Map(guessed.map(([key, label]) => [key, String(label)])));
+function deselect() {
+  sorting.change({ selected: new Set() });
+}
+
+/** @param {string} [label] By default, each gets its guess. */
+function confirmSelected(label) {
+  const labels = new Map();
+  for (const key of state.pile?.selected ?? []) {
+    const own = label ?? state.pile?.guesses.get(key)?.label ?? null;
+    if (own !== null) labels.set(key, own);
+  }
+  sorting.confirm(labels);
 }
 
 /** @param {string} label */
 function answer(label) {
   if (state.pile?.question) sorting.confirm(new Map([[state.pile.question, label]]));
-}
-
-/**
- * @param {string} selector Of a form with a field for a class's name.
- * @param {(label: string) => void} take
- */
-function onName(selector, take) {
-  const field = find(`${selector} input`, HTMLInputElement);
-  field.oninput = () => field.setCustomValidity(faultOf(labelFor(field.value)));
-  find(selector).onsubmit = (event) => {
-    event.preventDefault();
-    take(labelFor(field.value));
-    field.value = "";
-  };
 }
 
 /** @param {KeyboardEvent} event */
@@ -175,14 +152,14 @@ function onKey(event) {
   const tiles = card ? tilesIn(card) : [];
   const across = tiles.filter(({ offsetTop }) => offsetTop === tiles[0].offsetTop).length;
   const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -across, ArrowDown: across };
-  const next = tiles[tiles.findIndex((each) => each === target) + Reflect.get(steps, key)];
+  const next = tiles[tiles.indexOf(target) + Reflect.get(steps, key)];
   const isPlain = !ctrlKey && !metaKey && !altKey && !repeat;
   if (next) {
     if (shiftKey) select([target, next], true);
     next.focus();
   } else if (card && key === "a" && (ctrlKey || metaKey)) toggleAll(card);
-  else if (card && key === "Enter" && state.pile?.selected.size) confirmGuesses();
-  else if (key === "Escape") sorting.change({ selected: new Map() });
+  else if (card && key === "Enter" && state.pile?.selected.size) confirmSelected();
+  else if (key === "Escape") deselect();
   else if (/^[1-9]$/.test(key) && isPlain && target.closest("#question")) {
     find("#question-choices").querySelectorAll("button")[Number(key) - 1]?.click();
   } else return;
@@ -193,39 +170,45 @@ onFiles("#pile-files", sortFiles);
 onFiles("#pile-folder", sortFiles);
 onName("#question form", (label) => {
   answer(label);
-  find("#question").focus({ preventScroll: true });
+  question.focus({ preventScroll: true });
 });
-onName("#selection form", (label) => {
-  sorting.confirm(new Map([...(state.pile?.selected.keys() ?? [])].map((key) => [key, label])));
+onName("#selection form", confirmSelected);
+onClick({
+  "#choose-pile": () => find("#pile-files").click(),
+  "#choose-folder": () => find("#pile-folder").click(),
+  "#skip": sorting.skip,
+  "#confirm-guesses": confirmSelected,
+  "#deselect": deselect,
+  "#download-pile": sorting.downloadPile,
+  "#close-pile": sorting.closePile,
 });
-find("#choose-pile").onclick = () => find("#pile-files").click();
-find("#choose-folder").onclick = () => find("#pile-folder").click();
-find("#skip").onclick = sorting.skip;
-find("#confirm-guesses").onclick = confirmGuesses;
-find("#deselect").onclick = () => sorting.change({ selected: new Map() });
-find("#download-pile").onclick = () => sorting.downloadPile().catch(warn);
-find("#close-pile").onclick = sorting.closePile;
 find("#pile").onkeydown = onKey;
 
 view(["pile", "known"], ({ pile, known }) => {
-  find("#pile").hidden = !known?.capacity || document.body.dataset.kind === "sound";
-  find("#pile").dataset.state = pile ? "open" : "empty";
+  const hidden = !known?.capacity || known.kind === "sound";
+  fill({ "#pile": { hidden, className: `card pile ${pile ? "open" : "empty"}` } });
   if (!pile) {
-    drawn.groups = drawn.question = "";
-    find("#pile-tally").textContent = "It asks about the most useful ones, and guesses the rest.";
-    return groups.replaceChildren();
+    fill({ "#pile-tally": "It asks about the most useful ones, and guesses the rest." });
+    return fillList(groups, []);
   }
-  const { items, unread, selected } = pile;
-  const open = sorting.unsorted().length;
-  const [done, left] = [items.length - open, open].map((number) => number.toLocaleString("en"));
-  find("#pile-tally").textContent = unread
-    ? `Reading ${items.length + 1} of ${items.length + unread}…`
-    : `${inputs(items.length)} · ${done} confirmed · ${left} guessed`;
-  groups.ariaBusy = String(pile.isGuessing);
-  find("#download-pile", HTMLButtonElement).disabled = unread > 0;
-  find("#selection").hidden = !selected.size;
-  find("#confirm-guesses").textContent = `Confirm ${count(selected.size, "guess", "guesses")}`;
-  find("#confirm-guesses").hidden = [...selected.values()].includes(null);
+  const { items, unread, selected, guesses } = pile;
+  const labels = sorting.confirmed();
+  const done = items.filter(({ key }) => labels.has(key)).length;
+  const [sure, rest] = [done, items.length - done].map((number) => number.toLocaleString("en"));
+  fill({
+    "#pile-tally": unread
+      ? `Reading ${items.length + 1} of ${items.length + unread}…`
+      : `${inputs(items.length)} · ${sure} confirmed · ${rest} guessed`,
+    "#pile progress": { hidden: !unread, value: items.length / (items.length + unread || 1) },
+    "#pile-help": { hidden: !guesses.size || done === items.length },
+    "#groups": { ariaBusy: String(pile.isGuessing) },
+    "#download-pile": { disabled: unread > 0 },
+    "#selection": { hidden: !selected.size },
+    "#confirm-guesses": {
+      textContent: `Confirm ${count(selected.size, "guess", "guesses")}`,
+      hidden: selected.values().some((key) => guesses.get(key)?.label === null),
+    },
+  });
   drawQuestion(pile);
   drawGroups(pile);
 });

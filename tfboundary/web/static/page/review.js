@@ -1,6 +1,5 @@
 /** Checks each taught example against all the others, while the page is not being taught. */
 
-import { grouped } from "./dom.js";
 import { classifier } from "./model.js";
 import { state, update, view } from "./state.js";
 
@@ -10,7 +9,7 @@ const MOST_UNASKED = 200;
 
 /** The examples that can be checked: one that is alone in its class has nothing to go by. */
 export function checkable() {
-  const classes = [...grouped(state.known?.examples ?? [], ({ label }) => label).values()];
+  const classes = [...Map.groupBy(state.known?.examples ?? [], ({ label }) => label).values()];
   if (classes.length < 2 || !state.known?.capacity) return [];
   return classes.flatMap((each) => (each.length > 1 ? each.filter(({ taught }) => taught) : []));
 }

@@ -1,140 +1,132 @@
 /** Every stored example, by class, with the means to forget one or a whole class. */
 
-import { count, find, grouped, make, onFiles, percent, quoted, refill, stamp } from "./dom.js";
+import { count, fill, fillList, find, folded, onClick, onFiles, percent, quoted } from "./dom.js";
 import { openDownload } from "./downloads.js";
 import { forget, undo } from "./edits.js";
-import { warn } from "./notice.js";
 import { checkable, isOnRequest, review, rivalOf } from "./review.js";
 import { state, update, view } from "./state.js";
-import { paint } from "./thumbnails.js";
+import { keyOf, paint } from "./thumbnails.js";
 
 const FOLDED_EXAMPLES = 11;
 const FOLDED_CLASSES = 60;
 
-/** @typedef {import("./state.js").Example} Example */
+/**
+ * @typedef {import("./state.js").Example} Example
+ * @typedef {import("./dom.js").Entry} Entry
+ */
 
 const list = find("#classes");
 const title = find("#shelf-title");
 
 /**
- * @param {string} label
- * @param {Example[]} examples
+ * @param {[string, Example[]]} members
+ * @returns {Entry}
  */
-function drawClass(label, examples) {
-  const card = stamp("#class");
-  find("bdi", HTMLElement, card).textContent = label;
-  find("small", HTMLElement, card).textContent = String(examples.length);
-  const name = `Forget the class ${label}`;
-  const bin = find("button", HTMLElement, card);
-  Object.assign(bin, { title: name, ariaLabel: name, hidden: !state.known?.capacity });
-  bin.onclick = () => forget({ labels: [label] }, `the class ${quoted(label)}`);
-  const checked = examples.filter(({ id }) => state.review?.answers.has(id));
-  const right = checked.filter(({ id }) => state.review?.answers.get(id)?.label === label).length;
-  const recall = `${percent(right / checked.length)} recognised from the others`;
-  find(".hint", HTMLElement, card).textContent = checked.length ? recall : "";
-  const sorted = [...examples.filter(rivalOf), ...examples.filter((each) => !rivalOf(each))];
-  find(".thumbs", HTMLElement, card).append(...fold(sorted, label, FOLDED_EXAMPLES, drawExample));
-  return card;
-}
-
-/** @param {Example} example */
-function drawExample(example) {
-  const button = make("button", { className: "thumb" });
-  paint(button, example);
-  if (rivalOf(example)) {
-    button.classList.add("doubtful");
-    button.title = `Looks like ${rivalOf(example)}`;
-  }
-  return button;
+function classEntry([label, examples]) {
+  const draw = (/** @type {HTMLElement} */ card) => {
+    const checked = examples.flatMap(({ id }) => state.review?.answers.get(id) ?? []);
+    const recall = checked.filter((guess) => guess.label === label).length / checked.length;
+    const name = `Forget the class ${label}`;
+    const onclick = () => forget({ labels: [label] }, `the class ${quoted(label)}`);
+    const parts = {
+      bdi: label,
+      small: String(examples.length),
+      button: { title: name, ariaLabel: name, hidden: !state.known?.capacity, onclick },
+      ".hint": checked.length ? `${percent(recall)} recognised from the others` : "",
+    };
+    fill(parts, card);
+    const sorted = [...examples.filter(rivalOf), ...examples.filter((each) => !rivalOf(each))];
+    fold(find(".thumbs", HTMLElement, card), sorted.map(exampleEntry), label, FOLDED_EXAMPLES);
+  };
+  return { key: label, template: "#class", draw };
 }
 
 /**
- * Draws the first of a long list, and a button for the rest.
- * @template Item
- * @param {Item[]} items
- * @param {string | null} key
- * @param {number} most
- * @param {(item: Item) => HTMLElement} draw
+ * @param {Example} example
+ * @returns {Entry}
  */
-function fold(items, key, most, draw) {
-  if (items.length <= most + 1 || state.unfolded.has(key)) return items.map(draw);
-  const rest = items.length - most;
-  const more = make("button", { className: "more", textContent: `+${rest}` });
-  more.ariaLabel = `Show ${rest} more`;
-  more.onclick = () => update({ unfolded: new Set([...state.unfolded, key]) });
-  return [...items.slice(0, most).map(draw), more];
+function exampleEntry(example) {
+  const draw = (/** @type {HTMLElement} */ tile) => {
+    paint(tile, example);
+    const isDoubtful = tile.classList.toggle("doubtful", Boolean(rivalOf(example)));
+    tile.title = isDoubtful ? `Looks like ${rivalOf(example)}` : "";
+  };
+  return { key: keyOf(example), template: "#thumb", draw };
 }
 
-function markNearest() {
-  const id = state.answer?.unknown === false && state.answer.neighbors[0].id;
-  list.querySelector(".nearest")?.classList.remove("nearest");
-  list.querySelector(`[data-id="${id}"]`)?.classList.add("nearest");
+/** @type {(list: HTMLElement, entries: Entry[], key: string | null, most: number) => void} */
+function fold(list, entries, key, most) {
+  const unfold = () => update({ unfolded: new Set([...state.unfolded, key]) });
+  fillList(list, state.unfolded.has(key) ? entries : folded(entries, most, unfold));
 }
 
-find("#undo").onclick = undo;
-find("#reset").onclick = () => update({ dialog: { name: "start-over" } });
-find("#download").onclick = () => update({ dialog: { name: "take-away" } });
-find("#open").onclick = () => find("#earlier").click();
-find("#check").onclick = review;
-onFiles("#earlier", ([file]) => openDownload(file).catch(warn));
-
-function drawClasses() {
-  const { known } = state;
-  if (!known) return;
-  const { examples, capacity, waiting } = known;
-  // What was taught last comes first, where it can be seen to arrive.
-  const taught = examples.filter((example) => example.taught).reverse();
-  const own = examples.filter((example) => !example.taught);
-  own.sort((a, b) => a.label.localeCompare(b.label, undefined, { numeric: true }));
-  const classes = grouped([...taught, ...own], ({ label }) => label);
-
-  // After a forgetting, a key that is held down must not reach the next bin.
-  if (state.isSettling && list.matches(":focus-within")) title.focus({ preventScroll: true });
-  refill(
-    list,
-    fold([...classes], null, FOLDED_CLASSES, (each) => drawClass(...each)),
-  );
-  markNearest();
-  find("#tally").textContent = [
-    `${count(examples.length, "example")} of ${count(classes.size, "class", "classes")}`,
-    taught.length && `${taught.length.toLocaleString("en")} taught by you`,
+/** @param {import("./state.js").Knowledge} known */
+function tallyOf({ examples, classes, capacity, waiting }) {
+  const taught = examples.filter((example) => example.taught).length;
+  const parts = [
+    `${count(examples.length, "example")} of ${count(classes.length, "class", "classes")}`,
+    taught && `${taught.toLocaleString("en")} taught by you`,
     capacity && `room for ${(capacity - examples.length).toLocaleString("en")} more`,
     waiting && `${waiting} waiting for room`,
-  ]
-    .filter(Boolean)
-    .join(" · ");
+  ];
+  return parts.filter(Boolean).join(" · ");
 }
 
-view(["known", "unfolded"], drawClasses);
+/** @param {readonly Example[]} examples */
+function reviewOf(examples) {
+  if (!state.review) return "";
+  const { done, total } = state.review;
+  if (done < total) return `Checking each against the others: ${done} of ${total}…`;
+  const doubts = examples.filter(rivalOf).length;
+  if (doubts) return `${count(doubts, "example")} may be mislabelled, marked with a “?”.`;
+  return "No example that you taught looks mislabelled.";
+}
 
-view(["review", "known"], ({ review, known }) => {
-  const isDone = Boolean(review?.answers.size);
-  if (isDone) drawClasses();
-  const doubts = known?.examples.filter(rivalOf).length;
-  let news = review ? `Checking each against the others: ${review.done} of ${review.total}…` : "";
-  if (isDone) news = "No example that you taught looks mislabelled.";
-  if (doubts) news = `${count(doubts, "example")} may be mislabelled, marked with a “?”.`;
-  find("#review").textContent = news;
+onClick({
+  "#undo": undo,
+  "#reset": () => update({ dialog: { name: "start-over" } }),
+  "#download": () => update({ dialog: { name: "take-away" } }),
+  "#open": () => find("#earlier").click(),
+  "#check": review,
 });
+onFiles("#earlier", ([file]) => openDownload(file));
 
-view(["known", "work", "isEvictable"], ({ known, work, isEvictable }) => {
-  find("#shelf").hidden = !known;
+view(["known", "unfolded", "review"], ({ known }) => {
   if (!known) return;
-  const { lessons, capacity, canUndo, edited } = known;
-  const focused = find("#tools").querySelector(":focus");
-  find("#tools").hidden = !capacity && !edited && !canUndo;
-  find("#undo", HTMLButtonElement).disabled = !canUndo || Boolean(work);
-  find("#reset", HTMLButtonElement).disabled = !edited || Boolean(work);
-  find("#download", HTMLButtonElement).disabled = !edited;
-  find("#open").hidden = !capacity;
-  find("#evictable").hidden = !(isEvictable && lessons.length);
-  find("#footer").hidden = !capacity;
-  if (focused?.matches(":disabled")) title.focus({ preventScroll: true });
+  // What was taught last comes first, where it can be seen to arrive.
+  const taught = known.examples.filter((example) => example.taught).reverse();
+  const own = known.examples.filter((example) => !example.taught);
+  own.sort((a, b) => a.label.localeCompare(b.label, undefined, { numeric: true }));
+  const classes = Map.groupBy([...taught, ...own], ({ label }) => label);
+  // After a forgetting, a key that is held down must not reach the next bin.
+  if (state.isSettling && list.matches(":focus-within")) title.focus({ preventScroll: true });
+  fold(list, [...classes].map(classEntry), null, FOLDED_CLASSES);
+  fill({ "#tally": tallyOf(known), "#review": reviewOf(known.examples) });
 });
 
-view(["review", "known", "stream", "pile"], ({ review }) => {
-  find("#check").hidden = Boolean(review) || !isOnRequest() || !checkable().length;
+view(["known", "work", "isEvictable", "review", "stream", "pile"], (state) => {
+  if (!state.known) return;
+  const { lessons, capacity, canUndo, edited } = state.known;
+  const focused = find("#tools").querySelector(":focus");
+  fill({
+    "#shelf": { hidden: false },
+    "#tools": { hidden: !capacity && !edited && !canUndo },
+    "#undo": { disabled: !canUndo || Boolean(state.work) },
+    "#reset": { disabled: !edited || Boolean(state.work) },
+    "#download": { disabled: !edited },
+    "#open": { hidden: !capacity },
+    "#check": { hidden: Boolean(state.review) || !isOnRequest() || !checkable().length },
+    "#evictable": { hidden: !(state.isEvictable && lessons.length) },
+    "#footer": { hidden: !capacity },
+  });
+  if (focused?.matches(":disabled, [hidden]")) title.focus({ preventScroll: true });
 });
 
 view(["isSettling"], ({ isSettling }) => find("#shelf").classList.toggle("settling", isSettling));
-view(["answer"], markNearest);
+
+view(["answer", "unfolded"], ({ answer }) => {
+  const id = answer?.unknown === false && answer.neighbors[0].id;
+  for (const tile of list.querySelectorAll(`.nearest, [data-id="${id}"]`)) {
+    tile.classList.toggle("nearest", tile.matches(`[data-id="${id}"]`));
+  }
+});

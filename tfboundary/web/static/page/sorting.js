@@ -11,7 +11,9 @@ import { inputs } from "./words.js";
 const MOST_ITEMS = 5000;
 // So many typical items are asked about first, to find the classes. The closest calls follow.
 const TYPICAL = 20;
-const GUESSES_AT_ONCE = 32;
+// The questions begin once so many are read.
+const READ_AT_ONCE = 400;
+const GUESSES_AT_ONCE = 128;
 
 /**
  * @typedef {object} Item
@@ -20,41 +22,59 @@ const GUESSES_AT_ONCE = 32;
  * @property {import("./thumbnails.js").Preview} preview
  *
  * @typedef {object} Pile
+ * @property {symbol} id Tells it from one that is opened after it is closed.
  * @property {Item[]} items
  * @property {number} unread How many inputs are still to be read.
- * @property {string[]} typical Empty until all are read.
- * @property {boolean} isGuessing Whether the guesses are being brought up to date.
+ * @property {string[]} typical Empty until the first are read.
  * @property {Map<string, import("../tfboundary/index.js").Guess>} guesses
+ * @property {object | null} guessedBy The `state.known` that the guesses are from, or soon will be.
+ * @property {boolean} isGuessing
  * @property {Map<string, string>} answers Those that are on their way to being learned.
  * @property {Set<string>} skipped
  * @property {string | undefined} question The item that is asked about.
- * @property {Map<string, string | null>} selected Each with the guess that it was selected under.
+ * @property {Set<string>} selected
  * @property {Map<string | null, number>} shown How many of a group, if more were asked for.
  */
 
-let areGuessesStale = false;
+/** @type {Omit<Pile, "id">} */
+const EMPTY = {
+  items: [],
+  unread: 0,
+  typical: [],
+  guesses: new Map(),
+  guessedBy: null,
+  isGuessing: false,
+  answers: new Map(),
+  skipped: new Set(),
+  question: undefined,
+  selected: new Set(),
+  shown: new Map(),
+};
 
 /** @param {{inputs: (Blob | string)[], faults: string[]}} found These join the pile. */
 export async function addToPile({ inputs: arrivals, faults }) {
-  const total = arrivals.length + (state.pile?.items.length ?? 0) + (state.pile?.unread ?? 0);
+  const pile = state.pile ?? { ...EMPTY, id: Symbol() };
+  const total = arrivals.length + pile.items.length + pile.unread;
   if (total > MOST_ITEMS) return warn(`A pile holds ${inputs(MOST_ITEMS)} at most, not ${total}.`);
-  const pile = state.pile ?? emptyPile();
   update({ pile: { ...pile, unread: pile.unread + arrivals.length } });
-  for (const input of arrivals) {
-    const item = await itemOf(input).catch((error) => void faults.push(error.message));
-    // The list of skipped items stands for the pile, which may have been closed meanwhile.
-    if (state.pile?.skipped !== pile.skipped) return item && free(item.preview);
-    const { items, unread } = state.pile;
-    const twin = items.find(({ key }) => key === item?.key);
-    twin?.copies.push(input);
-    if (twin && item) free(item.preview);
-    change({ items: item && !twin ? [...items, item] : items, unread: unread - 1 });
+
+  // Each round takes from all over the pile, as a folder may be in the order of its classes.
+  const rounds = Math.ceil(arrivals.length / READ_AT_ONCE);
+  for (const round of Map.groupBy(arrivals, (_, at) => at % rounds).values()) {
+    for (const input of round) {
+      const item = await itemOf(input).catch((error) => void faults.push(error.message));
+      if (state.pile?.id !== pile.id) return item && free(item.preview);
+      const { items, unread } = state.pile;
+      const twin = items.find(({ key }) => key === item?.key);
+      twin?.copies.push(input);
+      if (twin && item) free(item.preview);
+      change({ items: item && !twin ? [...items, item] : items, unread: unread - 1 });
+    }
+    const keys = state.pile?.items.map(({ key }) => key) ?? [];
+    change({ typical: await classifier.typical(keys, TYPICAL), guessedBy: null });
   }
   if (faults.length) warn(`${faults.length} could not be used. ${faults[0]}`);
-  const keys = state.pile?.items.map(({ key }) => key) ?? [];
-  if (!keys.length) return closePile();
-  change({ typical: await classifier.typical(keys, TYPICAL) });
-  await guessAll();
+  if (!state.pile?.items.length && !state.pile?.unread) closePile();
 }
 
 export function closePile() {
@@ -68,32 +88,32 @@ export function confirmed() {
   return new Map([.../** @type {[string, string][]} */ (lessons), ...(state.pile?.answers ?? [])]);
 }
 
-/** The items that have no label yet, the most doubtful first. */
+/** The items that have a guess and no label, the most doubtful first. */
 export function unsorted() {
   const { items = [], guesses } = state.pile ?? {};
   const labels = confirmed();
   const margin = (/** @type {Item} */ { key }) => guesses?.get(key)?.margin ?? 0;
-  return items.filter(({ key }) => !labels.has(key)).sort((a, b) => margin(a) - margin(b));
+  const open = items.filter(({ key }) => guesses?.has(key) && !labels.has(key));
+  return open.sort((a, b) => margin(a) - margin(b));
 }
 
 /** @param {Map<string, string>} labels By key. */
 export async function confirm(labels) {
   if (!state.pile || !labels.size) return;
   const items = state.pile.items.filter(({ key }) => labels.has(key));
-  change({ answers: new Map([...state.pile.answers, ...labels]), selected: new Map() });
+  change({ answers: new Map([...state.pile.answers, ...labels]), selected: new Set() });
   askNext();
   const lessons = items.map(({ key, copies }) => {
     return { input: copies[0], key, label: String(labels.get(key)) };
   });
   await teachEach(lessons, { wait: true });
-  change({
-    answers: new Map([...(state.pile?.answers ?? [])].filter(([key]) => !labels.has(key))),
-  });
+  change({ answers: new Map(state.pile?.answers.entries().filter(([key]) => !labels.has(key))) });
   askNext();
 }
 
 export function skip() {
-  state.pile?.skipped.add(String(state.pile.question));
+  if (!state.pile?.question) return;
+  change({ skipped: new Set([...state.pile.skipped, state.pile.question]) });
   askNext();
 }
 
@@ -122,22 +142,6 @@ export async function downloadPile() {
   tell(`It has ${entries.length - guessed} confirmed, and ${guessed} marked as guesses.`);
 }
 
-/** @returns {Pile} */
-function emptyPile() {
-  const [guesses, answers, selected, shown] = [new Map(), new Map(), new Map(), new Map()];
-  const lists = { items: [], typical: [], skipped: new Set() };
-  return {
-    ...lists,
-    unread: 0,
-    isGuessing: false,
-    question: undefined,
-    guesses,
-    answers,
-    selected,
-    shown,
-  };
-}
-
 /** @param {Blob | string} input */
 async function itemOf(input) {
   const { key, preview } = await classifier.prepare(input);
@@ -146,10 +150,10 @@ async function itemOf(input) {
 
 /** A question stays until it is answered or skipped, so that it never changes under a finger. */
 function askNext() {
-  if (!state.pile?.typical.length) return;
-  const { items, typical, skipped, question } = state.pile;
+  if (!state.pile) return;
+  const { guesses, typical, skipped, question } = state.pile;
   const open = unsorted().map(({ key }) => key);
-  const isEarly = items.length - open.length < TYPICAL;
+  const isEarly = guesses.size - open.length < TYPICAL;
   const order = [String(question), ...(isEarly ? typical : []), ...open];
   const waiting = new Set(open.filter((key) => !skipped.has(key)));
   change({ question: order.find((key) => waiting.has(key)) });
@@ -157,24 +161,23 @@ function askNext() {
 
 /** Goes through the pile in small calls, so that the camera and teaching get their turns. */
 async function guessAll() {
-  areGuessesStale = true;
-  if (!state.pile?.typical.length || state.pile.isGuessing) return;
-  change({ isGuessing: true });
+  const keys = state.pile?.items.map(({ key }) => key) ?? [];
+  change({ isGuessing: true, guessedBy: state.known });
+  const guesses = new Map();
   try {
-    while (areGuessesStale && state.pile?.typical.length) {
-      areGuessesStale = false;
-      askNext();
-      const keys = unsorted().map(({ key }) => key);
-      const guesses = new Map(state.pile.guesses);
-      for (let at = 0; at < keys.length && state.pile; at += GUESSES_AT_ONCE) {
-        const some = keys.slice(at, at + GUESSES_AT_ONCE);
-        (await classifier.guess(some)).forEach((guess, n) => guesses.set(some[n], guess));
-      }
-      change({ guesses });
+    for (let at = 0; at < keys.length && state.pile; at += GUESSES_AT_ONCE) {
+      const some = keys.slice(at, at + GUESSES_AT_ONCE);
+      (await classifier.guess(some)).forEach((guess, n) => guesses.set(some[n], guess));
     }
+    // Nothing moves while a selection is being made.
+    change(state.pile?.selected.size ? { guessedBy: null } : { guesses });
+    askNext();
   } finally {
     change({ isGuessing: false });
   }
 }
 
-view(["known", "work"], ({ work }) => void (work || guessAll().catch(warn)));
+view(["known", "work", "pile"], ({ known, work, pile }) => {
+  const isStale = pile?.typical.length && pile.guessedBy !== known;
+  if (isStale && !work && !pile.isGuessing && !pile.selected.size) guessAll();
+});

@@ -1,5 +1,6 @@
 /** What is on the stage, a device or one input, and keeping the answer about it up to date. */
 
+import { BoundaryError } from "../tfboundary/index.js";
 import { classifier } from "./model.js";
 import { moveOn, warn } from "./notice.js";
 import { state, update, view } from "./state.js";
@@ -15,14 +16,13 @@ export async function present(input, isMirrored = false) {
   const own = ++turn;
   update({ isReading: input instanceof Blob });
   try {
-    const answer = input === "" ? null : await classifier.explain(input);
+    const answer = input === "" ? null : await explain(input);
     if (own !== turn) return;
     stopDevice();
-    update({ mode: "still", input, answer, isMirrored, isReading: false });
+    update({ mode: "still", input, answer, isMirrored });
     moveOn();
-  } catch (error) {
+  } finally {
     if (own === turn) update({ isReading: false });
-    warn(error);
   }
 }
 
@@ -59,20 +59,24 @@ export function rest(fault) {
 export async function openDevice(wanted) {
   const name = nameOf(wanted);
   const instead = `choose a ${wanted.video ? "photo" : "sound file"}`;
-  if (!navigator.mediaDevices) {
-    throw new Error(`Browsers give the ${name} only to https and localhost. You can ${instead}.`);
+  /** @type {Record<string, string>} */
+  const causes = {
+    TypeError: `Browsers give the ${name} only to https and localhost. You can ${instead}.`,
+    NotAllowedError: `The ${name} was refused. Allow it in the site's settings, or ${instead}.`,
+    NotFoundError: `No ${name} was found. You can ${instead}.`,
+    NotReadableError: `The ${name} is in use by another app. Close that, or ${instead}.`,
+  };
+  try {
+    return await navigator.mediaDevices.getUserMedia(wanted);
+  } catch (error) {
+    const { name: kind, message } = Object(error);
+    throw new BoundaryError("picture", causes[kind] ?? `The ${name} cannot start: ${message}`);
   }
-  return navigator.mediaDevices.getUserMedia(wanted).catch((error) => {
-    const cause = Reflect.get(
-      {
-        NotAllowedError: `The ${name} was refused. Allow it in the site's settings, or ${instead}.`,
-        NotFoundError: `No ${name} was found. You can ${instead}.`,
-        NotReadableError: `The ${name} is in use by another app. Close that, or ${instead}.`,
-      },
-      error.name,
-    );
-    throw new Error(cause ?? `The ${name} cannot start: ${error.message}`);
-  });
+}
+
+/** @param {Blob | string} input */
+function explain(input) {
+  return classifier.explain(input, { where: classifier.hasMap });
 }
 
 /** @param {MediaStreamConstraints} wanted */
@@ -89,6 +93,6 @@ function stopDevice() {
 view(["known", "work"], async ({ work }) => {
   const { input } = state;
   if (!input || work) return;
-  const answer = await classifier.explain(input).catch(warn);
-  if (answer && state.input === input) update({ answer });
+  const answer = await explain(input);
+  if (state.input === input) update({ answer });
 });

@@ -1,14 +1,13 @@
 /** The stage, which holds the input, and before that shows how loading goes. */
 
 import { pauseCamera, startCamera, switchCamera } from "./camera.js";
-import { find, make, onFiles, showBlob } from "./dom.js";
+import { fill, find, make, onClick, onFiles, showBlob } from "./dom.js";
 import { readText } from "./files.js";
-import { shown, UNKNOWN } from "./labels.js";
+import { verdictOf } from "./labels.js";
 import { startListening } from "./listening.js";
 import { classifier } from "./model.js";
-import { warn } from "./notice.js";
 import { present, rest } from "./source.js";
-import { view } from "./state.js";
+import { state, update, view } from "./state.js";
 import { words } from "./words.js";
 
 const TYPING_MS = 150;
@@ -27,23 +26,28 @@ let typing = 0;
 /** @param {File} file */
 export async function presentFile(file) {
   if (classifier.kind !== "text") return present(file);
-  await readText(file).then((content) => present((text.value = content)), warn);
+  update({ text: await readText(file) });
 }
 
 const isSound = () => classifier.kind === "sound";
-find("#start").onclick = find("#resume").onclick = () =>
-  isSound() ? startListening() : startCamera();
-find("#pause").onclick = () => (isSound() ? rest() : pauseCamera().catch(warn));
-find("#flip").onclick = switchCamera;
-find("#choose-first").onclick = find("#choose").onclick = () => find("#file").click();
+onClick({
+  "#start, #resume": () => (isSound() ? startListening() : startCamera()),
+  "#pause": () => (isSound() ? rest() : pauseCamera()),
+  "#flip": switchCamera,
+  "#choose-first, #choose": () => find("#file").click(),
+});
 onFiles("#file", ([file]) => presentFile(file));
-text.oninput = () => {
+text.oninput = () => update({ text: text.value });
+
+view(["text"], () => {
+  fill({ "#text": { value: state.text } });
   clearTimeout(typing);
-  typing = setTimeout(() => present(text.value.trim()), TYPING_MS);
-};
+  if (state.known) typing = setTimeout(() => present(state.text.trim()), TYPING_MS);
+});
 
 view(["known"], ({ known }) => {
   if (!known) return;
+  document.body.dataset.kind = known.kind;
   for (const field of document.querySelectorAll("input")) {
     if (field.dataset.takes === "inputs") field.accept = words().accept;
   }
@@ -52,7 +56,7 @@ view(["known"], ({ known }) => {
 view(["mode", "failure"], ({ mode, failure }) => {
   const focused = stage.querySelector(":focus");
   stage.dataset.mode = mode;
-  find("#failure").textContent = failure;
+  fill({ "#failure": failure });
   // The button that was pressed may just have been hidden.
   if (focused && !focused.getClientRects().length && mode in FIRST_BUTTONS) {
     find(FIRST_BUTTONS[mode]).focus();
@@ -60,7 +64,7 @@ view(["mode", "failure"], ({ mode, failure }) => {
 });
 
 view(["loading"], ({ loading: { task, share } }) => {
-  find("#task").textContent = TASKS[task];
+  fill({ "#task": TASKS[task] });
   const bar = find("#progress", HTMLProgressElement);
   if (share > 0 && share < 1) bar.value = share;
   else bar.removeAttribute("value");
@@ -79,12 +83,11 @@ view(["input"], ({ input }) => {
 });
 
 view(["heard"], ({ heard }) => {
-  const labels = heard.map(({ label, unknown }) => (unknown ? UNKNOWN : shown(String(label))));
-  find("#heard").replaceChildren(...labels.map((textContent) => make("li", { textContent })));
+  const items = heard.map((answer) => make("li", { textContent: verdictOf(answer) }));
+  find("#heard").replaceChildren(...items);
 });
 
 view(["isMirrored", "canFlip", "isReading"], ({ isMirrored, canFlip, isReading }) => {
   stage.classList.toggle("mirrored", isMirrored);
-  find("#flip").hidden = !canFlip;
-  find("#reading").hidden = !isReading;
+  fill({ "#flip": { hidden: !canFlip }, "#reading": { hidden: !isReading } });
 });

@@ -6,14 +6,9 @@
  * @typedef {import("../tfboundary/index.js").Guess} Guess
  * @typedef {{name: string, run: () => unknown}} Action
  *
- * @typedef {object} Knowledge What the classifier holds.
- * @property {readonly Example[]} examples
- * @property {string[]} classes
- * @property {{name: string, label: string}[]} lessons
- * @property {number | null} capacity
- * @property {number} waiting
- * @property {boolean} edited
- * @property {boolean} canUndo
+ * @typedef {import("../tfboundary/index.js").Classifier} Classifier
+ * @typedef {{[Key in keyof Classifier as Classifier[Key] extends Function ? never : Key]:
+ *   Classifier[Key]}} Knowledge A copy of the classifier's properties.
  *
  * @typedef {{name: "example", example: Example}
  *   | {name: "correction", input: Blob | string, choices: string[]}
@@ -26,6 +21,8 @@
  * @property {Knowledge | null} known Null until the model has loaded.
  * @property {MediaStream | null} stream
  * @property {Blob | string | null} input The photo, sound or text on the stage.
+ * @property {string} text What is typed on the stage, which becomes the input a moment later.
+ * @property {Record<string, boolean>} showsWhere Whether the map lies over the picture, by mode.
  * @property {boolean} isMirrored
  * @property {boolean} canFlip Whether there is another camera.
  * @property {boolean} isReading Whether a new file awaits its answer.
@@ -55,6 +52,8 @@ export const state = {
   known: null,
   stream: null,
   input: null,
+  text: "",
+  showsWhere: { live: false, still: true },
   isMirrored: false,
   canFlip: false,
   isReading: false,

@@ -1,6 +1,6 @@
 /** The page's side of offline.js, which keeps a copy of the site in the browser. */
 
-import { find } from "./dom.js";
+import { fill } from "./dom.js";
 import { state, update, view } from "./state.js";
 
 const PATIENCE_MS = 3000;
@@ -63,9 +63,8 @@ workers?.addEventListener("controllerchange", () => {
 });
 
 view(["worksOffline", "isOutdated"], ({ worksOffline, isOutdated }) => {
-  find("#offline").hidden = !worksOffline;
-  find("#outdated").hidden = !isOutdated;
-  const { stream, input, name, dialog, work, pile, known } = state;
-  const isUntouched = ![stream, input, name, dialog, work, pile, known?.canUndo].some(Boolean);
-  if (isOutdated && isUntouched && !find("#text", HTMLTextAreaElement).value) location.reload();
+  fill({ "#offline": { hidden: !worksOffline }, "#outdated": { hidden: !isOutdated } });
+  const { stream, input, text, name, dialog, work, pile, known } = state;
+  const isInUse = [stream, input, text, name, dialog, work, pile, known?.canUndo].some(Boolean);
+  if (isOutdated && !isInUse) location.reload();
 });

@@ -1,7 +1,7 @@
 /** The card that teaches a named class, and the progress of a long lesson. */
 
 import { still } from "./camera.js";
-import { count, find, make, onFiles } from "./dom.js";
+import { count, fill, find, make, onClick, onFiles } from "./dom.js";
 import { stopTeaching, teach } from "./edits.js";
 import { inputsIn } from "./files.js";
 import { faultOf, labelFor } from "./labels.js";
@@ -14,6 +14,11 @@ import { words } from "./words.js";
 
 const ENOUGH_SHOTS = 3;
 const SHOTS_SHOWN = 5;
+const FIXED = {
+  "#teach-title": "This model cannot be taught",
+  "#teach-hint":
+    "Its examples are fixed in a tree or a forest. Train it with --index=set to teach it here.",
+};
 
 const field = find("#name", HTMLInputElement);
 
@@ -30,8 +35,7 @@ async function teachFromStage() {
   if (!hasName()) return;
   const label = labelFor(state.name);
   if (classifier.kind === "sound") return recordTakes(label);
-  // The stage's input lags a little behind the typing.
-  const input = find("#text", HTMLTextAreaElement).value.trim() || (await still());
+  const input = classifier.kind === "text" ? state.text.trim() : await still();
   if (!input) return warn(words().missing);
   if (!matchMedia("(prefers-reduced-motion)").matches) {
     find("#stage").animate({ filter: ["brightness(1.8)", "none"] }, 250);
@@ -51,22 +55,15 @@ field.oninput = () => update({ name: field.value });
 update({ name: field.value }); // A browser may have filled it in from before a reload.
 find("#teach").onsubmit = (event) => {
   event.preventDefault();
-  teachFromStage().catch(warn);
+  teachFromStage();
 };
-find("#add-photos").onclick = () => hasName() && find("#files").click();
-find("#stop").onclick = stopTeaching;
+onClick({ "#add-photos": () => hasName() && find("#files").click(), "#stop": stopTeaching });
 onFiles("#files", teachFiles);
 
 view(["known", "name"], ({ known, name }) => {
   if (!known) return;
-  find("#teach-fields", HTMLFieldSetElement).disabled = !known.capacity;
-  if (!known.capacity) {
-    find("#teach-title").textContent = "This model cannot be taught";
-    find("#teach-hint").textContent =
-      "Its examples are fixed in a tree or a forest. Train it with --index=set to teach it here.";
-    find("#teach-fields").hidden = find("#correct").hidden = true;
-    return;
-  }
+  fill({ "#teach-fields": { disabled: !known.capacity, hidden: !known.capacity } });
+  if (!known.capacity) return fill(FIXED);
   find("#names").replaceChildren(...known.classes.map((value) => make("option", { value })));
   const label = labelFor(name);
   const own = known.examples.filter((example) => example.label === label);
@@ -81,17 +78,19 @@ view(["known", "name"], ({ known, name }) => {
   let hint = `It knows this from ${count(own.length, "example")}.`;
   if (own.length < ENOUGH_SHOTS) hint = words().next;
   if (!own.length) hint = words().first;
-  find("#teach-hint").textContent = hint;
+  fill({ "#teach-hint": hint });
 });
 
 view(["recording"], ({ recording }) => {
-  find("#record").textContent = recording ? "Stop and learn" : "Record";
+  fill({ "#record": recording ? "Stop and learn" : "Record" });
   find("#shoot").classList.toggle("recording", Boolean(recording));
 });
 
 view(["work"], ({ work }) => {
   const { done, total } = work ?? { done: 0, total: 1 };
-  find("#work").hidden = total < 2;
-  find("#work p").textContent = `Learning ${done + 1} of ${total}…`;
-  Object.assign(find("#work progress"), { max: total, value: done });
+  fill({
+    "#work": { hidden: total < 2 },
+    "#work p": `Learning ${done + 1} of ${total}…`,
+    "#work progress": { max: total, value: done },
+  });
 });

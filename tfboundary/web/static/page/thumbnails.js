@@ -30,12 +30,14 @@ export async function paint(element, example) {
     element.onclick = () => update({ dialog: { name: "example", example } });
   }
   // It may have been forgotten while the call waited its turn.
-  if (!previews.has(key))
-    previews.set(
-      key,
-      classifier.picture(id).then(previewOf, () => ({})),
-    );
-  const preview = (await previews.get(key)) ?? {};
+  const coming =
+    previews.get(key) ??
+    classifier
+      .picture(id)
+      .catch(() => null)
+      .then(previewOf);
+  previews.set(key, coming);
+  const preview = await coming;
   if (element.dataset.key !== key) return;
   show(element, preview);
   element.dataset.blank = preview.url || preview.text ? "" : `#${id}`;
@@ -52,14 +54,12 @@ export function show(element, { url, text }) {
 }
 
 /**
- * @param {Blob | string | null} input A sound is a WAV file from the module.
+ * @param {Blob | null} input A sound is a WAV file from the module.
  * @returns {Promise<Preview>} Whoever has it frees it.
  */
 export async function previewOf(input) {
   if (!input) return {};
-  if (typeof input === "string" || classifier.kind === "text") {
-    return { text: await new Blob([input]).text() };
-  }
+  if (classifier.kind === "text") return { text: await input.text() };
   return { url: URL.createObjectURL(classifier.kind === "sound" ? await outline(input) : input) };
 }
 

@@ -1,7 +1,6 @@
 /** Examples as a data set that `tfboundary train` and `enroll` read, and back. */
 
 import { BoundaryError } from "./errors.js";
-import { jsonLines } from "./json.js";
 import { unzip, zip } from "./zip.js";
 
 const LIST = "metadata.jsonl";
@@ -63,6 +62,13 @@ export async function unpack(archive, kind) {
     const cause = `That is not a download from a page for ${kind} inputs`;
     throw new BoundaryError("model", `${cause}, or it has been changed or packed again.`);
   }
+}
+
+/** @param {object[]} rows Gives a line for each, in ASCII, so that no reader has to guess. */
+function jsonLines(rows) {
+  const escape = (/** @type {string} */ unit) =>
+    `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return new Blob(rows.map((row) => `${JSON.stringify(row).replace(/[^ -~]/g, escape)}\n`));
 }
 
 /** @param {string} label */

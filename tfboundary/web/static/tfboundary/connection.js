@@ -15,7 +15,7 @@ export class Connection {
   #ended;
 
   /**
-   * @param {(contents: ReturnType<Engine["contents"]>) => void} oncontents
+   * @param {(contents: ReturnType<Engine["contents"]>) => void} oncontents Told of each change.
    * @param {import("./index.js").OnProgress} [onprogress]
    */
   constructor(oncontents, onprogress) {
@@ -29,9 +29,8 @@ export class Connection {
       else call?.reject(new BoundaryError(error.code, error.message));
     };
     this.#worker.onerror = (event) => {
-      this.end(
-        `The worker cannot run. ${event.message ?? "Its script, worker.js, did not arrive."}`,
-      );
+      const cause = event.message ?? "Its script, worker.js, did not arrive.";
+      this.end(`The worker cannot run. ${cause}`);
     };
   }
 
@@ -48,7 +47,7 @@ export class Connection {
   /**
    * @param {ArrayBuffer} file
    * @param {string} name
-   * @returns {Promise<import("./index.js").Facts>}
+   * @returns {Promise<object>} The facts about the model.
    */
   open(file, name) {
     return this.#send("open", [new Uint8Array(file), name], [file]);

@@ -50,7 +50,10 @@ export async function openEngine(bytes, name, report) {
   const updated = engine.contents().edited && (await journal.note("checksum")) !== file.checksum;
   const { capacity, threshold, shape, rate } = file;
   const facts = { capacity, threshold, updated, unreadable, seconds: shape[0] / rate };
-  return { engine, facts: { ...facts, kind: file.kind, build: graph.build } };
+  return {
+    engine,
+    facts: { ...facts, hasMap: parts.memory.hasMap, kind: file.kind, build: graph.build },
+  };
 }
 
 export class Engine {
@@ -80,6 +83,7 @@ export class Engine {
     const originals = stored.filter(({ original }) => original);
     return {
       examples: stored.map(exampleOf),
+      classes: [...new Set(stored.map(({ label }) => label))],
       lessons,
       waiting: lessons.length - stored.filter(({ name }) => name).length,
       edited: lessons.length > 0 || originals.length < this.#file.examples.length,
@@ -89,13 +93,12 @@ export class Engine {
 
   /**
    * @param {Source} source
+   * @param {boolean} withMaps
    * @returns {Promise<import("./index.js").Explanation>}
    */
-  async explain(source) {
+  async explain(source, withMaps) {
     const inputs = await this.#kind.inputs(source);
-    const { takesEmbeddings } = this.#memory;
-    const row = takesEmbeddings ? { embeddings: await this.#memory.embed(inputs) } : inputs;
-    const { neighbors, classmates, ...answer } = await this.#memory.vote(row);
+    const { neighbors, classmates, ...answer } = await this.#memory.explain(inputs, withMaps);
     /** @type {<Near extends {id: number}>(near: Near) => Near & import("./index.js").Example} */
     const describe = (near) => ({ ...exampleOf(this.#replay.find(near.id)), ...near });
     return { ...answer, neighbors: neighbors.map(describe), classmates: classmates.map(describe) };
@@ -203,10 +206,9 @@ export class Engine {
   /** @param {number[]} ids */
   async review(ids) {
     this.#requireEmbeddings();
-    const rows = ids.map((id) => ({
-      id,
-      embeddings: this.#replay.embeddingOf(this.#replay.find(id)),
-    }));
+    const rows = ids.map((id) => {
+      return { id, embeddings: this.#replay.embeddingOf(this.#replay.find(id)) };
+    });
     return (await this.#memory.voteWithout(rows)).map(guessOf);
   }
 
@@ -219,13 +221,8 @@ export class Engine {
 
   /** @param {string[]} keys */
   async guess(keys) {
-    const guesses = [];
-    for (const name of keys) {
-      guesses.push(
-        guessOf(await this.#memory.vote({ embeddings: this.#replay.embeddingOf({ name }) })),
-      );
-    }
-    return guesses;
+    const embeddings = keys.map((name) => this.#replay.embeddingOf({ name }));
+    return (await this.#memory.voteOnEach(embeddings)).map(guessOf);
   }
 
   /**
@@ -341,7 +338,7 @@ function exampleOf({ id, label, name, original }) {
 }
 
 /**
- * @param {Awaited<ReturnType<Memory["vote"]>>} vote
+ * @param {Awaited<ReturnType<Memory["voteOnEach"]>>[0]} vote
  * @returns {import("./index.js").Guess}
  */
 function guessOf({ label, confidence, unknown, neighbors: [first, second] }) {

@@ -5,8 +5,7 @@
 
 import { crc32 } from "./crc32.js";
 import { FIELDS, Flatbuffer } from "./flatbuffer.js";
-import { Numeral, stringifyExactly } from "./json.js";
-import { bytesAt } from "./metadata.js";
+import { bytesAt, numeral } from "./metadata.js";
 import { zip, zipStart } from "./zip.js";
 
 const ALIGNMENT = 16;
@@ -39,10 +38,10 @@ export async function finishedFile(file, rows, state) {
   const old = new Flatbuffer(head);
   const entry = (/** @type {string} */ name) => Number(old.entries().get(name));
   const { store, arrays } = newStore(file, rows, old.buffer(entry("arrays")), state);
-  if (store.centres)
-    wipeCentres(old, bytesAt(arrays[0], store.centres.means), store.centres.counts);
+  const { centres } = store;
+  if (centres) wipeCentres(old, bytesAt(arrays[0], centres.means), centres.counts);
   const buffers = new Map([
-    [entry("store"), [new TextEncoder().encode(stringifyExactly(store))]],
+    [entry("store"), [new TextEncoder().encode(JSON.stringify(store))]],
     [entry("arrays"), arrays],
     // An app's saved state of the old file must not pass for one of this.
     ...startingValues(old, { ...state, fingerprint: crypto.getRandomValues(new Int32Array(1)) }),
@@ -153,9 +152,8 @@ function newClasses({ store, classes }, rows) {
   const numerals = names.map((name, column) => {
     if (name === null) return null;
     if (name === classes[column]) return store.classes[column];
-    return /^(0|-?[1-9]\d{0,17})$/.test(name) && !store.input.class_names?.length
-      ? new Numeral(name)
-      : name;
+    const isInteger = /^(0|-?[1-9]\d{0,17})$/.test(name) && !store.input.class_names?.length;
+    return isInteger ? numeral(name) : name;
   });
   const wereIntegers = store.classes.some(
     (/** @type {unknown} */ each) => each !== null && typeof each !== "string",

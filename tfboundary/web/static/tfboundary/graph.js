@@ -11,7 +11,7 @@ const FOLDER = new URL("litert/", import.meta.url);
  *
  * @typedef {object} Graph
  * @property {(signature: string, inputs: Arrays) => Promise<Arrays>} run
- * @property {string[]} signatures
+ * @property {Record<string, number>} signatures How many rows each takes, by its name.
  * @property {string} build The name of the WebAssembly build that suits this browser.
  */
 
@@ -62,7 +62,10 @@ export async function openGraph(file, onprogress) {
       for (const tensor of [...Object.values(inputs), ...Object.values(outputs)]) tensor.delete();
     }
   }
-  return { run, signatures: Object.keys(model.signatures), build };
+  const rows = Object.entries(model.signatures).map(([name, each]) => {
+    return [name, each.getInputDetails()[0].shape[0]];
+  });
+  return { run, signatures: Object.fromEntries(rows), build };
 }
 
 /** @param {Values} values */

@@ -11,10 +11,11 @@
 import { CAPTURES } from "./capture.js";
 import { Connection } from "./connection.js";
 import { download } from "./download.js";
+import { BoundaryError } from "./errors.js";
 import { hear } from "./microphone.js";
 import { toWav } from "./waves.js";
 
-export { BoundaryError } from "./errors.js";
+export { BoundaryError };
 export { record } from "./microphone.js";
 
 /**
@@ -37,6 +38,13 @@ export { record } from "./microphone.js";
  * @typedef {object} Reasons Both lists come nearest first.
  * @property {(Example & {distance: number, weight: number})[]} neighbors The examples that voted.
  * @property {(Example & {distance: number})[]} classmates Examples of the answered class.
+ * @property {Where} [where] If it was asked for.
+ *
+ * @typedef {object} Where Each pixel's share in two scores, row by row, at the model's size.
+ * @property {Float32Array} like In how like its first classmate the input is.
+ * @property {Float32Array} unlike In the square of that one's distance.
+ * @property {number} width
+ * @property {number} height
  *
  * @typedef {Answer & Reasons} Explanation
  * @typedef {Answer & {margin: number}} Guess `margin` is how much further the next class is.
@@ -50,7 +58,6 @@ export { record } from "./microphone.js";
  * @typedef {"model" | "runtime" | "lessons"} Task Loading downloads the first two, and then enrols
  *   what was taught.
  * @typedef {(share: number, task: Task) => void} OnProgress
- * @typedef {Awaited<ReturnType<typeof import("./engine.js").openEngine>>["facts"]} Facts
  */
 
 /**
@@ -61,6 +68,10 @@ export { record } from "./microphone.js";
  * @param {OnProgress} [options.onprogress] Told how far each task has got.
  */
 export async function load(url, { name, onprogress } = {}) {
+  if (!("rawJSON" in JSON)) {
+    const needed = "Chrome 122, Firefox 135 or Safari 18.4";
+    throw new BoundaryError("model", `This browser is too old. It takes ${needed}, or later.`);
+  }
   const address = new URL(url, location.href);
   const file = await download(address, (share) => onprogress?.(share, "model"));
   return Classifier.open(file, name ?? address.pathname, onprogress);
@@ -68,11 +79,35 @@ export async function load(url, { name, onprogress } = {}) {
 
 /** Calls take turns, in the order made. A "change" event follows any change to the examples. */
 export class Classifier extends EventTarget {
+  /** @type {"image" | "sound" | "text"} What it takes. */
+  kind = "image";
+  /** @type {readonly Example[]} The stored examples, oldest first. */
+  examples = [];
+  /** @type {string[]} The labels that have examples. Integer labels are given as text. */
+  classes = [];
+  /** @type {import("./log.js").Lesson[]} All that was taught in this browser, stored or waiting. */
+  lessons = [];
+  /** How many lessons are kept aside because this model has no room for them. */
+  waiting = 0;
+  /** @type {number | null} The most examples that it holds, or null if it cannot be taught. */
+  capacity = null;
+  /** @type {number | null} The distance beyond which an input is unknown, if any ever is. */
+  threshold = null;
+  /** Whether `explain` can say where. */
+  hasMap = false;
+  /** The length of a sound's clip. */
+  seconds = 0;
+  /** Whether anything has been taught or forgotten. */
+  edited = false;
+  canUndo = false;
+  /** Whether what was saved came from another model file, and so was enrolled again. */
+  updated = false;
+  /** Whether the browser would not give up what was saved, so that `load` started without it. */
+  unreadable = false;
+  /** Which of the WebAssembly builds in litert/ this browser runs, so as to cache only that. */
+  build = "";
   #engine;
   #otherTabs;
-  #facts = /** @type {Facts} */ ({});
-  /** @type {ReturnType<import("./engine.js").Engine["contents"]>} */
-  #contents = { examples: [], lessons: [], waiting: 0, edited: false, canUndo: false };
 
   /**
    * As `load`, for a file that is in memory already.
@@ -83,7 +118,7 @@ export class Classifier extends EventTarget {
   static async open(file, name, onprogress) {
     const classifier = new Classifier(name, onprogress);
     try {
-      classifier.#facts = await classifier.#engine.open(file, name);
+      Object.assign(classifier, await classifier.#engine.open(file, name));
     } catch (error) {
       classifier.close();
       throw error;
@@ -99,71 +134,11 @@ export class Classifier extends EventTarget {
   constructor(name, onprogress) {
     super();
     this.#engine = new Connection((contents) => {
-      if (JSON.stringify(contents) === JSON.stringify(this.#contents)) return;
-      this.#contents = contents;
+      Object.assign(this, contents);
       this.dispatchEvent(new Event("change"));
     }, onprogress);
     this.#otherTabs = new BroadcastChannel(`tfboundary:${name}`);
     this.#otherTabs.onmessage = () => this.#engine.call("refresh").catch(console.warn);
-  }
-
-  /** What it takes: "image", "sound" or "text". */
-  get kind() {
-    return this.#facts.kind;
-  }
-
-  /** @returns {readonly Example[]} The stored examples, oldest first. */
-  get examples() {
-    return this.#contents.examples;
-  }
-
-  /** The labels that have examples. Integer labels are given as text. */
-  get classes() {
-    return [...new Set(this.examples.map(({ label }) => label))];
-  }
-
-  /** The name and label of all that was taught in this browser, whether it is stored or waits. */
-  get lessons() {
-    return this.#contents.lessons;
-  }
-
-  /** The most examples that it holds, or null if it cannot be taught. */
-  get capacity() {
-    return this.#facts.capacity;
-  }
-
-  /** The distance beyond which an input is unknown, or null if none ever is. */
-  get threshold() {
-    return this.#facts.threshold;
-  }
-
-  /** Whether what was saved came from another model file, and so was enrolled again. */
-  get updated() {
-    return this.#facts.updated;
-  }
-
-  /** Whether the browser would not give up what was saved, so that `load` started without it. */
-  get unreadable() {
-    return this.#facts.unreadable;
-  }
-
-  /** How many lessons are kept aside because this model has no room for them. */
-  get waiting() {
-    return this.#contents.waiting;
-  }
-
-  /** Whether anything has been taught or forgotten. */
-  get edited() {
-    return this.#contents.edited;
-  }
-
-  get canUndo() {
-    return this.#contents.canUndo;
-  }
-
-  /** Which of the WebAssembly builds in litert/ this browser runs, so as to cache only that. */
-  get build() {
-    return this.#facts.build;
   }
 
   /**
@@ -175,9 +150,13 @@ export class Classifier extends EventTarget {
     return { label, confidence, unknown };
   }
 
-  /** @param {Input} input Classifies it, and gives the stored examples behind the answer. */
-  explain(input) {
-    return this.#engine.call("explain", this.#capture(input));
+  /**
+   * Classifies an input, and gives the stored examples behind the answer.
+   * @param {Input} input
+   * @param {{where?: boolean}} [options]
+   */
+  explain(input, { where = false } = {}) {
+    return this.#engine.call("explain", this.#capture(input), where);
   }
 
   /**
@@ -190,7 +169,7 @@ export class Classifier extends EventTarget {
     /** @type {string | null} */
     let steady = null;
     let waiting = 0;
-    return hear(stream, this.#facts.seconds, async (sound, isSteady) => {
+    return hear(stream, this.seconds, async (sound, isSteady) => {
       if (isSteady && waiting) return; // A slow device must not fall ever further behind.
       waiting++;
       const answer = await this.explain(sound).finally(() => waiting--);

@@ -49,7 +49,7 @@ export function standing(log) {
   const lessons = new Map();
   const marks = [];
   const classes = [];
-  for (const edit of edits.slice(edits.map(({ type }) => type).lastIndexOf("reset") + 1)) {
+  for (const edit of edits.slice(edits.findLastIndex(({ type }) => type === "reset") + 1)) {
     if (edit.type === "teach") lessons.set(edit.name, { name: edit.name, label: edit.label });
     if (edit.type !== "forget") continue;
     for (const mark of edit.marks) lessons.delete(mark.name);

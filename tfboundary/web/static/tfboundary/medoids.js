@@ -20,20 +20,13 @@ export function medoids(embeddings, count) {
   const centreOf = (/** @type {number[]} */ group) => unit(sum(group.map((at) => rows[at])));
   for (let round = 0; round < ROUNDS; round++) {
     const centres = groups.map(centreOf);
-    const homes = rows.map((row) => nearest(row, centres));
-    groups = centres.map((_, n) => [...rows.keys()].filter((at) => homes[at] === n));
-    groups = groups.filter(({ length }) => length);
+    groups = [...Map.groupBy(rows.keys(), (at) => nearest(rows[at], centres)).values()];
   }
   groups.sort((a, b) => b.length - a.length);
-  return groups.map(
-    (group) =>
-      group[
-        nearest(
-          centreOf(group),
-          group.map((at) => rows[at]),
-        )
-      ],
-  );
+  return groups.map((group) => {
+    const members = group.map((at) => rows[at]);
+    return group[nearest(centreOf(group), members)];
+  });
 }
 
 /**

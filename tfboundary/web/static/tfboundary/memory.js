@@ -34,7 +34,8 @@ export class Memory {
     this.#graph = graph;
     this.#file = file;
     /** Whether a row may be `{embeddings}` in place of `{inputs}`, which spares the network. */
-    this.takesEmbeddings = graph.signatures.includes("classify_embedded");
+    this.takesEmbeddings = "classify_many" in graph.signatures;
+    this.hasMap = "explain" in graph.signatures;
     /** @type {Map<string, Slot>} */
     this.slots = new Map(
       file.examples.map((each) => {
@@ -106,12 +107,64 @@ export class Memory {
     return /** @type {Float32Array<ArrayBuffer>} */ (embeddings);
   }
 
-  /** @param {Arrays} row */
-  async vote(row) {
-    const outputs = await this.#graph.run(row.embeddings ? "classify_embedded" : "classify", row);
+  /**
+   * @param {Arrays} inputs
+   * @param {boolean} withMaps
+   */
+  async explain(inputs, withMaps) {
+    if (withMaps && !this.hasMap)
+      throw new BoundaryError("model", "This model has no map of where.");
+    const outputs = await (this.takesEmbeddings && !withMaps
+      ? this.#graph.run("classify_embedded", { embeddings: await this.embed(inputs) })
+      : this.#graph.run(withMaps ? "explain" : "classify", inputs));
+    if (!this.slots.size) return this.#voteIn(outputs);
+    if (!Number.isFinite(outputs.neighbor_distances[0])) throw unusable();
+    const { like, unlike } = /** @type {Record<string, Float32Array>} */ (outputs);
+    const [height, width] = this.#file.shape;
+    return {
+      ...this.#voteIn(outputs),
+      ...(withMaps && { where: { like, unlike, height, width } }),
+    };
+  }
+
+  /** @param {Float32Array[]} embeddings */
+  async voteOnEach(embeddings) {
+    const many = this.#graph.signatures.classify_many;
+    const votes = [];
+    while (votes.length < embeddings.length) {
+      const some = embeddings.slice(votes.length, votes.length + many);
+      const rows = new Float32Array(many * some[0].length);
+      some.forEach((each, row) => rows.set(each, row * each.length));
+      const outputs = Object.entries(await this.#graph.run("classify_many", { embeddings: rows }));
+      for (const row of some.keys()) {
+        const own = outputs.map(([name, all]) => {
+          return [name, all.subarray((row * all.length) / many, ((row + 1) * all.length) / many)];
+        });
+        votes.push(this.#voteIn(Object.fromEntries(own)));
+      }
+    }
+    return votes;
+  }
+
+  /** @param {{id: number, embeddings: Arrays[string]}[]} examples Each is left out in its turn. */
+  async voteWithout(examples) {
+    const { state } = await this.snapshot();
+    const votes = [];
+    for (const { id, embeddings } of examples) {
+      try {
+        await this.#graph.run("forget", { ids: Int32Array.of(id) });
+        votes.push(this.#voteIn(await this.#graph.run("classify_embedded", { embeddings })));
+      } finally {
+        await this.#graph.run("set_state", state);
+      }
+    }
+    return votes;
+  }
+
+  /** @param {Arrays} outputs Of any signature that classifies, for one row. */
+  #voteIn(outputs) {
     const { probabilities, neighbor_distances: distances, neighbor_weights: weights } = outputs;
-    if (!row.embeddings && this.slots.size && !Number.isFinite(distances[0])) throw unusable();
-    const slots = new Map([...this.slots.values()].map((slot) => [slot.id, slot]));
+    const slots = new Map(this.slots.values().map((slot) => [slot.id, slot]));
     const [winner] = outputs.label;
     /** @type {Map<number, {id: number, distance: number, weight: number}>} */
     const voters = new Map();
@@ -127,25 +180,12 @@ export class Memory {
     const { classmate_ids: ids, classmate_distances: gaps } = outputs;
     const near = ids ? [...ids].map((id, at) => ({ id, distance: gaps[at] })) : voters.values();
     return {
-      label: [...slots.values()].find(({ column }) => column === winner)?.label ?? null,
+      label: slots.values().find(({ column }) => column === winner)?.label ?? null,
       confidence: probabilities[winner] ?? 0,
       unknown: Boolean(outputs.unknown[0]),
       neighbors: [...voters.values()],
       classmates: [...near].filter(({ id }) => slots.get(id)?.column === winner),
     };
-  }
-
-  /** @param {{id: number, embeddings: Arrays[string]}[]} examples Each is left out in its turn. */
-  async voteWithout(examples) {
-    const { state } = await this.snapshot();
-    const votes = [];
-    for (const { id, embeddings } of examples) {
-      await this.#graph.run("forget", { ids: Int32Array.of(id) });
-      votes.push(
-        await this.vote({ embeddings }).finally(() => this.#graph.run("set_state", state)),
-      );
-    }
-    return votes;
   }
 
   async #noteUntouched() {

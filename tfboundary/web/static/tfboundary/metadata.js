@@ -3,7 +3,6 @@
 import { crc32 } from "./crc32.js";
 import { BoundaryError } from "./errors.js";
 import { Flatbuffer } from "./flatbuffer.js";
-import { parseExactly } from "./json.js";
 import { sketchOf } from "./sketch.js";
 
 const FORMAT_VERSION = 3;
@@ -54,7 +53,7 @@ export function readMetadata(bytes) {
   /** @type {(string | null)[]} By column. A forgotten class has no name. */
   const classes = store.classes.map((/** @type {unknown} */ label) => {
     if (label === null) return null;
-    return (/^\d+$/.test(`${label}`) && class_names?.[`${label}`]) || `${label}`;
+    return (/^\d+$/.test(spelt(label)) && class_names?.[spelt(label)]) || spelt(label);
   });
   const array = (/** @type {Place} */ place) => {
     return new TYPES[place.dtype](bytesAt(entry("arrays"), place).slice().buffer);
@@ -80,7 +79,7 @@ export function readMetadata(bytes) {
     isQuantised: ["dynamic", "int8"].includes(layout.quantization),
     isForWeb: layout.target === "web",
     capacity: /** @type {number | null} */ (layout.capacity),
-    threshold: store.rule.threshold === null ? null : Number(store.rule.threshold),
+    threshold: store.rule.threshold === null ? null : Number(spelt(store.rule.threshold)),
   };
 }
 
@@ -115,6 +114,25 @@ function locate(bytes) {
   } catch {
     return damaged();
   }
+}
+
+/**
+ * Keeps numbers as Python wrote them: JavaScript would round 2**62, and drop a ".0".
+ * @param {string} json
+ */
+function parseExactly(json) {
+  /** @type {(key: string, value: unknown, context?: any) => unknown} */
+  const keep = (_, value, { source }) =>
+    typeof value === "number" && String(value) !== source ? numeral(source) : value;
+  return JSON.parse(json, keep);
+}
+
+/** @type {(digits: string) => object} What `JSON.stringify` writes as just these digits. */
+export const numeral = Object(JSON).rawJSON;
+
+/** @param {any} value From `parseExactly`. */
+function spelt(value) {
+  return String(value.rawJSON ?? value);
 }
 
 /** @param {Uint8Array} bytes */

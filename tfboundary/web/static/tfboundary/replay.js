@@ -96,11 +96,10 @@ export class Replay {
     const start = performance.now();
     const embedded = await this.#run(copy);
     const { blank } = this.#parts.kind;
-    if (
-      blank &&
-      twinsAmong(embedded.sketch, [(this.#blank ??= await this.#run(blank.source))])[0]
-    ) {
-      throw new BoundaryError("picture", blank.fault);
+    if (blank) {
+      this.#blank ??= await this.#run(blank.source);
+      const [isBlank] = twinsAmong(embedded.sketch, [this.#blank]);
+      if (isBlank) throw new BoundaryError("picture", blank.fault);
     }
     this.embedded.set(name, embedded);
     this.#uncachedMs += performance.now() - start;

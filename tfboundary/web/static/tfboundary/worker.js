@@ -5,6 +5,7 @@
 /** @type {import("./engine.js").Engine} */
 let engine;
 let queue = Promise.resolve();
+let told = "";
 
 /**
  * @param {Uint8Array<ArrayBuffer>} file
@@ -31,7 +32,14 @@ async function answer({ id, method, parameters }) {
     outcome = { error: { name, code, message: message ?? String(error) } };
   }
   const isQuery = ["explain", "picture", "review", "prepare", "guess"].includes(method);
-  postMessage({ id, ...outcome, contents: isQuery ? null : engine?.contents() });
+  postMessage({ id, ...outcome, contents: isQuery ? null : changedContents() });
+}
+
+function changedContents() {
+  const contents = engine?.contents();
+  const before = told;
+  told = JSON.stringify(contents);
+  return told === before ? null : contents;
 }
 
 onmessage = ({ data }) => {

@@ -50,8 +50,8 @@ export async function unzip(archive) {
   /** @type {Map<string, Blob>} */
   const files = new Map();
   for (let at = 0; at < listing.byteLength;) {
-    if (listing.getUint16(at + 10) || listing.getUint32(at + 30))
-      throw new Error("It is repacked.");
+    const isRepacked = listing.getUint16(at + 10) || listing.getUint32(at + 30);
+    if (isRepacked) throw new Error("It is compressed, or has extra fields.");
     const name = new Uint8Array(listing.buffer, at + 46, listing.getUint16(at + 28, true));
     const start = listing.getUint32(at + 42, true) + 30 + name.length;
     const content = archive.slice(start, start + listing.getUint32(at + 20, true));
