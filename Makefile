@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 GPU_TESTS := devices fit contract bfloat16
 QUICK_TESTS := kinds/test_conformance.py classifier data promises store package/test_architecture.py
 
-.PHONY: demo test test-quick test-gpu lint clients install-check lowest bazel
+.PHONY: demo test test-quick test-gpu test-browsers lint clients install-check lowest bazel
 
 demo: $(VENV)/installed
 	$(BIN)/tfboundary demo --out=out/demo
@@ -19,6 +19,11 @@ test-quick: $(VENV)/installed-dev
 test-gpu: $(VENV)/installed-dev
 	$(BIN)/pip install --quiet --editable '.[gpu]'
 	TFBOUNDARY_GPU=required $(BIN)/pytest -q $(GPU_TESTS:%=tests/training/test_%.py)
+
+# Needs Debian's firefox-esr, webkit2gtk-driver and xvfb.
+test-browsers: $(VENV)/installed-dev node_modules/.package-lock.json
+	TFBOUNDARY_BROWSER=firefox $(BIN)/pytest -q tests/web
+	TFBOUNDARY_BROWSER=webkit $(BIN)/pytest -q tests/web
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

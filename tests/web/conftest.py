@@ -38,7 +38,7 @@ def devices(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def chromium(devices):
-    if relay.COMMAND:
+    if relay.BROWSER:
         pytest.skip("It needs a browser that Playwright drives")
     view, folder = colours.picture("#e0e000"), devices
     # These models are tiny, so compiling the runtime well would cost more than running them.
@@ -70,10 +70,14 @@ def page(chromium, url, request):
     assert not faults
 
 
+@pytest.fixture(scope="session")
+def other_browser(tmp_path_factory):
+    with relay.opened(tmp_path_factory.mktemp("profile")) as opened:
+        yield opened
+
+
 @pytest.fixture
 def run(request, url, tmp_path):
-    if relay.COMMAND:
-        with relay.runner(url, tmp_path / "root") as run:
-            yield run
-    else:
-        yield user.runner(request.getfixturevalue("page"), url)
+    if relay.BROWSER:
+        return request.getfixturevalue("other_browser").runner(url, tmp_path / "root")
+    return user.runner(request.getfixturevalue("page"), url)
