@@ -93,7 +93,7 @@ def test_an_exact_match_is_at_distance_zero(kind, make_store, write):
 
 
 @pytest.mark.parametrize("kind", ["shortlist"])
-@pytest.mark.parametrize("classes", [1, 3, 40])
+@pytest.mark.parametrize("classes", [1, 3, 20, 40])
 def test_a_shortlist_is_the_scan_even_among_near_copies(kind, classes, make_store, write):
     random = np.random.default_rng(0)
     x = random.normal(100, 1, (20, 24))[random.integers(20, size=600)]
@@ -109,10 +109,11 @@ def test_a_shortlist_is_the_scan_even_among_near_copies(kind, classes, make_stor
     assert np.flatnonzero(~np.isfinite(nearest)).tolist() == [0, 2]
 
 
-def test_a_large_set_seldom_needs_its_scan(make_store, write, oracle, monkeypatch):
+@pytest.mark.parametrize("classes", [9, 200])
+def test_a_large_set_seldom_needs_its_scan(classes, make_store, write, oracle, monkeypatch):
     random, measure = np.random.default_rng(0), voting.squared_distances
     monkeypatch.setattr(voting, "squared_distances", lambda g, x, rows: measure(g, x, 0 * rows))
-    store = make_store(random.normal(size=(2100, 32)), np.arange(2100) % 9)
+    store = make_store(random.normal(size=(2100, 32)), np.arange(2100) % classes)
     queries = random.normal(size=(5, 32)).astype(np.float32)
     assert_follows_rule(classify(write(store), queries), store, queries, oracle)
 
