@@ -10,8 +10,7 @@ from typing import Any
 from absl import flags
 
 from tfboundary.classifier.base import ExampleClassifier, engine_of
-from tfboundary.classifier.comparison import Comparison
-from tfboundary.classifier.enrolment import answered_rightly, checked
+from tfboundary.classifier.enrolment import Check
 from tfboundary.commands import common_flags, console, files, printing
 from tfboundary.recipes import sources
 
@@ -80,14 +79,12 @@ def _enroll(model: ExampleClassifier, reading: dict[str, Any]) -> list[int]:
 def main() -> None:
     _check_flags()
     with files.editing(_MODEL.value, _OUT.value) as model:
-        reading, change = {"spec": model.spec, **common_flags.reading_options()}, None
+        reading, check = {"spec": model.spec, **common_flags.reading_options()}, None
         if _CHECK_DATA.value:
-            check = sources.read(_CHECK_DATA.value, sources.HELD_OUT, **reading)
-            before = answered_rightly(engine_of(model), check)
+            others = sources.read(_CHECK_DATA.value, sources.HELD_OUT, **reading)
+            check = Check(engine_of(model), others)
         ids = _enroll(model, reading)
-        if _CHECK_DATA.value:
-            change = Comparison(check, before, answered_rightly(engine_of(model), check))
-            ids = checked(ids, change)
+        change = check and check.change()
         if _PRIVATE.value:
             model.strip()
     print(f"Enrolled {len(ids)} examples, {printing.id_list(ids)}")

@@ -54,11 +54,26 @@ def test_names_files_and_integer_labels_are_all_kept(folder, tmp_path):
         (answer,) = classifier.explain(folder / "lime/0.png")
         assert answer.label == 1 and "0.png: lime (confidence" in str(answer)
         classifier.enroll([folder / "plum/0.png"], ["plum"])
+        classifier.enroll([folder / "lime/0.png", folder / "lime/1.png"], "lime")
         classifier.forget(labels="apple")
         assert classifier.classes.tolist() == [None, 1, 2]
     assert model.evaluate(tfb.data.load(folder, spec=model.spec), verbose=0)[1] == pytest.approx(
         2 / 3
     )
+
+
+def test_what_was_taught_keeps_its_class_where_another_model_numbers_it_otherwise(folder, tmp_path):
+    old, renumbered, worded = new_model(), new_model(), new_model()
+    old.select_examples(dataset(folder))
+    renumbered.select_examples(dataset(folder, class_names=["plum", "apple", "lime"]))
+    worded.select_examples(tfb.data.load(folder))
+    old.enroll(np.full((1, 8, 8, 3), 250, "uint8"), "lime")
+    for new, label in (renumbered, 2), (worded, "lime"):
+        old.save(tmp_path / f"{label}.keras")
+        new.carry_over(old)
+        assert [each.label for each in new.examples if each.enrolled] == [label]
+        assert len(new.classes) == 3
+        new.save(tmp_path / f"{label}.keras")  # Nothing there would be lost.
 
 
 @pytest.mark.parametrize("by_replacing", [False, True])

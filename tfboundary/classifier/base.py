@@ -7,7 +7,7 @@ import numpy as np
 
 from tfboundary import data
 from tfboundary.classifier import calibration, enrolment, explanation
-from tfboundary.classifier.comparison import Comparison
+from tfboundary.classifier.comparison import rows_of
 from tfboundary.classifier.engine import Engine, check_finite, check_taught
 from tfboundary.classifier.explanation import Explanations
 from tfboundary.classifier.where import NO_MAP
@@ -18,8 +18,6 @@ from tfboundary.data.kinds import kind_of
 from tfboundary.data.labels import Label, as_labels, as_spelled_in, class_indices
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import BoundaryError, StoreError
-from tfboundary.neighbors.selection import choose_budget, covering_examples, select_examples
-from tfboundary.store.centres import by_likeness
 from tfboundary.store.history import input_digest, row_digests
 from tfboundary.store.pictures import without_input
 from tfboundary.store.store import Store, StoredExample
@@ -135,42 +133,35 @@ class ExampleClassifier:
             new, ids = with_labels(x, y, store.spec, ids)
             if tokenizer := self._engine.tokenizer:
                 tokenizer.require_legible(new)
-            labels = as_labels([y] * len(new) if np.isscalar(y) else new.labels, len(new))
-            new_ids, before = store.new_ids(len(new), ids), None
+            labels = as_labels([new.labels] * len(new) if np.isscalar(y) else new.labels, len(new))
+            new_ids, check = store.new_ids(len(new), ids), None
             if check_data is not None:
-                check = labelled(check_data, store.spec, "check_data")
-                before = enrolment.answered_rightly(self._engine, check)
+                others = labelled(check_data, store.spec, "check_data")
+                check = enrolment.Check(self._engine, others)
             labels = as_spelled_in(store.classes[: 0 if replace else None], labels)
             embeddings = self._engine.embed_rows(new.inputs)
             # An input counts once, under the label that it was last given.
             digests = row_digests(new.inputs)
             rows = distinct = np.sort(len(new) - 1 - np.unique(digests[::-1], True)[1])
             if replace or max_examples is not None:
-                names, groups = np.unique(labels[rows], return_inverse=True)
-                budget, looks = choose_budget(max_examples, len(names)), store.rule.look_columns
-                if store.centres:
-                    rows = rows[
-                        covering_examples(by_likeness(embeddings[rows], looks), groups, budget)
-                    ]
-                else:
-                    rows = rows[select_examples(embeddings[rows], groups, budget)]
+                rows = rows[enrolment.selected(store, embeddings[rows], labels[rows], max_examples)]
             arrivals = stored_examples(new, rows, labels, new_ids, embeddings[rows], enrolled=True)
             store = store.replace(next_id=max(store.next_id, int(new_ids.max()) + 1))
             arrivals, moved = (arrivals, []) if replace else enrolment.unheld(arrivals, store)
             stored = arrivals if keep_inputs else [without_input(e, store.spec) for e in arrivals]
             if replace:
-                others = np.setdiff1d(distinct, rows)
-                store = store.replaced_by(stored, embeddings[others], labels[others])
+                rest = np.setdiff1d(distinct, rows)
+                store = store.replaced_by(stored, embeddings[rest], labels[rest])
                 if not store.private:
                     store = store.replace(history=store.history.trained_on(digests, digests))
                 if store.rule.threshold is None:
                     _LOG.info("The stored set is new, so the unknown threshold is unset.")
             self._engine.install(store if replace else self._edited(store, stored, moved))
-            stored_ids = [example.id for example in stored]
-            if before is None:
-                return enrolment.Enrolment(stored_ids)
-            after = enrolment.answered_rightly(self._engine, check)
-            return enrolment.checked(stored_ids, Comparison(check, before, after))
+            result = enrolment.Enrolment(example.id for example in stored)
+            if check:
+                result.checked = len(others)
+                result.mended, result.broken = map(len, rows_of(check.change()))
+            return result
 
     def _edited(self, store: Store, arrivals: list[StoredExample], moved: list[int]) -> Store:
         store = store.added(arrivals, self._engine.columns) if arrivals else store
@@ -214,9 +205,10 @@ class ExampleClassifier:
             enrolled = previous.replace(examples=tuple(e for e in previous.examples if e.enrolled))
         if not enrolled.examples:
             return []
+        given = [example.label for example in enrolled.examples]
         carried = Examples(
             enrolled.raw_inputs("Carrying examples over", "Enroll them from their source."),
-            as_labels([example.label for example in enrolled.examples]),
+            as_labels(class_names.translated(given, enrolled.spec, self.spec, self.classes)),
             enrolled.spec,
             np.array([example.source for example in enrolled.examples], object),
         )

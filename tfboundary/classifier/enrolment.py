@@ -10,6 +10,8 @@ from tfboundary.classifier.comparison import Comparison, rows_of
 from tfboundary.classifier.engine import Engine
 from tfboundary.data.examples import Examples
 from tfboundary.data.labels import as_labels, class_indices
+from tfboundary.neighbors.selection import choose_budget, covering_examples, select_examples
+from tfboundary.store.centres import by_likeness
 from tfboundary.store.store import Store, StoredExample
 
 _LOG = logging.getLogger("tfboundary")
@@ -33,16 +35,40 @@ class Enrolment(list[int]):
     checked = mended = broken = 0
 
 
-def checked(ids: list[int], change: Comparison) -> Enrolment:
-    result = Enrolment(ids)
-    result.checked = len(change._examples)
-    result.mended, result.broken = map(len, rows_of(change))
-    if result.broken > result.mended:
-        _LOG.warning(
-            "The new examples break more answers than they mend: %d against %d.",
-            *(result.broken, result.mended),
-        )
-    return result
+class Check:
+    """Labelled rows, and which of them a model answers rightly before it is taught."""
+
+    def __init__(self, engine: Engine, examples: Examples) -> None:
+        self._engine, self._examples = engine, examples
+        self._before = self._answered_rightly()
+
+    def change(self) -> Comparison:
+        """What teaching has done since, with a warning if it did more harm than good."""
+        change = Comparison(self._examples, self._before, self._answered_rightly())
+        mended, broken = map(len, rows_of(change))
+        if broken > mended:
+            message = "The new examples break more answers than they mend: %d against %d."
+            _LOG.warning(message, broken, mended)
+        return change
+
+    def _answered_rightly(self) -> np.ndarray:
+        labels = as_labels(self._examples.labels, len(self._examples))
+        with self._engine.using_store() as store:
+            if not len(store):
+                return np.zeros(len(labels), bool)
+        store, votes = self._engine.poll(self._examples)
+        return ~votes.mistakes(store, class_indices(labels, store.classes))
+
+
+def selected(
+    store: Store, embeddings: np.ndarray, labels: np.ndarray, max_examples: int | None
+) -> np.ndarray:
+    """The rows that are most worth storing, under the store's rule."""
+    names, classes = np.unique(labels, return_inverse=True)
+    budget = choose_budget(max_examples, len(names))
+    if store.centres:
+        return covering_examples(by_likeness(embeddings, store.rule.look_columns), classes, budget)
+    return select_examples(embeddings, classes, budget)
 
 
 def unheld(arrivals: list[StoredExample], store: Store) -> tuple[list[StoredExample], list[int]]:
@@ -91,12 +117,3 @@ def coinciding(
             [theirs[n] for n in near if np.linalg.norm(theirs[n].embedding - point) <= slack]
         )
     return found
-
-
-def answered_rightly(engine: Engine, examples: Examples) -> np.ndarray:
-    labels = as_labels(examples.labels, len(examples))
-    with engine.using_store() as store:
-        if not len(store):
-            return np.zeros(len(labels), bool)
-    store, votes = engine.poll(examples)
-    return ~votes.mistakes(store, class_indices(labels, store.classes))

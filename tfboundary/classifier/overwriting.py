@@ -15,6 +15,7 @@ import numpy as np
 from tfboundary import paths
 from tfboundary.classifier.base import ExampleClassifier, engine_of
 from tfboundary.classifier.enrolment import coinciding
+from tfboundary.data.class_names import translated
 from tfboundary.data.reading import listing
 from tfboundary.errors import BoundaryError
 from tfboundary.paths import PathLike
@@ -81,12 +82,15 @@ def only_in(old: Store, new: Store | None) -> list[StoredExample]:
     held = {(d, str(example.label)) for example in new.examples for d in digests_of(example)}
     # Two copies of a model give out the same ids, so an id alone does not tell an example.
     dropped = new.forgotten_inputs.union(*(digests_of(e) for e in new.examples if e.enrolled))
+    labels = map(str, translated([e.label for e in enrolled], old.spec, new.spec, new.classes))
     return [
         example
-        for example, twins in zip(enrolled, coinciding(enrolled, new.examples), strict=True)
-        if held.isdisjoint((digest, str(example.label)) for digest in digests_of(example))
+        for example, label, twins in zip(
+            enrolled, labels, coinciding(enrolled, new.examples), strict=True
+        )
+        if held.isdisjoint((digest, label) for digest in digests_of(example))
         and not (example.id in new.forgotten_ids and dropped & digests_of(example))
-        and not any(str(twin.label) == str(example.label) for twin in twins)
+        and not any(str(twin.label) == label for twin in twins)
     ]
 
 

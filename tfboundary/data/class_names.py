@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -50,3 +50,14 @@ def numbered(labels: Labels, spec: InputSpec, are_names: bool = False) -> Labels
         return labels
     replaced = np.array([numbers.get(label, label) for label in given])
     return replaced.reshape(array.shape) if array.ndim else replaced[0]
+
+
+def translated(
+    labels: list[Any], source: InputSpec, target: InputSpec, classes: np.ndarray
+) -> list[Any]:
+    """One model's labels for another, which has these `classes` and may number them otherwise."""
+    has_names = target.class_names or any(isinstance(name, str) for name in classes.tolist())
+    if not (source.class_names and has_names):
+        return labels
+    numbers = {name: str(number) for number, name in enumerate(target.class_names)}
+    return [numbers.get(name, name) for name in (shown(label, source) for label in labels)]

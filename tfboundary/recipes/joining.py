@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfboundary.data import Examples, InputSpec
-from tfboundary.data.examples import RowIndex, Rows, chunks
+from tfboundary.data.examples import RowIndex, Rows
 from tfboundary.data.labels import as_labels
-from tfboundary.store.history import input_digest
 
 
 class JoinedRows:
@@ -46,10 +45,6 @@ def joined(parts: Sequence[Examples], names: Sequence[str]) -> Examples:
         np.array([row for own in sources for row in own], object),
         None if all(part.groups is None for part in parts) else _groups(parts),
     )
-
-
-def digests(examples: Examples) -> list[str]:
-    return [input_digest(row) for chunk in chunks(examples.inputs) for row in chunk]
 
 
 def with_words_of(spec: InputSpec, other: InputSpec) -> InputSpec:

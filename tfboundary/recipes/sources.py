@@ -19,6 +19,7 @@ from tfboundary.errors import DataError
 from tfboundary.recipes import joining
 from tfboundary.recipes.devices import start_tensorflow
 from tfboundary.recipes.taught import Taught, is_model
+from tfboundary.store.history import input_digests
 
 if TYPE_CHECKING:
     from tfboundary.recipes.settings import Settings
@@ -178,7 +179,7 @@ def _read(
     for place, source in reversed(list(enumerate(plain))):
         is_read = place == 0 and first is not None and first.spec == spec
         rows = first if first and is_read else _read_one(source, splits, spec, options)
-        own = joining.digests(rows)
+        own = input_digests(rows.inputs)
         is_overruled = np.array([digest in later for digest in own])
         for taught in (*models, *trained_with):
             # A digest is of the input in the form that its model takes.
@@ -187,7 +188,7 @@ def _read(
                 raise DataError(
                     f"The examples in {taught.path} have another length. Drop --window."
                 )
-            found = own if alike is rows else joining.digests(alike)
+            found = own if alike is rows else input_digests(alike.inputs)
             is_overruled |= [digest in taught.settled for digest in found]
         if is_overruled.any():
             _LOG.info(

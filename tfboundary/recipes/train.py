@@ -67,7 +67,9 @@ def train(
     >>> run.metrics["error"] < 0.1, run.model.explain(x[:1])[0].label
     (True, 0)
     """
-    reading = {name: settings.pop(name) for name in sources.READING if name in settings}
+    reading: dict[str, Any] = {
+        name: settings.pop(name) for name in sources.READING if name in settings
+    }
     reading["progress"], chosen = verbose, Settings.of(**settings)
     folder = None if out is None else run_folder.checked(out, data, test_data, chosen.encoder)
     devices.check_strategy(strategy)

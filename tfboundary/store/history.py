@@ -63,8 +63,12 @@ def input_digest(row: np.ndarray | str) -> str:
     return hashlib.blake2b(bytes_of(row), digest_size=8).hexdigest()
 
 
+def input_digests(inputs: Rows) -> list[str]:
+    return [input_digest(row) for chunk in chunks(inputs) for row in chunk]
+
+
 def row_digests(inputs: Rows) -> np.ndarray:
-    return as_numbers(input_digest(row) for chunk in chunks(inputs) for row in chunk)
+    return as_numbers(input_digests(inputs))
 
 
 def digest_of(*splits: Examples) -> str:
