@@ -10,7 +10,8 @@ from tfboundary.errors import BoundaryError
 _COVERAGE_WEIGHT = 0.1
 _EXCHANGE_PASSES = 2
 _COVERED_ROWS = 500
-_CHUNK_DISTANCES, _CHUNK_ROWS = 1 << 18, (64, 4096)
+# A chunk's rows are counted in a byte, which is several times as fast as in a wider number.
+_CHUNK_DISTANCES, _CHUNK_ROWS = 1 << 18, (64, 255)
 # A search's time grows with the square of its budget, so beyond both of these it is split.
 _MOST_CLASSES, _LARGEST_BUDGET = 64, 1_000
 
@@ -69,6 +70,7 @@ def select_examples(
     rows = sample_by_class(classes, max(judges, 4 * budget), random)
     candidates = np.flatnonzero(offered)
     candidates = candidates[sample_by_class(classes[offered], max(judges // 8, 4 * budget), random)]
+    candidates = candidates[np.argsort(classes[candidates], kind="stable")]
     rows = np.union1d(rows, candidates)
     groups = np.unique(classes[rows], return_inverse=True)[1]
     search = _Search(embeddings[rows], groups, np.searchsorted(rows, candidates))
@@ -138,14 +140,14 @@ class _Search:
     """Keeps every candidate's gain up to date, revisiting only the rows that a change affects."""
 
     def __init__(self, points: np.ndarray, classes: np.ndarray, candidates: np.ndarray) -> None:
+        """`candidates` are row numbers, in the order of their classes."""
         points = points - points.mean(axis=0, dtype=np.float64)
         self.points = (points / (np.abs(points).max() or 1)).astype(np.float32)
         self.norms = np.square(self.points).sum(axis=1)
         self.classes, self.candidates = classes, candidates
         self.candidate_classes = classes[candidates]
-        self.candidates_by_class = [
-            np.flatnonzero(self.candidate_classes == each) for each in range(classes.max() + 1)
-        ]
+        edges = np.searchsorted(self.candidate_classes, np.arange(classes.max() + 2))
+        self.candidates_by_class = list(map(slice, edges[:-1], edges[1:]))
         # With these last columns, one product gives squared distances.
         ones = np.ones_like(self.norms)
         self.row_factors = np.c_[self.points, self.norms, ones]
@@ -163,19 +165,27 @@ class _Search:
             self._measure(rows, distances)
             self.gains += self._gains(rows, distances)
 
-    def add_best(self, of_class: int | None = None) -> None:
+    def add_best(self) -> None:
+        self._change(best := self._best(), [*self.chosen, best])
+
+    def exchange_oldest(self) -> None:
+        oldest, *others = self.chosen
+        before = [each.copy() for each in (self.gains, self.nearest, self.nearest_own, self.right)]
+        its_class = self.candidate_classes[oldest]
+        self._change(oldest, others)
+        best = self._best(None if its_class in self.candidate_classes[others] else its_class)
+        if best == oldest:  # As it mostly is.
+            self.gains, self.nearest, self.nearest_own, self.right = before
+            self.chosen = [*others, best]
+        else:
+            self._change(best, [*others, best])
+
+    def _best(self, of_class: int | None = None) -> int:
         gains = self.gains.copy()
         gains[self.chosen] = -np.inf
         if of_class is not None:
             gains[self.candidate_classes != of_class] = -np.inf
-        best = int(gains.argmax())
-        self._change(best, [*self.chosen, best])
-
-    def exchange_oldest(self) -> None:
-        oldest, *others = self.chosen
-        its_class = self.candidate_classes[oldest]
-        self._change(oldest, others)
-        self.add_best(None if its_class in self.candidate_classes[others] else its_class)
+        return int(gains.argmax())
 
     def _change(self, candidate: int, chosen: list[int]) -> None:
         """Takes up `chosen`, which differs from the present choice by `candidate`."""
@@ -200,21 +210,22 @@ class _Search:
 
     def _gains(self, rows: np.ndarray, distances: np.ndarray) -> np.ndarray:
         """What adding each candidate would gain on these rows."""
-        taken = distances < self.nearest[rows, None]
-        gains = -taken[self.right[rows]].sum(axis=0, dtype=np.int16).astype(np.float64)
+        taken = (distances < self.nearest[rows, None]).view(np.uint8)
+        gains = -taken[self.right[rows]].sum(axis=0, dtype=np.uint8).astype(np.float64)
         classes, starts = np.unique(self.classes[rows], return_index=True)
         for each, part in zip(classes, map(slice, starts, [*starts[1:], None]), strict=True):
             # A row that its own class takes is right: no loss if it was, a gain if it was not.
             own = self.candidates_by_class[each]
             closer = np.maximum(self.nearest_own[rows[part], None] - distances[part, own], 0)
-            gains[own] += taken[part, own].sum(axis=0)
+            gains[own] += taken[part, own].sum(axis=0, dtype=np.uint8)
             gains[own] += self.coverage_weight * closer.sum(axis=0, dtype=np.float64)
         return gains
 
     def _medoid(self, of_class: int) -> int:
         own = self.candidates_by_class[of_class]
         centre = self.points[self.classes == of_class].mean(axis=0)
-        return int(own[np.square(self.points[self.candidates[own]] - centre).sum(axis=1).argmin()])
+        gaps = self.points[self.candidates[own]] - centre
+        return int(own.start + np.square(gaps).sum(axis=1).argmin())
 
     def _distances(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Chunks of the rows, sorted by class, each with its distances to every candidate."""
