@@ -70,7 +70,6 @@ def select_examples(
     rows = sample_by_class(classes, max(judges, 4 * budget), random)
     candidates = np.flatnonzero(offered)
     candidates = candidates[sample_by_class(classes[offered], max(judges // 8, 4 * budget), random)]
-    candidates = candidates[np.argsort(classes[candidates], kind="stable")]
     rows = np.union1d(rows, candidates)
     groups = np.unique(classes[rows], return_inverse=True)[1]
     search = _Search(embeddings[rows], groups, np.searchsorted(rows, candidates))
@@ -79,7 +78,7 @@ def select_examples(
     for _ in range(_EXCHANGE_PASSES):
         for _ in range(budget):
             search.exchange_oldest()
-    return np.sort(candidates[search.chosen])
+    return np.sort(rows[search.candidates[search.chosen]])
 
 
 def covering_examples(
@@ -140,7 +139,7 @@ class _Search:
     """Keeps every candidate's gain up to date, revisiting only the rows that a change affects."""
 
     def __init__(self, points: np.ndarray, classes: np.ndarray, candidates: np.ndarray) -> None:
-        """`candidates` are row numbers, in the order of their classes."""
+        candidates = candidates[np.argsort(classes[candidates], kind="stable")]
         points = points - points.mean(axis=0, dtype=np.float64)
         self.points = (points / (np.abs(points).max() or 1)).astype(np.float32)
         self.norms = np.square(self.points).sum(axis=1)
