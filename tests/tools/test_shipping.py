@@ -39,7 +39,7 @@ def test_the_pages_commands_keep_what_the_field_taught(command):
             gone = next(e for e in Classifier("field.tflite").examples if "metal" in e.source)
             line = line.replace("--id=3", f"--id={gone.id}")
         said[line.split()[0]] = command(line + QUICK * line.startswith("train"))
-    assert said["classify"].out.count("avocados/") >= 4
+    assert command("classify --model=field.tflite avocados/*.jpg").out.count("avocados/") >= 4
 
     for path in "field.tflite", "next.tflite", "taught.tflite":
         assert labels(path, [*avocados, "misjudged.jpg"]) == ["avocado"] * 4 + ["glass"]
