@@ -118,30 +118,19 @@ class InputSpec:
         _require(_is_list_of(shape, int) and len(shape) <= _MAX_AXES, "shape")
         _require(all(n > 0 for n in shape) and math.prod(shape) <= MAX_INPUT_VALUES, "shape")
         _require(_is_list_of(fields["columns"], dict), "columns")
-        _require(isinstance(fields["label_column"], str | None), "label column")
-        _require(isinstance(fields.get("label_form"), str | None), "label form")
-        _require(isinstance(fields.get("text_column"), str | None), "text column")
-        columns = tuple(map(_column_from_json, fields["columns"]))
-        rate, channels = fields.get("rate"), fields.get("channels", ())
+        known: dict[str, Any] = {"columns": tuple(map(_column_from_json, fields["columns"]))}
+        for name in "label_column", "label_form", "text_column":
+            _require(isinstance(fields.get(name), str | None), name.replace("_", " "))
+            known[name] = fields.get(name)
+        for name in "channels", "class_names":
+            _require(_is_list_of(fields.get(name, ()), str), name.replace("_", " "))
+            known[name] = tuple(fields.get(name, ()))
+        rate, unscaled = fields.get("rate"), fields.get("unscaled_pixels") is True
         _require(rate is None or (isinstance(rate, int | float) and 0 < rate < math.inf), "rate")
-        _require(_is_list_of(channels, str), "channels")
         _require(kind != "image" or fields.get("resize") == _RESIZE, "resize")
-        _require(not columns or (kind == "table" and len(columns) == shape[0]), "columns")
-        names, unscaled = fields.get("class_names", ()), fields.get("unscaled_pixels") is True
-        _require(_is_list_of(names, str), "class names")
-        labels = fields["label_column"], fields.get("label_form")
-        spec = cls(
-            kind,
-            tuple(shape),
-            dtype,
-            columns,
-            *labels,
-            rate,
-            tuple(channels),
-            tuple(names),
-            unscaled,
-            fields.get("text_column"),
-        )
+        spec = cls(kind, tuple(shape), dtype, rate=rate, unscaled_pixels=unscaled, **known)
+        is_table = kind == "table" and spec.shape[:1] == (len(spec.columns),)
+        _require(is_table or not spec.columns, "columns")
         _require(isinstance(kind, str) and kind in _IS_VALID, "kind")
         _require(_IS_VALID[kind](spec), f"{kind} shape or dtype")
         return spec

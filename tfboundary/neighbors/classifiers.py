@@ -1,17 +1,17 @@
 """The boundary set and the boundary tree as classifiers."""
 
+import dataclasses
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
-from tfboundary.neighbors.base import BoundaryIndex
+from tfboundary.neighbors.base import BoundaryIndex, TreeIndex
 from tfboundary.neighbors.flat_set import ExampleSet
 from tfboundary.neighbors.inputs import check_lengths, merge_classes, read_labels
 from tfboundary.neighbors.keys import key_rows
 from tfboundary.neighbors.stored_rows import Table
-from tfboundary.neighbors.tree_base import TreeIndex
 from tfboundary.neighbors.trees import Forest
 from tfboundary.neighbors.votes import nearest_class_probabilities
 
@@ -51,10 +51,15 @@ class LabelledIndex(ClassifierMixin, BoundaryIndex):
         return np.searchsorted(known, labels).astype(np.float64)[:, None]
 
 
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
 class _NearestClassifier(LabelledIndex):
     """Answers with the nearest candidate, and lets each near class vote once."""
 
-    temperature: float
+    n_neighbors: int = 5
+    temperature: float = 1.0
+    metric: str = "euclidean"
+    store_all: bool = False
+    n_jobs: int | None = None
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Returns the label of each query's nearest candidate: in a tree, the final node."""
@@ -100,25 +105,11 @@ class BoundarySetClassifier(_NearestClassifier):
 
     _kind = "set_classifier"
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int = 5,
-        temperature: float = 1.0,
-        metric: str = "euclidean",
-        store_all: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.temperature = temperature
-        self.metric = metric
-        self.store_all = store_all
-        self.n_jobs = n_jobs
-
     def _new_index(self, table: Table, seed: int | None = None) -> ExampleSet:
         return ExampleSet(table)
 
 
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
 class BoundaryTreeClassifier(_NearestClassifier, TreeIndex):
     """Attaches each row below the node that answers it, if their labels differ.
 
@@ -144,23 +135,7 @@ class BoundaryTreeClassifier(_NearestClassifier, TreeIndex):
     """
 
     _kind = "tree_classifier"
-
-    def __init__(
-        self,
-        *,
-        max_children: int | None = None,
-        n_neighbors: int = 5,
-        temperature: float = 1.0,
-        metric: str = "euclidean",
-        store_all: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.max_children = max_children
-        self.n_neighbors = n_neighbors
-        self.temperature = temperature
-        self.metric = metric
-        self.store_all = store_all
-        self.n_jobs = n_jobs
+    max_children: int | None = None
 
     def _new_index(self, table: Table, seed: int | None = None) -> Forest:
         return Forest(table, 1, self.max_children, 0)

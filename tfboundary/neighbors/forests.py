@@ -1,41 +1,31 @@
 """The boundary forest of Mathy et al., AAAI 2015, for classification, regression and retrieval."""
 
+import dataclasses
+
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_random_state
 
 from tfboundary.errors import DataError
+from tfboundary.neighbors.base import TreeIndex
 from tfboundary.neighbors.classifiers import LabelledIndex
 from tfboundary.neighbors.inputs import check_lengths, read_quantities
 from tfboundary.neighbors.keys import key_rows
 from tfboundary.neighbors.stored_rows import Table
-from tfboundary.neighbors.tree_base import TreeIndex
 from tfboundary.neighbors.trees import Forest
 from tfboundary.neighbors.votes import forest_probabilities, inverse_distance_weights
 
-Seed = int | np.random.RandomState | None
 
-
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
 class _ForestIndex(TreeIndex):
-    def __init__(
-        self,
-        n_estimators: int = 50,
-        *,
-        max_children: int | None = 50,
-        n_neighbors: int = 5,
-        metric: str = "euclidean",
-        shuffle: bool = False,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_children = max_children
-        self.n_neighbors = n_neighbors
-        self.metric = metric
-        self.shuffle = shuffle
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    n_estimators: int = dataclasses.field(default=50, kw_only=False)
+    max_children: int | None = 50
+    n_neighbors: int = 5
+    metric: str = "euclidean"
+    shuffle: bool = False
+    random_state: int | np.random.RandomState | None = None
+    n_jobs: int | None = None
 
     def _new_index(self, table: Table, seed: int | None = None) -> Forest:
         if seed is None:
@@ -43,6 +33,7 @@ class _ForestIndex(TreeIndex):
         return Forest(table, int(self.n_estimators), self.max_children, seed, self.shuffle)
 
 
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
 class BoundaryForestClassifier(LabelledIndex, _ForestIndex):
     """Boundary trees that each give one vote, weighted by 1 / distance.
 
@@ -68,29 +59,7 @@ class BoundaryForestClassifier(LabelledIndex, _ForestIndex):
     """
 
     _kind = "forest_classifier"
-
-    def __init__(
-        self,
-        n_estimators: int = 50,
-        *,
-        max_children: int | None = 50,
-        n_neighbors: int = 5,
-        metric: str = "euclidean",
-        store_all: bool = False,
-        shuffle: bool = False,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            n_estimators,
-            max_children=max_children,
-            n_neighbors=n_neighbors,
-            metric=metric,
-            shuffle=shuffle,
-            random_state=random_state,
-            n_jobs=n_jobs,
-        )
-        self.store_all = store_all
+    store_all: bool = False
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Returns the most probable label for each query."""
@@ -115,6 +84,7 @@ class BoundaryForestClassifier(LabelledIndex, _ForestIndex):
         )
 
 
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
 class BoundaryForestRegressor(MultiOutputMixin, RegressorMixin, _ForestIndex):
     """Predicts the mean of the trees' answers, weighted by 1 / distance.
 
@@ -138,29 +108,7 @@ class BoundaryForestRegressor(MultiOutputMixin, RegressorMixin, _ForestIndex):
     """
 
     _kind = "forest_regressor"
-
-    def __init__(
-        self,
-        n_estimators: int = 50,
-        *,
-        max_children: int | None = 50,
-        epsilon: float = 0.0,
-        n_neighbors: int = 5,
-        metric: str = "euclidean",
-        shuffle: bool = False,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            n_estimators,
-            max_children=max_children,
-            n_neighbors=n_neighbors,
-            metric=metric,
-            shuffle=shuffle,
-            random_state=random_state,
-            n_jobs=n_jobs,
-        )
-        self.epsilon = epsilon
+    epsilon: float = 0.0
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Returns [queries] or [queries, outputs] values, shaped like the first y."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tfboundary.errors import BoundaryError, FileFormatError
-from tfboundary.neighbors.base import BoundaryIndex
+from tfboundary.neighbors.base import BoundaryIndex, TreeIndex
 from tfboundary.neighbors.classifiers import (
     BoundarySetClassifier,
     BoundaryTreeClassifier,
@@ -15,9 +15,7 @@ from tfboundary.neighbors.forests import (
     BoundaryForestRetriever,
 )
 from tfboundary.neighbors.index_format import Contents, DamageError, read_index, require
-from tfboundary.neighbors.inputs import LARGEST_VALUE, MAX_FEATURES
-from tfboundary.neighbors.settings import check_settings
-from tfboundary.neighbors.tree_base import TreeIndex
+from tfboundary.neighbors.inputs import LARGEST_VALUE, MAX_FEATURES, check_settings
 from tfboundary.paths import Origin, PathLike
 
 _ESTIMATORS: list[type[BoundaryIndex]] = [

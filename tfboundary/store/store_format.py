@@ -21,14 +21,6 @@ from tfboundary.store.store import INDEXES, Rule, Store, StoredExample
 FORMAT_VERSION = 3
 ALIGNMENT = 16
 _DIGEST = re.compile("[0-9a-f]{16}")
-# The fields since version 1, each with its value in a file that lacks it. A field of that name in
-# the class is then written and read, and must have that value's type.
-_ADDED: dict[type, dict[str, object]] = {
-    Store: {
-        "private": False,
-    },
-    Rule: {"look_columns": 0, "stretch": 1.0},
-}
 
 
 def encode(store: Store) -> tuple[bytes, bytes]:
@@ -96,7 +88,7 @@ def encode(store: Store) -> tuple[bytes, bytes]:
         "forgotten_ids": sorted(store.forgotten_ids),
         "forgotten_inputs": sorted(store.forgotten_inputs),
         "numbered_data": store.numbered_data,
-        **{name: getattr(store, name) for name in _ADDED[Store]},
+        "private": store.private,
     }
     text = json.dumps(description, separators=(",", ":"), ensure_ascii=False)
     # File names can hold lone surrogates, which this writes as JSON escapes.
@@ -171,7 +163,7 @@ def _read_store(fields: dict[str, Any], arrays: bytes) -> Store:
         forgotten_inputs=frozenset(_typed(each, str) for each in fields["forgotten_inputs"]),
         numbered_data={key: _typed(first, int) for key, first in fields["numbered_data"].items()},
         file_version=fields["format_version"],
-        **_read_added(fields, Store),
+        private=_typed(fields.get("private", False), bool),
     )
     _require((np.diff([-1, *store.ids, np.int64(store.next_id)]) > 0).all(), "ids are out of order")
     if centres:
@@ -254,20 +246,14 @@ def _read_history(fields: dict[str, Any] | None, arrays: bytes) -> History:
     return History(digests, _typed(fields["source"], str, type(None)), answers)
 
 
-def _read_added(fields: dict[str, Any], owner: type) -> dict[str, Any]:
-    return {
-        name: _typed(fields.get(name, absent), type(absent))
-        for name, absent in _ADDED[owner].items()
-    }
-
-
 def _read_rule(fields: dict[str, Any]) -> Rule:
-    fields = fields | _read_added(fields, Rule)
+    fields = {"look_columns": 0, "stretch": 1.0} | fields  # Version 1 lacks these.
     rule = Rule(**{field.name: fields[field.name] for field in dataclasses.fields(Rule)})
     _require(rule.index in INDEXES and _typed(rule.neighbors, int) > 0, "the rule is unknown")
     _require(0 < rule.temperature < math.inf and 0 < rule.accept <= 1, "the rule is out of range")
     _require(rule.precision is None or 0 < rule.precision <= 1, "the rule is out of range")
-    _require(rule.look_columns >= 0 and 1 <= rule.stretch <= 100, "the rule is out of range")
+    looks, stretch = _typed(rule.look_columns, int), _typed(rule.stretch, float)
+    _require(looks >= 0 and 1 <= stretch <= 100, "the rule is out of range")
     _require(rule.threshold is None or 0 <= rule.threshold < math.inf, "the threshold is invalid")
     return rule
 
