@@ -169,7 +169,7 @@ class _Search:
 
     def exchange_oldest(self) -> None:
         oldest, *others = self.chosen
-        before = [each.copy() for each in (self.gains, self.nearest, self.nearest_own, self.right)]
+        before = self.gains.copy(), self.nearest.copy(), self.nearest_own.copy(), self.right.copy()
         its_class = self.candidate_classes[oldest]
         self._change(oldest, others)
         best = self._best(None if its_class in self.candidate_classes[others] else its_class)
