@@ -5,6 +5,7 @@ Usage: tfboundary benchmark --suite=NAME --data=SOURCE
 Suites:
   accuracy        Test error beside a softmax network; calibration; the exported file's agreement
   ablation        Validation error of the default recipe, and without each of its parts
+  few_examples    Error with one, two and five stored examples a class, beside NCA and ProxyAnchor
   relevance       Error, and how often the nearest example is of the query's kind, beside plain DBS
   open_set        Flagging two unseen classes and junk pictures, then enrolling the classes
   nca_share       The same on validation rows, as NCA takes the boundary loss's place
@@ -50,7 +51,7 @@ from tfboundary.recipes.settings import Settings
 
 _SUITES = [line.split()[0] for line in __doc__.splitlines() if line.startswith("  ")]
 _PAPER_ENCODER_ONLY = ("race", "costs", "streaming")
-_PLAIN_STEPS_ONLY = (*_PAPER_ENCODER_ONLY, "training_speed", "many_classes")
+_PLAIN_STEPS_ONLY = (*_PAPER_ENCODER_ONLY, "training_speed", "many_classes", "few_examples")
 _SUITE = flags.DEFINE_enum("suite", None, _SUITES, "What to measure.", required=True)
 _DATA = flags.DEFINE_string("data", None, "A source with training and test splits.", required=True)
 _TEST_DATA = flags.DEFINE_string("test_data", None, "Test rows, if --data has no test split.")
@@ -78,7 +79,7 @@ def main() -> None:
     if _SUITE.value in _PAPER_ENCODER_ONLY and (settings.encoder or "mlp") != "mlp":
         raise BoundaryError(f"{_SUITE.value} always uses the mlp encoder. Drop --encoder.")
     if _SUITE.value in _PLAIN_STEPS_ONLY and (settings.augment or settings.bfloat16):
-        raise BoundaryError(f"{_SUITE.value} times plain steps. Drop --augment and --bfloat16.")
+        raise BoundaryError(f"{_SUITE.value} takes plain steps. Drop --augment and --bfloat16.")
     if _OUT.value:
         files.check_output(_OUT.value, ".json")
     if not _TEST_DATA.value and sources.split_to_use(_DATA.value, sources.TEST) is None:

@@ -10,6 +10,7 @@ from tfboundary.errors import BoundaryError
 from tfboundary.layers import DifferentiableBoundarySet
 from tfboundary.training.losses.nca import nca_losses
 from tfboundary.training.losses.relevance import relevance_losses
+from tfboundary.training.losses.smoothing import smoothing_losses
 
 RANDOM = np.random.default_rng(0)
 
@@ -102,7 +103,8 @@ def test_awkward_batches_stay_finite(case, squared):
     with tf.GradientTape() as tape:
         tape.watch(points)
         vote = DifferentiableBoundarySet(8, squared=squared).vote(points, labels)
-        loss = vote.mean(vote.losses + nca_losses(vote) + relevance_losses(vote, points))
+        terms = nca_losses(vote) + smoothing_losses(vote) + relevance_losses(vote, points)
+        loss = vote.mean(vote.losses + terms)
     assert np.isfinite(loss) and loss >= -1e-6
     assert np.isfinite(tf.convert_to_tensor(tape.gradient(loss, points))).all()
 
@@ -135,6 +137,16 @@ def test_nca_is_the_loss_with_every_candidate_a_member():
     vote = DifferentiableBoundarySet(10, sigma=0.5).vote(points, labels)
     expected = naive_loss(points, labels, 10, 0.5, False, False, members=list(range(10)))
     assert float(vote.mean(nca_losses(vote))) == pytest.approx(expected, rel=1e-4)
+
+
+def test_smoothing_is_the_cross_entropy_against_an_even_vote():
+    points, labels = np.random.default_rng(0).normal(size=(16, 3)), np.arange(16) % 3
+    vote = DifferentiableBoundarySet(10, sigma=0.5, query_all=True).vote(points, labels)
+    for row, loss in enumerate(smoothing_losses(vote).numpy()):
+        others = [other for other in range(10) if other != row]
+        weights = np.exp(-2 * np.linalg.norm(points[others] - points[row], axis=1))
+        expected = -np.log(weights / weights.sum()).mean() * float(vote.counted[row])
+        assert loss == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize("heavy_tail", [False, True])

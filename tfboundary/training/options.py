@@ -78,6 +78,12 @@ class Options(Declared):
         "The share of the loss in which all the boundary rows vote, not only those kept. It speeds "
         "up a dense encoder, but can make new classes harder to flag and to enroll.",
     )
+    smoothing: float = option(
+        0.0,
+        WEIGHT,
+        "The weight of label smoothing. 0.1 often makes errors fewer, but can make unseen classes "
+        "harder to flag.",
+    )
     relevance: float = option(
         0.3,
         WEIGHT,

@@ -14,6 +14,7 @@ from tfboundary.lab.benchmarks import (
     commands,
     costs,
     enrolling,
+    few_examples,
     few_shot,
     indexes,
     noisy_data,
@@ -46,6 +47,8 @@ def run_suite(
             return accuracy.against_softmax(inputs)
         case "ablation":
             return accuracy.ablation(inputs)
+        case "few_examples":
+            return few_examples.against_metric_losses(inputs)
         case "relevance":
             return accuracy.relevance(inputs, groups)
         case "open_set":
