@@ -195,3 +195,25 @@ def test_bad_options_and_shapes_are_named():
         DifferentiableBoundarySet(0)
     with pytest.raises(BoundaryError, match=r"\(4, 2\) and \(3,\)"):
         DifferentiableBoundarySet().vote(np.ones((4, 2)), np.ones(3))
+
+
+@pytest.mark.parametrize("xla", [False, True])
+def test_a_bound_on_a_classs_rows_changes_no_loss_or_gradient(xla):
+    random = np.random.default_rng(1)
+    points = tf.constant(random.normal(size=(48, 5)), tf.float32)
+    # The first and the last class reach the bound among the candidates, and one has none there.
+    labels = np.r_[random.permutation([0] * 4 + [12] * 4 + [*range(2, 10)] * 2), 0:12, 1:13]
+
+    def losses_and_gradient(largest_class):
+        layer = DifferentiableBoundarySet(24, query_all=True)
+        layer.largest_class = largest_class
+        with tf.GradientTape() as tape:
+            tape.watch(points)
+            vote = layer.vote(points, labels)
+            losses = tf.stack([vote.losses, nca_losses(vote), relevance_losses(vote, points**2)])
+        assert vote.classmates.shape[1] == (largest_class or 24)
+        return losses, tape.gradient(losses, points)
+
+    bounded = tf.function(lambda: losses_and_gradient(4), jit_compile=xla, autograph=False)()
+    for found, wanted in zip(bounded, losses_and_gradient(None), strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-4)

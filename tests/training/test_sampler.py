@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from tfboundary.training.feeding.sampler import Sampler, needs_class_groups
 
@@ -21,3 +22,13 @@ def test_by_class_every_query_has_a_classmate_among_the_boundary_rows():
     batches = Sampler(classes, 200, seed=0, by_class=True).batches(0)
     assert all(np.isin(classes[rows[100:]], classes[rows[:100]]).all() for rows in batches)
     assert len(set(batches.flat)) > 0.75 * len(classes)
+
+
+@pytest.mark.parametrize("by_class", [False, True])
+@pytest.mark.parametrize("largest", [3, 40, 3_000])
+def test_no_batch_has_more_of_a_class_than_is_promised(by_class, largest):
+    classes = np.r_[np.zeros(largest, int), np.arange(3_000) // 3 + 1]
+    order = Sampler(classes, 512, 0, by_class=by_class)
+    most = max(np.bincount(classes[rows]).max() for n in range(30) for rows in order.batches(n))
+    assert most <= order.largest_class < 2 * most + 64
+    assert Sampler(classes, 512, 0, shuffle=False).largest_class is None

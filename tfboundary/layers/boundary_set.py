@@ -36,6 +36,7 @@ class DifferentiableBoundarySet(BoundaryLayer):
     def vote(self, embeddings: Tensor, labels: Tensor) -> BatchVote:
         """Builds the batch's boundary set, and returns its members and their votes."""
         embeddings, labels = self._checked(embeddings, labels)
-        members = boundary_mask(*self._among_candidates(embeddings, labels))
-        squares = squared_distances(embeddings, embeddings[: ops.shape(members)[0]])
+        count = self._candidate_count(ops.shape(embeddings)[0])
+        squares = squared_distances(embeddings, embeddings[:count])
+        members = boundary_mask(*self._among_candidates(embeddings, labels, squares[:count]))
         return self._tally(squares, labels, members, members[None, :])

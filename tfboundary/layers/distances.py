@@ -24,21 +24,25 @@ def bounded(embeddings: Tensor) -> Tensor:
 
 
 def squared_distances(rows: Tensor, others: Tensor) -> Tensor:
-    """[n, m] by one matrix product: fast, but rounded."""
+    """[n, m] by one matrix product: fast, but rounded, even to a little below zero."""
     # Far from the origin, the product would lose the differences to cancellation.
     centre = ops.stop_gradient(ops.mean(others, axis=0))
-    rows, others = rows - centre, others - centre
-    norms = ops.sum(rows * rows, axis=1)[:, None] + ops.sum(others * others, axis=1)[None, :]
-    return ops.relu(norms + ops.matmul(rows, ops.transpose(-2.0 * others)))
+    # As columns, so that no gradient has to walk down the columns of an [n, m] matrix.
+    rows, others = ops.transpose(rows - centre), ops.transpose(others - centre)
+    own, theirs = (ops.sum(each * each, axis=0, keepdims=True) for each in (rows, others))
+    # With these last entries, the product adds the squared lengths too.
+    rows = ops.concatenate([rows, own, ops.ones_like(own)])
+    others = ops.concatenate([-2.0 * others, ops.ones_like(theirs), theirs])
+    return ops.matmul(ops.transpose(rows), others)
 
 
-def mutual_squared_distances(rows: Tensor, count: int) -> Tensor:
-    """[n, n] among at most `count` rows.
+def mutual_squared_distances(rows: Tensor, count: int, rounded: Tensor | None = None) -> Tensor:
+    """[n, n] among at most `count` rows. `rounded` is their `squared_distances`, if at hand.
 
     They come from differences, so that equal distances tie, unless that would dominate the step.
     """
     if count**2 * rows.shape[1] > _MOST_DIFFERENCES:
-        return squared_distances(rows, rows)
+        return squared_distances(rows, rows) if rounded is None else rounded
     columns = ops.transpose(rows)
     return ops.sum(ops.square(columns[:, :, None] - columns[:, None, :]), axis=0)
 
@@ -50,21 +54,32 @@ def safe_sqrt(squares: Tensor) -> Tensor:
 
 def masked_logsumexp(logits: Tensor, mask: Tensor) -> Tensor:
     """[n] over each row's masked-in entries. A row with none comes out hugely negative."""
-    logits = ops.where(mask, logits, _EXCLUDED)
-    largest = ops.stop_gradient(ops.max(logits, axis=1))
-    return largest + ops.log(ops.sum(ops.exp(logits - largest[:, None]), axis=1))
+    largest = _largest(logits, mask)
+    return largest[:, 0] + ops.log(_total(_powers(logits, mask, largest)))
 
 
 def masked_softmax(logits: Tensor, mask: Tensor) -> Tensor:
     """[n, m] over each row's masked-in entries, and zero elsewhere."""
-    powers, total = masked_powers(logits, mask)
-    return powers * (1 / total)[:, None]
+    powers = _powers(logits, mask, _largest(logits, mask))
+    return powers * (1 / _total(powers))[:, None]
 
 
-def masked_powers(logits: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-    """The [n, m] numerators of `masked_softmax`, and its [n] denominators, which are never zero."""
-    logits = ops.where(mask, logits, _EXCLUDED)
-    largest = ops.stop_gradient(ops.max(logits, axis=1, keepdims=True))
-    # The floor leaves a row with nothing masked in at zero.
-    powers = ops.exp(logits - ops.maximum(largest, _EXCLUDED / 2))
-    return powers, ops.sum(powers, axis=1) + _LOST_BESIDE_ONE
+def masked_share(logits: Tensor, mask: Tensor, some: Tensor, their_mask: Tensor) -> Tensor:
+    """[n] what `masked_softmax` gives together to `some` of the logits."""
+    largest = _largest(logits, mask)
+    own = ops.sum(_powers(some, their_mask, largest), axis=1)
+    return own / _total(_powers(logits, mask, largest))
+
+
+def _largest(logits: Tensor, mask: Tensor) -> Tensor:
+    """[n, 1] with a floor that leaves the powers of a row with nothing masked in at zero."""
+    largest = ops.max(ops.where(mask, logits, _EXCLUDED), axis=1, keepdims=True)
+    return ops.maximum(ops.stop_gradient(largest), _EXCLUDED / 2)
+
+
+def _powers(logits: Tensor, mask: Tensor, largest: Tensor) -> Tensor:
+    return ops.exp(ops.where(mask, logits, _EXCLUDED) - largest)
+
+
+def _total(powers: Tensor) -> Tensor:
+    return ops.sum(powers, axis=1) + _LOST_BESIDE_ONE

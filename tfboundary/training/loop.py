@@ -20,7 +20,7 @@ from tfboundary.training.feeding.feed import Batch, Batches
 from tfboundary.training.fused_adam import fused
 from tfboundary.training.traced import Traced
 
-_MOST_STEPS_AT_ONCE, _MOST_BYTES_AT_ONCE = 64, 16 << 20
+_MOST_STEPS_AT_ONCE, _MOST_BYTES_AT_ONCE = 64, 64 << 20
 _BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
 
 Logs = dict[str, float]

@@ -34,6 +34,7 @@ class Objective:
             if options.method == "dbs"
             else DifferentiableBoundaryTree(*shared, node_gradients=options.method == "dbt_v2")
         )
+        self._layer.largest_class = setup.largest_class
         self._per_example, self._xla = options.per_example, xla
         modules = (lazy.module_named(losses, name) for name in lazy.module_names(losses))
         self._terms = [term for module in modules if (term := module.term(setup))]

@@ -19,6 +19,7 @@ class Setup(NamedTuple):
     optimizer: keras.Optimizer
     batch_size: int
     examples: Examples | None
+    largest_class: int | None = None
 
 
 class Embedded(NamedTuple):

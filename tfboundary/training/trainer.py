@@ -115,7 +115,14 @@ class Trainer:
             elif validates or epoch + 1 == epochs.stop:
                 logs["stored_examples"] = len(self._live.fresh() or ())
 
-        setup = Setup(self.options, encoder, model.optimizer, batches.size, feed.pool.examples)
+        setup = Setup(
+            self.options,
+            encoder,
+            model.optimizer,
+            batches.size,
+            feed.pool.examples,
+            batches.largest_class,
+        )
         xla = self._uses_xla(batches, epochs.stop)
         with self._fitting(_Fit(objective.Objective(setup, xla), len(classes), decay), selector):
             steps = self._train_steps(batches, hooks, xla)

@@ -135,7 +135,9 @@ class ArrayFeed(Feed):
             for rows in order.batches(epoch):
                 yield pool.batch(self._drawn(rows, random), indices, rows)
 
-        return Batches(size, len(order), of_epoch, are_all_full=True)
+        return Batches(
+            size, len(order), of_epoch, are_all_full=True, largest_class=order.largest_class
+        )
 
     def _drawn(self, rows: np.ndarray, random: np.random.Generator) -> stages.Inputs:
         if self.variation is None:

@@ -23,12 +23,17 @@ Batch = tuple[Inputs, ...]
 
 
 class Batches(NamedTuple):
-    """Training batches: the rows in one, how many make an epoch, and those of a numbered epoch."""
+    """Training batches: the rows in one, how many make an epoch, and those of a numbered epoch.
+
+    Attributes:
+        largest_class: No batch has more rows of one class. None if that cannot be known.
+    """
 
     size: int
     steps: int
     of_epoch: Callable[[int], Iterator[Batch]]
     are_all_full: bool
+    largest_class: int | None = None
 
 
 @dataclasses.dataclass(frozen=True)

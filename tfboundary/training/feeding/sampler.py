@@ -45,6 +45,15 @@ class Sampler:
     def __len__(self) -> int:
         return self.steps or -(-len(self.classes) // self.batch_size)
 
+    @property
+    def largest_class(self) -> int | None:
+        """A random batch has more rows of one class less than once in 10**9. None if not random."""
+        unit = _GROUP if self.by_class else 1
+        draws = -(-np.bincount(self.classes) // unit)
+        usual = (self.batch_size / unit + 1) * draws.max() / draws.sum()
+        # Bernstein's inequality.
+        return unit * int(usual + 7 + np.sqrt(49 + 42 * usual)) if self.shuffle else None
+
     def batches(self, epoch: int) -> np.ndarray:
         """[steps, batch_size] row numbers."""
         random = np.random.default_rng([self.seed, epoch])

@@ -48,6 +48,8 @@ def _hinge(batch: Embedded) -> tf.Tensor:
     squares = squared_distances(embeddings[tf.shape(batch.embeddings)[0] :], candidates)
     nearest = safe_sqrt(tf.reduce_min(squares, axis=1))
     mates = tf.cast(vote.classmates, tf.float32)
-    spread = tf.math.divide_no_nan(tf.reduce_sum(vote.distances * mates), tf.reduce_sum(mates))
+    spread = tf.math.divide_no_nan(
+        tf.reduce_sum(vote.classmate_distances * mates), tf.reduce_sum(mates)
+    )
     shortfall = 1 - tf.math.divide_no_nan(nearest, tf.stop_gradient(_MARGIN * spread))
     return _WEIGHT * tf.reduce_mean(tf.nn.relu(shortfall))

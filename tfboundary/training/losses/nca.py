@@ -3,7 +3,7 @@
 from keras import ops
 
 from tfboundary.layers.batch_vote import BatchVote
-from tfboundary.layers.distances import Tensor, masked_powers
+from tfboundary.layers.distances import Tensor, masked_share
 from tfboundary.training.terms import Setup, Term
 
 
@@ -19,6 +19,5 @@ def nca_losses(vote: BatchVote) -> Tensor:
 
     A boundary set holds a batch's few oddest rows, so its gradient is sparse and noisy.
     """
-    powers, total = masked_powers(vote.logits, vote.others)
-    on_own_class = ops.sum(ops.where(vote.classmates, powers, 0.0), axis=1) / total
+    on_own_class = masked_share(vote.logits, vote.others, vote.classmate_logits, vote.classmates)
     return -vote.counted * ops.log(on_own_class + 1e-30)

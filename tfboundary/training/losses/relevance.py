@@ -47,6 +47,7 @@ def relevance_losses(vote: BatchVote, features: Tensor, heavy_tail: bool = True)
     """
     features = bounded(ops.stop_gradient(features))
     squares = squared_distances(features, features[: ops.shape(vote.logits)[1]])
+    squares = ops.relu(vote.of_classmates(squares))
     mates = ops.cast(vote.classmates, "float32")
     total = ops.sum(squares * mates, axis=1, keepdims=True)
     inverse_mean = ops.sum(mates, axis=1, keepdims=True) / ops.maximum(total, 1e-30)
@@ -55,11 +56,12 @@ def relevance_losses(vote: BatchVote, features: Tensor, heavy_tail: bool = True)
     target = ops.exp(likeness) * mates
     target_total = ops.sum(target, axis=1) + 1e-30
     if heavy_tail:
-        kernel = 1.0 / (1.0 + ops.square(vote.distances) / 4.0)
+        kernel = 1.0 / (1.0 + ops.square(vote.classmate_distances) / 4.0)
         closeness = 2.0 * ops.log(kernel)
         log_total = ops.log(ops.sum(mates * ops.square(kernel), axis=1) + 1e-30)
     else:
-        closeness, log_total = vote.logits, masked_logsumexp(vote.logits, vote.classmates)
+        closeness = vote.classmate_logits
+        log_total = masked_logsumexp(closeness, vote.classmates)
     gap = ops.sum(target * (likeness - closeness), axis=1) / target_total
     return ops.where(vote.counted > 0, gap + log_total - ops.log(target_total), 0.0)
 
