@@ -30,27 +30,12 @@ CLASSIFY = """async (file) => {
   return classifier.classify(new Blob([Uint8Array.fromBase64(file)]));
 }"""
 
-# A frame begins when the page takes it from the video, and ends when its answer has been written.
-TIME_FRAMES = """() => {
-  const create = createImageBitmap;
-  let start;
-  window.times = [];
-  window.createImageBitmap = (source, ...rest) => {
-    if (source instanceof HTMLVideoElement) start = performance.now();
-    return create(source, ...rest);
-  };
-  const observer = new MutationObserver(() => {
-    times.push(performance.now() - start);
-    if (times.length === window.wanted) window.finish(times);
-  });
-  observer.observe(document.querySelector("#label"), { childList: true });
+ANSWER_FRAMES = """async (count) => {
+  const { view } = await import("./page/state.js");
+  await new Promise((resolve) => view(["answer"], () => count-- || resolve()));
 }"""
-FRAME_TIMES = (
-    "(n) => new Promise((finish) => Object.assign(window, {times: [], wanted: n, finish}))"
-)
 
-# Only `run` is timed, on a tensor that is made beforehand.
-BARE_TIMES = """async (count) => {
+RUN_BARE = """async (count) => {
   const litert = await import("./litert/core.js");
   if (!window.model) {
     await litert.loadLiteRt("./litert/");
@@ -58,14 +43,9 @@ BARE_TIMES = """async (count) => {
   }
   const [{ shape }] = model.signatures.classify.getInputDetails();
   const inputs = new litert.Tensor(new Uint8Array(shape.reduce((a, b) => a * b)).fill(99), shape);
-  const times = [];
-  while (times.length < count) {
-    const start = performance.now();
-    const outputs = await model.run("classify", { inputs });
-    times.push(performance.now() - start);
-    for (const tensor of Object.values(outputs)) tensor.delete();
+  while (count--) {
+    for (const tensor of Object.values(await model.run("classify", { inputs }))) tensor.delete();
   }
-  return times;
 }"""
 
 # Answers five at a time, and scores the whole pile: first the page's questions, then random items.
@@ -118,28 +98,37 @@ def labels(context, url, model, photos):
 
 
 def speed(context, url, *_):
-    """The two take turns, so that they meet the same load on the machine."""
+    """The renderers' CPU time. A camera and a screen cost by the second, and so are left out."""
     other, page = opened(context, f"{url}tfboundary/"), filming(context, url)
+
+    def milliseconds(tab, script):
+        tab.evaluate(script, 3)
+        before = sum(each["cpuTime"] for each in renderers(context))
+        tab.evaluate(script, FRAMES_A_ROUND)
+        return 1000 * (sum(e["cpuTime"] for e in renderers(context)) - before) / FRAMES_A_ROUND
+
     frames, bare = [], []
     for _ in range(ROUNDS):
-        frames += page.evaluate(FRAME_TIMES, FRAMES_A_ROUND + 3)[3 : FRAMES_A_ROUND + 3]
+        frames.append(milliseconds(page, ANSWER_FRAMES))
         page.click("#pause")
         page.wait_for_selector("[data-mode=still]")
-        bare += other.evaluate(BARE_TIMES, FRAMES_A_ROUND + 3)[3:]
+        bare.append(milliseconds(other, RUN_BARE))
         page.click("#resume")
     frame_ms, bare_ms = statistics.median(frames), statistics.median(bare)
     return {"frame_ms": frame_ms, "bare_ms": bare_ms, "ratio": frame_ms / bare_ms}
 
 
+def renderers(context):
+    found = context.browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")
+    return [each for each in found["processInfo"] if each["type"] == "renderer"]
+
+
 def memory(context, url, *_):
     """The resident megabytes of Chromium's renderers, on Linux, after each 100 frames."""
     page, megabytes = filming(context, url), []
-    session = context.browser.new_browser_cdp_session()
     for _ in range(FRAMES // 100 + 1):
-        page.evaluate(FRAME_TIMES, 100)
-        processes = session.send("SystemInfo.getProcessInfo")["processInfo"]
-        ids = [each["id"] for each in processes if each["type"] == "renderer"]
-        statuses = "".join(Path(f"/proc/{id}/status").read_text() for id in ids)
+        page.evaluate(ANSWER_FRAMES, 100)
+        statuses = "".join(Path(f"/proc/{e['id']}/status").read_text() for e in renderers(context))
         megabytes.append(sum(map(int, re.findall(r"VmRSS:\s+(\d+)", statuses))) // 1024)
     return {"megabytes": megabytes}
 
@@ -172,7 +161,6 @@ def opened(context, url):
 
 def filming(context, url):
     page = opened(context, url)
-    page.evaluate(TIME_FRAMES)
     page.click("#start")
     return page
 

@@ -77,12 +77,12 @@ def test_the_map_is_python_s_and_is_hottest_at_the_flaw(run, rewrite, folder):  
       const { where } = await c.explain(photo, { where: true });
       pick("#file", argument), await see("#map-key", "unlike");
       const drawn = find("#map").getContext("2d").getImageData(0, 0, where.width, where.height);
-      find("#where").click();
-      return [...[where.like, where.unlike, drawn.data].map((e) => [...e]), !find("#map").hidden]"""
-    *maps, drawn, stays = run(HANDS + look, *encoded(png.getvalue()))
+      const widths = [find("#map").clientWidth, (find("#where").click(), find("#map").clientWidth)];
+      return [where.like, where.unlike, drawn.data, widths].map((each) => [...each])"""
+    *maps, drawn, widths = run(HANDS + look, *encoded(png.getvalue()))
     (answer,) = model.explain(photo, where=True)
     for found, wanted in zip(maps, (answer.where.like, answer.where.unlike), strict=True):
         assert np.reshape(found, SIDE) == pytest.approx(wanted, abs=0.02 * wanted.max())
-    reds = np.reshape(drawn[::4], SIDE)
-    assert (reds - 17) / 238 == pytest.approx(answer._heat, abs=0.03)
-    assert flaw.flat[reds.argmax()] and not stays
+    heat = np.reshape(drawn[3::4], SIDE) / max(drawn[3::4])
+    assert heat == pytest.approx(answer._heat, abs=0.03)
+    assert flaw.flat[heat.argmax()] and widths[1] > 2 * widths[0]

@@ -7,12 +7,14 @@ import { state, update } from "./state.js";
 
 // A small model would otherwise flicker, and drain a phone, at the camera's full rate.
 const FRAME_MS = 80;
+// Each frame is decoded and drawn even if it is not answered, at the model's expense.
+const VIEW = { width: 640, height: 480, frameRate: 15 };
 
 const video = find("#video", HTMLVideoElement);
 
 /** @param {MediaTrackConstraints} which */
 export function startCamera(which = { facingMode: "environment" }) {
-  return goLive({ video: { width: 640, height: 480, ...which } }, watch);
+  return goLive({ video: { ...VIEW, ...which } }, watch);
 }
 
 export async function switchCamera() {
@@ -46,7 +48,7 @@ async function watch(stream) {
     const rest = new Promise((resolve) => setTimeout(resolve, FRAME_MS));
     // One frame is in flight at a time, so a slow device skips frames and never lags.
     if (video.readyState >= video.HAVE_CURRENT_DATA) {
-      const [frame, where] = [await grabFrame(), state.showsWhere.live];
+      const [frame, where] = [await grabFrame(), state.showsWhere];
       const answer = await classifier.explain(frame, { where }).finally(() => frame.close());
       if (state.stream === stream) update({ answer });
     }

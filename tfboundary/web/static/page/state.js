@@ -22,7 +22,7 @@
  * @property {MediaStream | null} stream
  * @property {Blob | string | null} input The photo, sound or text on the stage.
  * @property {string} text What is typed on the stage, which becomes the input a moment later.
- * @property {Record<string, boolean>} showsWhere Whether the map lies over the picture, by mode.
+ * @property {boolean} showsWhere Whether the map fills the stage. Otherwise a photo has it inset.
  * @property {boolean} isMirrored
  * @property {boolean} canFlip Whether there is another camera.
  * @property {boolean} isReading Whether a new file awaits its answer.
@@ -53,7 +53,7 @@ export const state = {
   stream: null,
   input: null,
   text: "",
-  showsWhere: { live: false, still: true },
+  showsWhere: false,
   isMirrored: false,
   canFlip: false,
   isReading: false,
