@@ -44,9 +44,10 @@ def test_a_position_has_the_share_that_its_own_embedding_gives(folder, monkeypat
     pixels[..., :-32] *= np.linalg.norm(query[:-32])
     assert pixels.mean(axis=(0, 1)) == pytest.approx(query, abs=1e-4)
 
-    like = pixels @ answer.neighbors[0].example.embedding
-    assert answer.where.like * like.size == pytest.approx(like, abs=2e-3)
     store = model._engine.store
+    common = store.embeddings.mean(axis=0)
+    like = pixels @ (answer.neighbors[0].example.embedding - common) + query @ common
+    assert answer.where.like * like.size == pytest.approx(like, abs=2e-3)
     nearest = store.embeddings[np.square(store.embeddings - query).sum(axis=1).argmin()]
     unlike = answer.neighbors[0].distance ** 2 * sum(
         power * (pixels - point) @ (query - point) / np.square(query - point).sum()

@@ -117,8 +117,11 @@ class Slots:
         slot = graph.first("ARG_MAX", graph.cast(slot, "float32"))
         example, square = scatter.example(graph, state, slot), graph.mul(distance, distance)
         away = graph.mul(scatter.away(graph, state, query, slot), square)
-        side = self._store.spec.shape
-        outputs["like"] = pooled.shares(graph, query, example, graph.dot(query, example), side)
+        used = graph.each("GREATER_EQUAL", graph.expand(state["labels"], 0), np.int32(0))
+        used = graph.cast(used, "float32")
+        mean = graph.matmul(graph.div(used, graph.dot(used, used)), state["embeddings"])
+        side, distinct = self._store.spec.shape, graph.sub(example, mean)
+        outputs["like"] = pooled.shares(graph, query, distinct, graph.dot(query, example), side)
         outputs["unlike"] = pooled.shares(graph, query, away, square, side)
         graph.sign(outputs)
 

@@ -14,7 +14,12 @@ let speaking = { words: "", timer: 0 };
 
 view(["answer", "isReading", "known"], ({ answer, isReading, known }) => {
   const tone = !answer ? "empty" : answer.unknown ? "unknown" : "known";
-  fill({ "#answer": { ariaBusy: String(isReading), className: `card answer ${tone}` } });
+  const isUntaught = known?.classes.length === 0;
+  fill({
+    "#answer": { ariaBusy: String(isReading), className: `card answer ${tone}` },
+    "#tour": { hidden: isUntaught || Boolean(answer) },
+    "#first-steps": { hidden: !isUntaught },
+  });
   if (!answer || !known) return;
 
   const { label, confidence, unknown, neighbors, classmates } = answer;

@@ -8,7 +8,7 @@ import { onName } from "./labels.js";
 import { classifier } from "./model.js";
 import { rivalOf } from "./review.js";
 import { state, update, view } from "./state.js";
-import { keyOf, paint } from "./thumbnails.js";
+import { keyOf, paint, storedPreview } from "./thumbnails.js";
 
 const MOST_CHOICES = 12;
 
@@ -42,8 +42,8 @@ async function drawExample(example) {
   const origin = `Came with the model${source ? `, from ${source}` : ""}`;
   const remove = () => forget({ ids: [id] }, `an example of ${quoted(label)}`);
   const move = async () => {
-    const copy = await classifier.picture(id);
-    if (copy) await teach([classifier.kind === "text" ? await copy.text() : copy], rival);
+    const { text, input = text } = await storedPreview(example);
+    if (input) await teach([input], rival);
   };
   fill({
     "#example-label": label,
@@ -55,7 +55,8 @@ async function drawExample(example) {
   });
   paint(find("#example-picture"), example);
   if (classifier.kind !== "sound") return;
-  showBlob((await classifier.picture(id)) ?? new Blob(), find("#example audio", HTMLAudioElement));
+  const { input = new Blob() } = await storedPreview(example);
+  showBlob(input, find("#example audio", HTMLAudioElement));
 }
 
 /**

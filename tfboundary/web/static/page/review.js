@@ -6,6 +6,8 @@ import { state, update, view } from "./state.js";
 const CALM_MS = 1000;
 const AT_ONCE = 4;
 const MOST_UNASKED = 200;
+// From a few examples of classes that are alike, many right labels lose narrowly.
+const SURE = 0.75;
 
 /** The examples that can be checked: one that is alone in its class has nothing to go by. */
 export function checkable() {
@@ -14,10 +16,10 @@ export function checkable() {
   return classes.flatMap((each) => (each.length > 1 ? each.filter(({ taught }) => taught) : []));
 }
 
-/** @param {import("./state.js").Example} example Gives another class that is likelier than not. */
+/** @param {import("./state.js").Example} example Gives another class that it surely has. */
 export function rivalOf({ id, label }) {
   const guess = state.review?.answers.get(id);
-  return guess && guess.label !== label && guess.confidence > 0.5 ? guess.label : null;
+  return guess && guess.label !== label && guess.confidence > SURE ? guess.label : null;
 }
 
 /** Whether the check waits to be asked for: it would take long, or hold up a camera or a pile. */

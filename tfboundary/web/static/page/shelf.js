@@ -64,7 +64,8 @@ function fold(list, entries, key, most) {
 function tallyOf({ examples, classes, capacity, waiting }) {
   const taught = examples.filter((example) => example.taught).length;
   const parts = [
-    `${count(examples.length, "example")} of ${count(classes.length, "class", "classes")}`,
+    count(examples.length, "example") +
+      (classes.length ? ` of ${count(classes.length, "class", "classes")}` : ""),
     taught && `${taught.toLocaleString("en")} taught by you`,
     capacity && `room for ${(capacity - examples.length).toLocaleString("en")} more`,
     waiting && `${waiting} waiting for room`,

@@ -40,6 +40,8 @@ async function teachFromStage() {
   if (!matchMedia("(prefers-reduced-motion)").matches) {
     find("#stage").animate({ filter: ["brightness(1.8)", "none"] }, 250);
   }
+  // The next text is typed over this one.
+  if (classifier.kind === "text") find("#text", HTMLTextAreaElement).select();
   await teach([input], label);
 }
 

@@ -8,7 +8,7 @@ const BARS = 48;
 
 /**
  * @typedef {import("./state.js").Example} Example
- * @typedef {{url?: string, text?: string}} Preview
+ * @typedef {{input?: Blob, url?: string, text?: string}} Preview
  */
 
 /** @type {Map<string, Promise<Preview>>} The stored examples', each fetched once. */
@@ -24,23 +24,24 @@ export async function paint(element, example) {
   const key = keyOf(example);
   if (element.dataset.key === key) return;
   Object.assign(element.dataset, { key, id });
-  element.classList.toggle("taught", taught);
+  // The dot tells a visitor's examples from the model's, which come first if it has any.
+  element.classList.toggle("taught", taught && !classifier.examples[0]?.taught);
   if (element instanceof HTMLButtonElement) {
     element.ariaLabel = classifier.kind === "text" ? null : `Example ${id} of ${label}`;
     element.onclick = () => update({ dialog: { name: "example", example } });
   }
-  // It may have been forgotten while the call waited its turn.
-  const coming =
-    previews.get(key) ??
-    classifier
-      .picture(id)
-      .catch(() => null)
-      .then(previewOf);
-  previews.set(key, coming);
-  const preview = await coming;
+  const preview = await storedPreview(example);
   if (element.dataset.key !== key) return;
   show(element, preview);
   element.dataset.blank = preview.url || preview.text ? "" : `#${id}`;
+}
+
+/** @param {Example} example It may be forgotten while the call waits its turn. */
+export function storedPreview(example) {
+  const key = keyOf(example);
+  const preview = previews.get(key) ?? classifier.picture(example.id).then(previewOf, () => ({}));
+  previews.set(key, preview);
+  return /** @type {Promise<Preview>} */ (preview);
 }
 
 /**
@@ -60,7 +61,8 @@ export function show(element, { url, text }) {
 export async function previewOf(input) {
   if (!input) return {};
   if (classifier.kind === "text") return { text: await input.text() };
-  return { url: URL.createObjectURL(classifier.kind === "sound" ? await outline(input) : input) };
+  const picture = classifier.kind === "sound" ? await outline(input) : input;
+  return { input, url: URL.createObjectURL(picture) };
 }
 
 /** @param {Preview} preview */
