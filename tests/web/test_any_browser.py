@@ -19,7 +19,7 @@ HANDS = """
   await new Promise((resolve) => (document.body.appendChild(frame).onload = resolve));
   window.find = (selector) => frame.contentDocument.querySelector(selector);
   window.see = async (selector, text = "") => {
-    const isShown = (box) => box?.checkVisibility() && box.textContent.includes(text);
+    const isShown = (box) => box?.offsetWidth && box.textContent.includes(text);
     for (const start = Date.now(); !isShown(find(selector)); ) {
       if (Date.now() - start > 60_000) throw new Error(`No ${text}: ${find("body").innerText}`);
       await new Promise((resolve) => setTimeout(resolve, 30));
@@ -75,7 +75,7 @@ def test_the_map_is_python_s_and_is_hottest_at_the_flaw(run, rewrite, folder):  
     look = """const photo = new Blob([Uint8Array.fromBase64(argument)]);
       await open();
       const { where } = await c.explain(photo, { where: true });
-      pick("#file", argument), await see("#map-key", "unlike");
+      pick("#file", argument), await see("#map-key", "unlike"), await see("#map");
       const drawn = find("#map").getContext("2d").getImageData(0, 0, where.width, where.height);
       const widths = [find("#map").clientWidth, (find("#where").click(), find("#map").clientWidth)];
       return [where.like, where.unlike, drawn.data, widths].map((each) => [...each])"""
