@@ -30,7 +30,7 @@ HANDS = """
     Object.assign(find(selector), { value }).dispatchEvent(new Event("input"));
   };
   window.pick = (selector, ...contents) => {
-    const picked = new DataTransfer();
+    const { DataTransfer, File } = frame.contentWindow, picked = new DataTransfer();
     for (const each of contents) picked.items.add(new File([Uint8Array.fromBase64(each)], "a"));
     Object.assign(find(selector), { files: picked.files }).dispatchEvent(new Event("change"));
   };
