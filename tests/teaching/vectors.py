@@ -64,7 +64,10 @@ def oracle(model, x):
     spread *= (square(gaps) + spread) / (np.square(gaps).sum() + spread)
     pooled = np.mean([spread, *(each for own in left_out for each in own)])
     spreads = [
-        max(spread, np.mean([*[spread] * trained.counts[c], *left_out[c], pooled]))
+        max(
+            spread * (0.75 + 0.4 / max(sizes[c], 1)),
+            np.mean([*[spread] * trained.counts[c], *left_out[c], pooled]),
+        )
         for c in range(count)
     ]
 
@@ -77,7 +80,7 @@ def oracle(model, x):
             distance = np.sqrt(widening**0.75 * square(query - point) ** 0.25)
             distances[c] = min(distances[c], distance)
         best, least = distances.argmin(), distances.min()
-        lags = (distances - least) * sizes[best] / (sizes[best] + 4) / np.sqrt(spreads[best])
+        lags = (distances - least) * sizes[best] / (sizes[best] + 8) / np.sqrt(spreads[best])
         weights = np.exp(-lags / rule.temperature) * (lags <= np.sort(lags)[min(5, count) - 1])
         probabilities.append(weights / weights.sum())
         nearest.append(least / np.sqrt(spreads[best]))

@@ -17,7 +17,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from tfboundary.litert import centre_rule
 from tfboundary.litert.graph import Graph, Operand, Value
-from tfboundary.store.centres import LOOK_GAIN, Centres
+from tfboundary.store.centres import LEEWAY, LOOK_GAIN, TIGHTEST, Centres
 from tfboundary.store.store import Store
 
 State = dict[str, Value]
@@ -90,6 +90,8 @@ class Scatter:
         totals = graph.times(graph.add(left_out, graph.mul(trained, spread)), same)
         rows = graph.times(graph.add(is_judged, trained), same)
         spreads = graph.div(graph.add(totals, pooled), graph.add(rows, _ONE))
+        leeway = graph.div(np.float32(LEEWAY), _at_least_one(graph, counts))
+        least = graph.mul(graph.add(leeway, np.float32(TIGHTEST)), spread)
 
         is_trained = _above(graph, graph.times(trained, same), 0)
         favours, units = (
@@ -103,7 +105,7 @@ class Scatter:
             "centre_norms": centre_norms,
             "counts": counts,
             "factors": graph.mul(graph.div(counts, graph.add(counts, _ONE)), favours),
-            "spreads": graph.mul(graph.each("MAXIMUM", spreads, spread), units),
+            "spreads": graph.mul(graph.each("MAXIMUM", spreads, least), units),
         }
         tables = {n: graph.gather(graph.reshape(x, self._size), slots) for n, x in vectors.items()}
         return {**tables, "shares": graph.gather(shares, slots)}

@@ -26,7 +26,7 @@ class _Start(NamedTuple):
     Attributes:
         spec: What an input looks like.
         probes: Made-up inputs, which give the features their scale.
-        spread: That of a tight class. A taught one's own counts where it is larger.
+        spread: Stands in for the trained rows', of which a share is the least that a class gets.
         threshold: What calibration comes to on usual classes.
     """
 
@@ -63,9 +63,9 @@ def _words(random: np.random.Generator) -> np.ndarray:
 
 
 _STARTS = {
-    "image": _Start(InputSpec.of((_SIDE, _SIDE, 3), "uint8"), _discs, 0.02, 1.25),
-    "sound": _Start(InputSpec("sound", (_RATE,), "float32", rate=_RATE), _hums, 0.1, 1.5),
-    "text": _Start(InputSpec("text", (), "object"), _words, 0.35, 1.25),
+    "image": _Start(InputSpec.of((_SIDE, _SIDE, 3), "uint8"), _discs, 0.027, 1.25),
+    "sound": _Start(InputSpec("sound", (_RATE,), "float32", rate=_RATE), _hums, 0.13, 1.5),
+    "text": _Start(InputSpec("text", (), "object"), _words, 0.45, 1.25),
 }
 KINDS = tuple(_STARTS)
 

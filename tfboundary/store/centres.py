@@ -12,9 +12,11 @@ import numpy as np
 
 # Whitening trusts the rows' scatter as much as this many rows of even noise.
 _PRIOR_ROWS = 300
-_SHORTEST, _EVENING = 0.3, 1.5
+_SHORTEST, _EVENING, _NOISY_ROWS = 0.3, 1.5, 4
 # A class of this many rows has its lead over the others halved.
-UNSURE_ROWS = 4
+UNSURE_ROWS = 8
+# A class of n rows has at least TIGHTEST + LEEWAY / n times the spread of the trained rows.
+TIGHTEST, LEEWAY = 0.75, 0.4
 # Brings an embedding's look columns to the weight that they have in likeness.
 LOOK_GAIN = 7
 # How much farther than its class's likest example another is, for each unit of likeness it lacks.
@@ -24,7 +26,7 @@ _ROUNDING = 1e-4
 # The spread of embeddings of length one, until held-out rows have told; and the least believed.
 USUAL_SPREAD, LEAST_SPREAD = 0.2, 1e-3
 # About what calibration comes to.
-USUAL_TEMPERATURE = 0.015
+USUAL_TEMPERATURE = 0.013
 # For a model of one class: the factor on its priors, and that on its own class's criterion.
 _FIRMNESS, _FAVOUR = 1e4, 0.85
 
@@ -91,12 +93,14 @@ class Centres:
         An input from another day shows its class more faintly, and would fall to a central one.
         """
         # The centre of a few rows is far out by noise, for which Ward's factor allows already.
-        shares = (1 - UNSURE_ROWS / self.counts.clip(UNSURE_ROWS))[:, None]
+        shares = (1 - _NOISY_ROWS / self.counts.clip(_NOISY_ROWS))[:, None]
         if not (is_sure := shares[:, 0] > 0).any():
             return self
         middle = self.means[is_sure].mean(axis=0)
         lengths = np.linalg.norm(self.means - middle, axis=1, keepdims=True).clip(1e-6)
-        factors = np.clip(np.median(lengths[is_sure]) / lengths, 1 / _EVENING, _EVENING) ** shares
+        factors = np.clip(np.median(lengths[is_sure]) / lengths, 1 / _EVENING, _EVENING)
+        # The examples stay where they are, so the centre's three quarters must do it all.
+        factors = factors ** (shares / 0.75)
         means = (middle + factors * (self.means - middle)).astype(np.float32)
         return dataclasses.replace(self, means=means).only(self.counts > 0)
 
@@ -198,6 +202,8 @@ class Measure(NamedTuple):
         pooled = (left_out.sum() + trained.firmness * usual) / (len(left_out) + trained.firmness)
         totals = trained.counts * usual + np.bincount(own[judged], left_out, size) + pooled
         spreads = totals / (trained.counts + np.bincount(own[judged], minlength=size) + 1)
+        # Shots of one scene vouch for each other, so a taught class may only seem tight.
+        spreads = np.maximum(spreads, usual * (TIGHTEST + LEEWAY / counts.clip(1)))
 
         points, axes = np.concatenate([examples, centres]), axes.astype(np.float32)
         shadows, favours = points @ axes.T, np.where(trained.counts > 0, trained.favour, 1)
@@ -205,8 +211,7 @@ class Measure(NamedTuple):
             *(examples, centres, classes, axes, shadows, _shortened(points, shadows)),
             counts[classes].astype(np.float32),
             (favours * counts / (counts + 1))[classes].astype(np.float32),
-            # Shots of one scene vouch for each other, so a taught class may only seem tighter.
-            (np.maximum(spreads, usual) * favours**0.75)[classes].astype(np.float32),
+            (spreads * favours**0.75)[classes].astype(np.float32),
             examples[:, examples.shape[1] - look_columns :] * (LOOK_GAIN**2 - 1),
             trained.rounding,
         )
