@@ -110,11 +110,16 @@ def test_a_frozen_backbone_runs_once_and_stays_as_it_was(frozen):
 
 def test_fine_tuning_moves_only_the_last_stage_and_exports(tmp_path):
     network = residual_network()
+    for layer in network.layers:
+        layer.trainable = False
     settings = Settings(
         encoder=saved(network, tmp_path), fine_tune=True, augment=True, epochs=1, validation_split=0
     )
-    recipe.train(pictures(), settings).model.save(tmp_path / "model.keras")
+    cuts, watch = [], keras.callbacks.Callback()
+    watch.on_epoch_end = lambda *_: cuts.append(watch.model.encoder.layers[-1].cuts.numpy().max())
+    recipe.train(pictures(), settings, callbacks=[watch]).model.save(tmp_path / "model.keras")
     model = tfb.load_model(tmp_path / "model.keras")
+    assert cuts == [0] and model.encoder.layers[-1].cuts.numpy().max() > 0.1
     tuned = {layer.name: layer for part in model.encoder.layers[:2] for layer in part.layers}
     for name, moves in (("down0", False), ("down1", False), ("down2", True)):
         assert np.array_equal(tuned[name].kernel, network.get_layer(name).kernel) != moves

@@ -67,7 +67,9 @@ class Pooling(NamedTuple):
         away = distance**2 * _direction_away(store, embedding, shown)
         # What all the examples have in common would light the background, so it is spread evenly.
         distinct = example - store.embeddings.mean(axis=0)
-        return Where(shared_out(float(embedding @ example), distinct), shared_out(distance**2, away))
+        return Where(
+            shared_out(float(embedding @ example), distinct), shared_out(distance**2, away)
+        )
 
     def _pulled_back(
         self, direction: np.ndarray, features: np.ndarray, embedding: np.ndarray

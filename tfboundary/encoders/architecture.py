@@ -62,8 +62,11 @@ class Architecture(abc.ABC):
         """
         return feed, 1.0
 
-    def adapt(self, encoder: keras.Model, feed: ArrayFeed) -> None:  # noqa: B027
-        """Fits those weights of an encoder from `build` that take no gradient steps."""
+    def adapt(self, encoder: keras.Model, feed: ArrayFeed, is_last: bool = True) -> None:  # noqa: B027
+        """Fits those weights of an encoder from `build` that take no gradient steps.
+
+        Unless it `is_last`, steps will change the layers below them, and then it is called again.
+        """
 
     def variation(self) -> Variation:
         """What the setting `augment` does."""

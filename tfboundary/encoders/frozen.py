@@ -61,7 +61,9 @@ class Frozen(Architecture):
 
     def defaults(self) -> dict[str, object]:
         # Classes lie about this far apart on a sphere of radius one.
-        return {"sigma": 0.05, "decoys": False}
+        loss = {"sigma": 0.05, "nca": 0.75, "relevance": 0.0, "decoys": False}
+        # The schedule is short, and a validation row or two a class would end it by chance.
+        return loss | {"early_stopping": False}
 
     def schedule(self) -> Schedule:
         return Schedule(300, 5e-4, fewest_epochs=3, most_epochs=30)
@@ -83,13 +85,16 @@ class Frozen(Architecture):
         pool = dataclasses.replace(feed.pool, examples=examples)
         return dataclasses.replace(feed, pool=pool), margin
 
-    def adapt(self, encoder: keras.Model, feed: ArrayFeed) -> None:
+    def adapt(self, encoder: keras.Model, feed: ArrayFeed, is_last: bool = True) -> None:
         rows, classes = _sample(feed)
         features, views = _features(encoder, feed, rows), 1 + len(feed.copies)
         weights = np.ones(len(rows), "f4") if feed.pool.weights is None else feed.pool.weights[rows]
         classes, weights = np.tile(classes, views), np.tile(weights / weights.mean(), views) / views
         head = encoder.layers[-1]
         fitted = Whitener.of(features, classes, weights, self.part_widths())
+        if not is_last:
+            # Whitening parts the rows that it was fitted to, which would leave nothing to learn.
+            fitted = fitted._replace(cuts=0 * fitted.cuts)
         if isinstance(head, Whitening):
             fitted.assign(head, features)
         else:

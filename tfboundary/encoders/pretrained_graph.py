@@ -167,7 +167,9 @@ def _with_inner_maps(calls: list[_Call], cuts: list[int], ends: list[int]) -> li
 def _thaw(model: keras.Model, kept_frozen: list[_Call]) -> None:
     """Leaves trainable what the model has as trainable, or else all of it, bar the early calls."""
     if not model.trainable_weights:
-        model.trainable = True
+        # Keras passes the setting on only if it changes that of the model itself.
+        for layer in stages.descendants(model):
+            layer.trainable = True
     for call in kept_frozen:
         if isinstance(call.operation, keras.Layer):
             call.operation.trainable = False

@@ -60,5 +60,5 @@ class Pretrained(Frozen):
 
     def schedule(self) -> Schedule:
         if self.fine_tune:
-            return Schedule(150, 5e-4, fewest_epochs=2, most_epochs=10, largest_batch=64)
+            return Schedule(300, 7e-4, fewest_epochs=2, most_epochs=10, largest_batch=64)
         return super().schedule()

@@ -49,9 +49,7 @@ class Sentences(Frozen):
         return [self.layer.width + 1]
 
     def defaults(self) -> dict[str, object]:
-        # The schedule is short, and a validation row or two a class would end it by chance.
-        own = {"nca": 0.75, "relevance": 0.0, "early_stopping": False, "xla": False}
-        return super().defaults() | own
+        return super().defaults() | {"xla": False}
 
     def grouped(self, feed: ArrayFeed) -> tuple[ArrayFeed, float]:
         examples = feed.pool.examples

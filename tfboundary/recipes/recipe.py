@@ -148,16 +148,17 @@ def train(
                 _claim(checkpoint, settings, feed, held_out, strategy)
             feed = _prepared(feed, choice)
         held_out = held_out and held_out.with_features(model.encoder)
-        choice.architecture.adapt(model.encoder, feed)
+        refits = bool(settings.fine_tune) and isinstance(model, BoundaryModel)
+        choice.architecture.adapt(model.encoder, feed, is_last=not refits)
         history, kept_epoch = descent.History(), 0
         if not fixed:
             kept = (checkpoint if is_final else None) or Checkpoint()
             history, kept_epoch = descent.train(
                 model, feed, held_out, settings, kept, callbacks if is_final else (), progress
             )
-        if isinstance(model, BoundaryModel) and (fixed or settings.fine_tune):
-            if settings.fine_tune:
-                choice.architecture.adapt(model.encoder, feed)
+        if refits:
+            choice.architecture.adapt(model.encoder, feed)
+        if isinstance(model, BoundaryModel) and (fixed or refits):
             trainer_of(model).select(feed, held_out)
         return Fit(
             model, settings, feed.pool, held_out.pool if held_out else None, history, kept_epoch
@@ -223,7 +224,7 @@ def _prepared(feed: ArrayFeed, choice: choices.Choice) -> ArrayFeed:
     feed = feed.with_features(encoder, settings.seed)
     if settings.method == VNET or settings.selection == "online":
         return feed
-    return noisy_rows.sparing_suspects(feed, settings.max_examples)
+    return noisy_rows.sparing_suspects(feed, encoder, settings)
 
 
 def _calibrate(
