@@ -4,7 +4,6 @@ import pytest
 from keras import layers
 
 import tfboundary as tfb
-from tfboundary.training import stages
 from tfboundary.training.stem import Stem
 
 PICTURES = np.random.default_rng(0).integers(256, size=(12, 21, 26, 3), dtype=np.uint8)
@@ -41,9 +40,9 @@ def assert_as_in_keras(found, network):
 
 def test_litert_gives_keras_s_features():
     encoder = encoder_over(every_known_layer)
-    found = Stem(encoder).shortcut(PICTURES)
-    assert isinstance(found, stages.Features)
-    assert_as_in_keras(found.values, encoder.layers[0])
+    found = [*Stem(encoder).shortcuts(np.split(PICTURES, [5, 6]))]
+    assert [len(batch.values) for batch in found] == [5, 1, 6]
+    assert_as_in_keras(np.concatenate([batch.values for batch in found]), encoder.layers[0])
 
 
 class Doubled(layers.Conv2D):
@@ -78,7 +77,7 @@ class DoubledModel(keras.Model):
 )
 def test_any_other_layer_is_left_to_tensorflow(unknown):
     encoder = encoder_over(lambda start: unknown(layers.Conv2D(4, 3)(start)))
-    assert_as_in_keras(Stem(encoder)(PICTURES), encoder.layers[0])
+    assert_as_in_keras(*Stem(encoder).features([PICTURES]), encoder.layers[0])
 
 
 def test_a_model_follows_a_change_to_its_frozen_weights():

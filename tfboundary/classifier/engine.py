@@ -63,7 +63,10 @@ class Engine(abc.ABC):
             return store, self.vote_rows(data.prepare(x, store.spec).inputs)
 
     def vote_rows(self, inputs: Rows) -> Votes:
-        votes = Votes.concatenate([self.vote_batch(chunk) for chunk in chunks(inputs)])
+        return self.vote_batches(chunks(inputs))
+
+    def vote_batches(self, batches: Iterable[Any]) -> Votes:
+        votes = Votes.concatenate([self.vote_batch(batch) for batch in batches])
         check_finite(votes.distances[:, :1])
         return votes
 

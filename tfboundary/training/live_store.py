@@ -4,7 +4,7 @@ import contextlib
 import functools
 import logging
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 
 import keras
 import numpy as np
@@ -120,12 +120,12 @@ class LiveStore(Engine):
         self.store, self._followed = store, None
 
     def stem_and_embeddings(self, examples: Examples) -> tuple[Rows | None, np.ndarray]:
-        pool = ArrayFeed.of(examples).with_features(self.encoder, run=self._stem).pool
+        pool = ArrayFeed.of(examples).with_features(self.encoder, stem=self._stem).pool
         return pool.features, self.embed_batches(pool.chunks())
 
     def votes_and_embeddings(self, inputs: Rows) -> tuple[Votes, EmbeddingsOf]:
         # A report's audit needs the stem alone, and tracing a large one twice takes seconds.
-        embeddings = self.embed_batches(stages.Features(self._stem(x)) for x in chunks(inputs))
+        embeddings = self.embed_batches(map(stages.Features, self._stem.features(chunks(inputs))))
         check_finite((votes := self.vote_embedded(embeddings)).distances[:, :1])
         return votes, lambda rows: embeddings[rows]
 
@@ -137,10 +137,16 @@ class LiveStore(Engine):
         return self._head(self.embed_tensor(x))
 
     def embed_batch(self, inputs: stages.Inputs) -> np.ndarray:
-        return self._embed(self._stem.shortcut(inputs)).numpy()
+        return self._embed(*self._stem.shortcuts([inputs])).numpy()
+
+    def embed_batches(self, batches: Iterable[stages.Inputs]) -> np.ndarray:
+        return super().embed_batches(self._stem.shortcuts(batches))
 
     def vote_batch(self, inputs: stages.Inputs) -> Votes:
-        return self._votes(self._vote, self._stem.shortcut(inputs))
+        return self._votes(self._vote, *self._stem.shortcuts([inputs]))
+
+    def vote_batches(self, batches: Iterable[stages.Inputs]) -> Votes:
+        return super().vote_batches(self._stem.shortcuts(batches))
 
     def vote_embedded(self, embeddings: np.ndarray) -> Votes:
         assert self._head is not None

@@ -9,7 +9,6 @@ import numpy as np
 from tfboundary import neighbors
 from tfboundary.classifier import calibration
 from tfboundary.classifier.base import stored_examples
-from tfboundary.classifier.votes import Votes
 from tfboundary.data.examples import chunks
 from tfboundary.data.labels import class_indices, extend_classes
 from tfboundary.errors import DataError, StoreError
@@ -126,7 +125,7 @@ class Selector:
             live.install(store := self._build(blank, quick))
             if self._validation is not None:
                 held_out = self._validation.pool
-                votes = Votes.concatenate([live.vote_batch(x) for x in held_out.chunks()])
+                votes = live.vote_batches(held_out.chunks())
                 truth = class_indices(held_out.labels, store.classes)
                 fitted = calibration.calibrated(
                     store, votes, truth, warn=not quick, weights=held_out.weights

@@ -118,8 +118,8 @@ def fingerprints(encoder: keras.Layer) -> tuple[str, str]:
     frozen = {id(weight) for layer in stem(encoder) for weight in layer.weights}
     for weight in encoder.weights:  # The stem's come first.
         # Inside a mixed-precision call, every public way to read a weight rounds it.
-        value = getattr(weight, "_value", weight)
-        digest.update(np.ascontiguousarray(value.numpy()).reshape(-1).view(np.uint8).data)
+        value = tf.convert_to_tensor(getattr(weight, "_value", weight))
+        digest.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
         of_stem = digest.hexdigest() if id(weight) in frozen else of_stem
     return of_stem, digest.hexdigest()[:32]
 

@@ -1,8 +1,9 @@
 """Runs an encoder's frozen first layers on arrays, by the quickest means at hand."""
 
 import functools
+import itertools
 import os
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import keras
@@ -11,6 +12,7 @@ import tensorflow as tf
 
 from tfboundary.litert.session import open_interpreter
 from tfboundary.training import lite_network, stages
+from tfboundary.training.stages import Features, Inputs
 from tfboundary.training.traced import Traced
 
 # Each has an interpreter, with its own copy of the weights.
@@ -32,31 +34,36 @@ class Stem:
         self._file: bytes | None = None
         self._idle: list[Callable[..., dict[str, np.ndarray]]] = []
 
-    def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        found = self.shortcut(inputs)
-        return np.asarray(self._traced(found) if found is inputs else found[0])
+    def features(self, batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        for batch in self.shortcuts(batches):
+            yield np.asarray(batch[0] if isinstance(batch, Features) else self._traced(batch))
 
-    def shortcut(self, inputs: stages.Inputs) -> stages.Inputs:
-        """The inputs' features if LiteRT can give them, or else the inputs themselves."""
-        if not (isinstance(inputs, np.ndarray) and inputs.dtype == np.uint8 and inputs.ndim > 2):
-            return inputs
-        if (assumed := (self._assumes(), inputs.shape[1:])) != self._assumed:
-            self._file, self._idle, self._assumed = self._translated(inputs.shape[1:]), [], assumed
-        if self._file is None or not len(inputs):
-            return inputs
+    def shortcuts(self, batches: Iterable[Inputs]) -> Iterator[Inputs]:
+        """For each batch, its features if LiteRT can give them, or else the batch itself."""
+        batches = iter(batches)
+        if (first := next(batches, None)) is None:
+            return
+        if not self._is_translated_for(first):
+            yield from itertools.chain([first], batches)
+            return
         threads = tf.config.threading.get_intra_op_parallelism_threads() or os.cpu_count() or 1
-        # One picture at a time stays in a core's cache, and no core waits for another.
+        # One picture at a time stays in a core's cache. One batch ahead, no core has to wait.
         with ThreadPoolExecutor(min(threads, _MOST_THREADS)) as pool:
-            return stages.Features(np.concatenate(list(pool.map(self._features_of, inputs))))
+            rows = pool.map(self._features_of, first)
+            for batch in itertools.chain(batches, [()]):
+                due, rows = rows, pool.map(self._features_of, batch)
+                yield Features(np.concatenate(list(due)))
 
-    def _translated(self, shape: tuple[int, ...]) -> bytes | None:
-        stack = stages.stem(self._encoder)
-        is_worth = any(layer.weights for layer in stack) and not tf.config.get_visible_devices(
-            "GPU"
-        )
-        if not is_worth or stages.input_dtype(self._encoder) != "float32":
-            return None
-        return lite_network.translated(stack, shape)
+    def _is_translated_for(self, batch: Inputs) -> bool:
+        if not (isinstance(batch, np.ndarray) and batch.dtype == np.uint8 and batch.ndim > 2):
+            return False
+        if (assumed := (self._assumes(), batch.shape[1:])) != self._assumed:
+            stack, has_gpu = stages.stem(self._encoder), tf.config.get_visible_devices("GPU")
+            suits = any(layer.weights for layer in stack) and not has_gpu
+            suits = suits and stages.input_dtype(self._encoder) == "float32"
+            self._file = lite_network.translated(stack, batch.shape[1:]) if suits else None
+            self._idle, self._assumed = [], assumed
+        return self._file is not None and len(batch) > 0
 
     def _features_of(self, picture: np.ndarray) -> np.ndarray:
         assert self._file is not None

@@ -98,25 +98,27 @@ class ArrayFeed(Feed):
         return (self.take(kept), self.take(held)) if len(held) else (self, None)
 
     def with_features(
-        self, encoder: keras.Layer, seed: int = 0, run: Stem | None = None
+        self, encoder: keras.Layer, seed: int = 0, stem: Stem | None = None
     ) -> "ArrayFeed":
-        """`run` is the encoder's stem, if the caller has one already."""
-        stem, inputs = stages.stem(encoder), self.pool.examples.inputs
+        """`stem` is the encoder's, if the caller has one already."""
+        frozen, inputs = stages.stem(encoder), self.pool.examples.inputs
         # Varying each batch would mean running a costly stem in every step.
-        lacks_copies = self.variation and not self.copies and any(layer.weights for layer in stem)
-        if not stem or (self.pool.features is not None and not lacks_copies):
+        lacks_copies = self.variation and not self.copies and any(layer.weights for layer in frozen)
+        if not frozen or (self.pool.features is not None and not lacks_copies):
             return self
-        run = run or Stem(encoder)
-        if (size := run(inputs[:1]).nbytes * len(inputs)) > _FEATURE_BYTES_ON_DISK:
+        stem = stem or Stem(encoder)
+        if (
+            size := next(stem.features([inputs[:1]])).nbytes * len(inputs)
+        ) > _FEATURE_BYTES_ON_DISK:
             return self
         features, copies = self.pool.features, []
         if features is None:
-            features = _gathered(map(run, chunks(inputs)), size)
+            features = _gathered(stem.features(chunks(inputs)), size)
         if lacks_copies:
             count = int(np.clip(_VARIED_ROWS // len(inputs), 1, _MOST_COPIES))
             _LOG.info("Computing the features of %d varied copies of each row.", count)
             random = np.random.default_rng(seed)
-            copies = [_gathered(map(run, self._varied(random)), size) for _ in range(count)]
+            copies = [_gathered(stem.features(self._varied(random)), size) for _ in range(count)]
         pool = dataclasses.replace(self.pool, features=features)
         return dataclasses.replace(self, pool=pool, copies=tuple(copies))
 

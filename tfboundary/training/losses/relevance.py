@@ -3,6 +3,7 @@
 import numpy as np
 import tensorflow as tf
 from keras import ops
+from scipy import linalg
 
 from tfboundary.data.photos.kind import Pictures
 from tfboundary.layers.batch_vote import BatchVote
@@ -79,7 +80,8 @@ class Likeness:
         self._directions: np.ndarray | None = None
         if sample is not None and (rows := np.asarray(self(sample))).shape[1] > 4 * _DIRECTIONS:
             rows = (rows - rows.mean(axis=0)).astype(np.float64)
-            loadings = np.linalg.eigh(rows @ rows.T)[1][:, -_DIRECTIONS:]
+            leading = max(len(rows) - _DIRECTIONS, 0), len(rows) - 1
+            loadings = linalg.eigh(rows @ rows.T, subset_by_index=leading)[1]
             self._directions = np.linalg.qr(rows.T @ loadings)[0].astype(np.float32)
 
     def __call__(self, features: tf.Tensor) -> tf.Tensor:
