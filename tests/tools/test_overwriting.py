@@ -14,6 +14,7 @@ import tfboundary as tfb
 from tests.helpers import python
 from tests.tools import pictures
 from tfboundary.recipes.checkpoint import Checkpoint
+from tfboundary.recipes.sources import keep_taught
 from tfboundary.runtime import Classifier
 
 KINDS = ["glass", "metal", "paper"]
@@ -259,3 +260,26 @@ paths.write_atomically("x", b"x")
 def test_wrong_flags_get_one_sentence(line, message, command):
     said, _ = command(line, status=2).err.splitlines()
     assert said.startswith(f"Error: {message}") and len(said) < 80
+
+
+def table_model(skins):
+    columns = tfb.data.Column("size"), tfb.data.Column("skin", skins)
+    spec = tfb.data.InputSpec("table", (2,), "float32", columns)
+    rows = np.float32([[size, code] for size in (1, 9) for code in range(len(skins))])
+    model = tfb.BoundaryModel(keras.Sequential([keras.Input((2,)), keras.layers.Dense(4)]))
+    model.select_examples(tfb.data.Examples(rows, np.where(rows[:, 0] < 5, "small", "big"), spec))
+    return model
+
+
+@pytest.mark.parametrize("way", ["carry_over", "source"])
+def test_a_taught_row_is_known_by_its_words_where_a_new_model_codes_them_otherwise(way):
+    old, new = table_model(("red", "tan")), table_model(("blue", "red", "tan"))
+    old.enroll([{"size": 5, "skin": "red"}, {"size": 9, "skin": "red"}], "big")
+    old.save("old.keras")
+    new.carry_over(old) if way == "carry_over" else keep_taught(new, ["old.keras"])
+    new.save("old.keras")
+    new.enroll([{"size": 5, "skin": "blue"}], "small")  # With the codes that the first had.
+    new.enroll([{"size": 9, "skin": "red"}], "odd")
+    taught = [(*each.input.tolist(), each.label) for each in new.examples if each.enrolled]
+    assert taught == [(5, 1, "big"), (5, 0, "small"), (9, 1, "odd")]
+    assert new.explain([{"size": 9, "skin": "red"}])[0].label == "odd"

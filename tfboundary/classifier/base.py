@@ -205,6 +205,7 @@ class ExampleClassifier:
             enrolled = previous.replace(examples=tuple(e for e in previous.examples if e.enrolled))
         if not enrolled.examples:
             return []
+        enrolled = enrolment.recoded(enrolled, self.spec)
         given = [example.label for example in enrolled.examples]
         carried = Examples(
             enrolled.raw_inputs("Carrying examples over", "Enroll them from their source."),

@@ -1,17 +1,22 @@
 """What an enrolment stored, and what it did to the answers on other rows."""
 
 import collections
+import dataclasses
 import logging
 from collections.abc import Sequence
 
 import numpy as np
 
+from tfboundary import data
 from tfboundary.classifier.comparison import Comparison, rows_of
 from tfboundary.classifier.engine import Engine
 from tfboundary.data.examples import Examples
 from tfboundary.data.labels import as_labels, class_indices
+from tfboundary.data.spec import InputSpec
+from tfboundary.errors import DataError
 from tfboundary.neighbors.selection import choose_budget, covering_examples, select_examples
 from tfboundary.store.centres import by_likeness
+from tfboundary.store.history import input_digest
 from tfboundary.store.store import Store, StoredExample
 
 _LOG = logging.getLogger("tfboundary")
@@ -94,6 +99,29 @@ def unheld(arrivals: list[StoredExample], store: Store) -> tuple[list[StoredExam
             *(len(moved), moved[0].id, moved[0].label),
         )
     return news, [old.id for old in replaced]
+
+
+def recoded(store: Store, spec: InputSpec) -> Store:
+    """With its rows and their digests as another table's model has them, if that can take them.
+
+    A digest is of a row's codes, which stand for other words under another vocabulary.
+    """
+    kept = [example for example in store.examples if example.input is not None]
+    if not (kept and store.spec.columns and spec.columns) or store.spec.columns == spec.columns:
+        return store
+    try:
+        rows = data.prepare(Examples(np.array([e.input for e in kept]), None, store.spec), spec)
+    except DataError:
+        return store
+    changed = {
+        example.id: dataclasses.replace(example, input=row, digest=input_digest(row))
+        for example, row in zip(kept, rows.inputs[:], strict=True)
+    }
+    return store.replace(
+        spec=dataclasses.replace(spec, class_names=store.spec.class_names),
+        examples=tuple(changed.get(example.id, example) for example in store.examples),
+        forgotten_inputs=frozenset(),
+    )
 
 
 def coinciding(

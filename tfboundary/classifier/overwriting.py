@@ -14,7 +14,7 @@ import numpy as np
 
 from tfboundary import paths
 from tfboundary.classifier.base import ExampleClassifier, engine_of
-from tfboundary.classifier.enrolment import coinciding
+from tfboundary.classifier.enrolment import coinciding, recoded
 from tfboundary.data.class_names import translated
 from tfboundary.data.reading import listing
 from tfboundary.errors import BoundaryError
@@ -76,6 +76,7 @@ class ModelOrigin(paths.Origin):
 
 def only_in(old: Store, new: Store | None) -> list[StoredExample]:
     """What `old` was taught, less what `new` holds under that label or has itself dropped."""
+    old = old if new is None else recoded(old, new.spec)
     enrolled = [example for example in old.examples if example.enrolled]
     if new is None or not enrolled:
         return enrolled
@@ -103,7 +104,7 @@ def forgotten_in(old: Store, new: Store) -> list[int]:
             return by_id and by_input
         return by_input or (by_id and old.fingerprint == new.fingerprint)
 
-    return [example.id for example in new.examples if is_gone(example)]
+    return [example.id for example in recoded(new, old.spec).examples if is_gone(example)]
 
 
 @contextlib.contextmanager
@@ -132,7 +133,7 @@ def take_over(model: ExampleClassifier, old: ExampleClassifier, path: PathLike) 
     with engine_of(old).using_store() as there, engine_of(model).using_store() as store:
         lost = only_in(there, store)
     if lost:
-        if known := [e.id for e in there.examples if e.enrolled and e not in lost]:
+        if known := {e.id for e in there.examples if e.enrolled} - {e.id for e in lost}:
             old.forget(known)
         with engine_of(old).using_store() as rest, carrying(rest, model.classes, path):
             note_forgotten(model, but=set().union(*map(digests_of, lost)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from tfboundary import data
 from tfboundary.classifier.base import ExampleClassifier, engine_of
+from tfboundary.classifier.enrolment import recoded
 from tfboundary.classifier.overwriting import digests_of, note_forgotten
 from tfboundary.data import Examples, InputSpec, class_names
 from tfboundary.data.labels import as_labels
@@ -32,10 +33,10 @@ class Taught:
     def __init__(self, path: PathLike) -> None:
         self.path, self.model = path, _opened(path)
         with engine_of(self.model).using_store() as store:
-            self.spec, self._forgotten = store.spec, store.forgotten_inputs
+            self.spec, self._store = store.spec, store
             self.enrolled = [example for example in store.examples if example.enrolled]
         self.digests = list(map(digests_of, self.enrolled))
-        self.settled = self._forgotten.union(*self.digests)
+        self.settled = store.forgotten_inputs.union(*self.digests)
 
     def examples(self, spec: InputSpec) -> Examples:
         """The enrolled ones, of which there must be some, as inputs of `spec`."""
@@ -60,7 +61,8 @@ class Taught:
 
     def pass_on(self, model: ExampleClassifier) -> None:
         """Stores its examples in a new model, which may not have selected the odd ones."""
-        originals = {d: e.digest for e in self.enrolled for d in digests_of(e)}
+        old = recoded(self._store, model.spec)
+        originals = {d: e.digest for e in old.examples if e.enrolled for d in digests_of(e)}
         with engine_of(model).using_store() as store:
             # Those that it did select count as enrolled too, for the next retraining.
             examples = tuple(
@@ -72,9 +74,11 @@ class Taught:
             engine_of(model).install(store.replace(examples=examples))
         note_forgotten(model, but=originals.keys())
         model.carry_over(self.model)
-        if gone := [each.id for each in model.examples if each.digest in self._forgotten]:
+        with engine_of(model).using_store() as store:
+            held = recoded(store, self.spec).examples
+        if gone := [each.id for each in held if each.digest in self._store.forgotten_inputs]:
             model.forget(gone)  # An earlier model among the sources still held them.
-        note_forgotten(model, self._forgotten)
+        note_forgotten(model, old.forgotten_inputs)
 
 
 def _opened(path: PathLike) -> ExampleClassifier:

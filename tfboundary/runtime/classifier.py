@@ -12,6 +12,7 @@ import numpy as np
 from tfboundary import data
 from tfboundary.classifier.base import ExampleClassifier
 from tfboundary.classifier.engine import check_finite, check_taught
+from tfboundary.classifier.enrolment import recoded
 from tfboundary.classifier.overwriting import (
     ModelOrigin,
     forgotten_in,
@@ -147,7 +148,7 @@ def succeeding(path: PathLike, new: Session) -> Iterator[Session]:
                     "delete it first.",
                     *(len(gone), path),
                 )
-            note_forgotten(heir, old.forgotten_inputs)
+            note_forgotten(heir, recoded(old, heir.spec).forgotten_inputs)
             new = engine.session
         yield new
 
