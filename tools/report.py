@@ -3,8 +3,6 @@
 Usage: tfboundary report --model=FILE --data=SOURCE --out=report.html
 """
 
-from pathlib import Path
-
 from absl import flags
 
 from tfboundary.classifier.evaluation import scores_of
@@ -19,7 +17,7 @@ _TRAIN_DATA = flags.DEFINE_string(
     "train_data", None, "Rows to search for wrong labels. By default --data's training split."
 )
 _HISTORY = flags.DEFINE_string(
-    "history", None, "A metrics.json for the training curves. By default the one beside the model."
+    "history", None, "A metrics.json for the training curves. By default the model's own."
 )
 _AGAINST = common_flags.against()
 common_flags.reading()
@@ -33,8 +31,7 @@ def main() -> None:
             f"The report needs {error.name}. Install tfboundary with its dependencies."
         ) from None
     files.check_output(_OUT.value, ".html")
-    beside = Path(_MODEL.value).parent / "metrics.json"
-    history = files.read_history(_HISTORY.value or beside, required=bool(_HISTORY.value))
+    history = files.read_history(_HISTORY.value) if _HISTORY.value else None
     model, reading = files.open_model(_MODEL.value), common_flags.reading_options()
     examples, training = sources.read(_DATA.value, sources.TEST, model.spec, **reading), None
     if trained_on := _TRAIN_DATA.value or sources.having(_DATA.value, "train"):

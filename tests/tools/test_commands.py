@@ -1,6 +1,7 @@
 """The commands, each in a process of its own."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -103,10 +104,20 @@ def test_a_private_second_stage_leaves_no_picture_or_name(folder, ending, blocke
     assert b"private0" not in content and picture.tobytes() not in content
 
 
-def test_the_report_finds_the_history_beside_the_model(folder):
-    succeed("report", "--model=run/model.tflite", "--data=digits.npz", "--out=r.html", cwd=folder)
-    page = (folder / "r.html").read_text(encoding="utf-8")
-    assert "--history" not in page and "--train_data" not in page and "<svg" in page
+def test_the_report_has_the_models_own_curves_whatever_lies_beside_it(folder, tmp_path):
+    model = shutil.copy(folder / "run/model.tflite", tmp_path)
+    (tmp_path / "metrics.json").write_text('{"history": {"loss": [7e5, 1]}}')
+
+    def curves(*more):
+        succeed(
+            "report", f"--model={model}", "--data=digits.npz", "--out=r.html", *more, cwd=folder
+        )
+        page = (folder / "r.html").read_text(encoding="utf-8")
+        assert "--history" not in page and "--train_data" not in page
+        return page.partition('<section id="training">')[2]
+
+    assert "Accuracy" in curves()
+    assert "Accuracy" not in curves(f"--history={tmp_path / 'metrics.json'}")
 
 
 def test_a_spreadsheet_needs_no_flag(tmp_path):

@@ -111,14 +111,12 @@ def typed_texts(texts: list[str], spec: InputSpec) -> Examples:
     return data.prepare(texts, spec)
 
 
-def read_history(path: PathLike, required: bool) -> dict[str, Any] | None:
+def read_history(path: PathLike) -> dict[str, Any]:
     """The training history in a `metrics.json`."""
     try:
         return dict(json.loads(local(path).read_bytes())["history"])
     except (OSError, ValueError, LookupError, TypeError) as error:
-        if required:
-            raise BoundaryError(f"{path} is not a metrics.json from train: {error}") from None
-        return None
+        raise BoundaryError(f"{path} is not a metrics.json from train: {error}") from None
 
 
 def written(model: ExampleClassifier, path: PathLike) -> str:

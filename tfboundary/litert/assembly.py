@@ -70,7 +70,8 @@ def assemble(encoder: schema.ModelT, layout: Layout, store: Store) -> bytes:
     # These serve only to train again, and a microcontroller has no room for them.
     store = store.replace(numbered_data={})
     if layout.static:
-        store = store.replace(history=store.history.stripped(), forgotten_inputs=frozenset())
+        history = store.history.stripped().with_curves({})
+        store = store.replace(history=history, forgotten_inputs=frozenset())
     if layout.private or store.private:
         layout, store = dataclasses.replace(layout, private=True), store.stripped()
 

@@ -134,11 +134,10 @@ def _all_as(label: object, rows: Examples) -> Examples:
     return dataclasses.replace(rows, labels=np.full(len(rows), label))
 
 
-def keep_taught(model: object, sources: object) -> None:
+def keep_taught(model: ExampleClassifier, sources: object) -> None:
     """Makes what the models among `sources` were taught hold in a model trained on them all."""
-    if isinstance(model, ExampleClassifier):
-        for taught in _parted(sources)[1]:
-            taught.pass_on(model)
+    for taught in _parted(sources)[1]:
+        taught.pass_on(model)
 
 
 def _listed(sources: object) -> list[Any]:

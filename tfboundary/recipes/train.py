@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfboundary import declared, paths
+from tfboundary.classifier.base import ExampleClassifier, engine_of
 from tfboundary.classifier.evaluation import scores_of
 from tfboundary.classifier.scores import warn_if_no_better
 from tfboundary.data.labels import as_labels
 from tfboundary.neighbors.selection import choose_budget
 from tfboundary.recipes import devices, preflight, run_folder, sources
-from tfboundary.recipes.settings import VNET, Settings
+from tfboundary.recipes.settings import Settings
 
 if TYPE_CHECKING:
     from tfboundary.training.model import BoundaryModel
@@ -124,9 +125,13 @@ def train(
     }
     if private:
         metrics["settings"] = run_folder.without_local_paths(metrics["settings"])
-    sources.keep_taught(trained.model, data)
-    if private and chosen.method != VNET:
-        trained.model.strip()
+    if isinstance(model := trained.model, ExampleClassifier):
+        with engine_of(model).using_store() as store:
+            history = store.history.with_curves(trained.history)
+            engine_of(model).install(store.replace(history=history))
+        sources.keep_taught(model, data)
+        if private:
+            model.strip()
     if not (folder and checkpoint and writes):
         return Run(trained.model, metrics, None)
     run_folder.write(folder, trained.model, metrics)

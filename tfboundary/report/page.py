@@ -42,7 +42,8 @@ def write_report(
             `tf.data` dataset of such tuples.
         path: The page, whose name ends in .html.
         train_data: The training rows, to search for wrong labels, copies and leaks.
-        history: Each figure's value by epoch, as in `model.fit(...).history`.
+        history: Each figure's value by epoch, as in `model.fit(...).history`. By default, what
+            `train` left in the model.
         against: What `tfboundary.compare` gave for this model and these rows. The page then shows
             the inputs that were mended and broken.
 
@@ -53,7 +54,6 @@ def write_report(
     >>> tfb.report.write_report(model, rows, "report.html")
     """
     check_ending(path, ".html", ".htm")
-    curves = plots.training_plots({} if history is None else history)
     examples = labelled(data, model.spec, "data")
     if against is not None and len(against._examples) != len(examples):
         raise DataError("against is a comparison on other rows. Give compare the same data.")
@@ -62,6 +62,7 @@ def write_report(
         splits = {"train": labelled(train_data, model.spec, "train_data"), **splits}
     with engine_of(model).using_store() as store:
         check_taught(store)
+        curves = plots.training_plots(store.history.curves if history is None else history)
         warn_if_trained_on(store, examples)
         votes, embeddings_of = engine_of(model).votes_and_embeddings(examples.inputs)
     evaluation = Evaluation.of_votes(store, votes, examples.labels)

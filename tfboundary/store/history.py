@@ -2,8 +2,9 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Iterable
-from typing import NamedTuple
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,19 +35,29 @@ class History:
             random, these are a sample for which any row can be tested.
         source: One digest of all the rows of their source, in any order.
         answers: What the threshold was last set by.
+        curves: Each figure's value by epoch, if `train` took steps. None where it has none.
     """
 
     digests: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, np.uint64))
     source: str | None = None
     answers: Answers | None = None
+    curves: Mapping[str, Sequence[Any]] = dataclasses.field(default_factory=dict)
 
     def trained_on(self, digests: np.ndarray, source: np.ndarray) -> "History":
         """After training on the rows with these digests, which are some of a source's."""
         return History(np.union1d(self.digests, digests)[:_MOST_DIGESTS], _joint_digest(source))
 
+    def with_curves(self, curves: Mapping[str, Sequence[float | None]]) -> "History":
+        """To as many digits as a plot can show, and as JSON can hold them."""
+
+        def short(value: float | None) -> float | None:
+            return None if value is None or not math.isfinite(value) else float(f"{value:.4g}")
+
+        return dataclasses.replace(self, curves={k: [*map(short, v)] for k, v in curves.items()})
+
     def stripped(self) -> "History":
         """With nothing by which a single row could be tested."""
-        return History(source=self.source)
+        return History(source=self.source, curves=self.curves)
 
     def recognise(self, digests: np.ndarray) -> tuple[np.ndarray, float]:
         """Which rows are known to have been trained on, and about what share of them all was."""

@@ -67,6 +67,7 @@ def encode(store: Store) -> tuple[bytes, bytes]:
             "digests": put(history.digests),
             "source": history.source,
             "answers": history.answers and list(map(put, history.answers)),
+            "curves": history.curves,
         },
         "examples": [
             {
@@ -243,7 +244,8 @@ def _read_history(fields: dict[str, Any] | None, arrays: bytes) -> History:
         is_whole = nearest.shape == right.shape == (max(right.size, 1),)
         _require(is_whole and np.isfinite(nearest).all(), "the held-out answers are ragged")
     digests = _read_array(fields["digests"], arrays, "uint64").ravel()
-    return History(digests, _typed(fields["source"], str, type(None)), answers)
+    history = History(digests, _typed(fields["source"], str, type(None)), answers)
+    return history.with_curves(fields.get("curves", {}))
 
 
 def _read_rule(fields: dict[str, Any]) -> Rule:
