@@ -92,3 +92,13 @@ def test_embeddings_stand_in_for_inputs(folder):
         found = app.run("classify_embedded")(embeddings=embedding[None])
         assert NAMES[found["label"][0]] == answer.label
         assert [n for n in found["classmate_ids"][0] if n >= 0] == [n.id for n in answer.neighbors]
+
+
+def test_an_app_changes_an_inputs_label_by_forgetting_it_first(folder):
+    app, model = App(path := folder / "slots.tflite"), Classifier(path)
+    first = app.enroll(row := QUERIES[0], NAMES[0])
+    app.forget([app.enroll(row, NAMES[1]), first])  # The second did not take the first's place.
+    app.enroll(row, NAMES[1])
+    model.enroll(QUERIES[:1], NAMES[0])
+    model.enroll(QUERIES[:1], NAMES[1])
+    app.assert_answers_as(model)
