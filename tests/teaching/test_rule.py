@@ -216,3 +216,12 @@ def test_the_example_shown_is_of_the_inputs_own_variety():
     model, (x, y) = tfb.train(merged, verbose=False).model, vectors(200, TRAINED, seed=1)
     shown = [rows.labels[answer.neighbors[0].id] for answer in model.explain(x)]
     assert np.mean(shown == y) > 0.85
+
+
+def test_a_correction_holds_on_an_input_that_only_embeds_as_a_taught_one_does(model):
+    """As a sentence does that is typed again without its capital."""
+    row = vectors(1, TRAINED, seed=7)[0]
+    model.enroll(row, TRAINED[0])
+    ids = model.enroll(alike := np.nextafter(row, np.inf), TRAINED[1])
+    assert model.explain(alike)[0].label == TRAINED[1]
+    assert [each.id for each in model.examples if each.enrolled] == ids

@@ -82,9 +82,12 @@ def unheld(arrivals: list[StoredExample], store: Store) -> tuple[list[StoredExam
     for old in store.examples:
         by_digest[old.digest].append(old)
     news, replaced, moved = [], list[StoredExample](), list[StoredExample]()
-    # The examples of a private model are known by where they lie.
-    for new, twins in zip(arrivals, coinciding(arrivals, by_digest[None]), strict=True):
-        copies = (by_digest[new.digest] if new.digest else []) + twins
+    # The examples of a private model are known by where they lie. Under the centre rule, another
+    # input that lies there, such as a sentence in other case, would tie with its own correction.
+    placed = store.examples if store.centres else by_digest[None]
+    for new, twins in zip(arrivals, coinciding(arrivals, placed), strict=True):
+        twins = [old for old in twins if not old.digest or str(old.label) != str(new.label)]
+        copies = list(dict.fromkeys((by_digest[new.digest] if new.digest else []) + twins))
         others = [old for old in copies if str(old.label) != str(new.label)]
         # Under the centre rule, only an enrolled example is sure to hold on its own input.
         held = [old for old in copies if old not in others and (old.enrolled or not store.centres)]
