@@ -10,11 +10,9 @@ Suites:
   open_set        Flagging two unseen classes and junk pictures, then enrolling the classes
   nca_share       The same on validation rows, as NCA takes the boundary loss's place
   one_class       Flaws caught from the commonest class alone, and where, beside PatchCore
-  out_of_scope    Flagging --unrelated_data among embeddings, beside logistic regression
   text            Text through the exported file, beside logistic regression and SetFit
   few_shot        20-way one-shot error on the unseen classes of --test_data
   frozen          A preset for photos, exported, beside logistic regression on the same features
-  fine_tuned      The same network fine-tuned, beside a softmax head
   teaching        Half the classes taught, from more and more examples, beside other methods
   corrections     What teaching the wrong answers does for other rows
   teaching_costs  The time of an answer and of an enrolment, at 300 examples
@@ -56,7 +54,7 @@ _SUITE = flags.DEFINE_enum("suite", None, _SUITES, "What to measure.", required=
 _DATA = flags.DEFINE_string("data", None, "A source with training and test splits.", required=True)
 _TEST_DATA = flags.DEFINE_string("test_data", None, "Test rows, if --data has no test split.")
 _UNRELATED = flags.DEFINE_string(
-    "unrelated_data", None, "Rows to flag, for frozen, out_of_scope, text or five_takes."
+    "unrelated_data", None, "Rows to flag, for frozen, teaching, text or five_takes."
 )
 common_flags.reading()
 _OUT = flags.DEFINE_string("out", None, "Also keep the rows in this .json file, as they come.")

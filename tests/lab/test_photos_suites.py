@@ -33,6 +33,3 @@ def test_every_method_solves_an_easy_task(tmp_path):
     wrong = dataclasses.replace(test, labels=np.where(np.arange(30) < 6, 3, test.labels))
     (row,) = teaching.corrections(dataclasses.replace(inputs, test=wrong))
     assert row["That hold"] == row["Corrections"] > 0
-    settings = settings.but(epochs=1, validation_split=0)
-    rows = photos.fine_tuned(Inputs("colours", train, test, settings, 1))
-    assert [row["Accuracy %"] for row in rows] == [100, 100]

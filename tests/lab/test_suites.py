@@ -56,19 +56,6 @@ def test_open_set(inputs):
     assert row["New classes %"] > 50 and row["Old classes before %"] >= row["Old classes after %"]
 
 
-def test_out_of_scope_rows_beyond_a_class_fool_only_logistic_regression():
-    labels, spec = np.arange(240) % 3, InputSpec.of((128,), "float32")
-    centres, noise = np.split(np.random.default_rng(0).normal(size=(243, 128)).astype("f4"), [3])
-    x = centres[labels] + noise
-    train, test = Examples(x[:120], labels[:120], spec), Examples(x[120:], labels[120:], spec)
-    inputs = suites.Inputs("blobs", train, test, Settings(), 1, Examples(3 * x[120:], None, spec))
-    rows = suites.run_suite("out_of_scope", inputs)
-    assert [(row["Accuracy %"], row["Unrelated flagged %"]) for row in rows] == [
-        (100, 100),
-        (100, 0),
-    ]
-
-
 def test_relevance(inputs):
     (row,) = suites.run_suite("relevance", inputs, 2)
     assert row["Default same class %"] > row["Plain DBS same class %"] > 20

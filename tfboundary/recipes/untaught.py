@@ -67,13 +67,10 @@ _STARTS = {
     "sound": _Start(InputSpec("sound", (_RATE,), "float32", rate=_RATE), _hums, 0.13, 1.5),
     "text": _Start(InputSpec("text", (), "object"), _words, 0.45, 1.25),
 }
-KINDS = tuple(_STARTS)
 
 
-def untaught(kind: str = "image", preset: str = "default") -> BoundaryModel:
+def untaught(kind: str, preset: str) -> BoundaryModel:
     """It answers once it has been enrolled in, and can be exported with a capacity before that."""
-    if kind not in _STARTS:
-        raise BoundaryError(f"kind must be one of {', '.join(KINDS)}, found {kind!r}.")
     start = _STARTS[kind]
     probes = start.probes(np.random.default_rng(0))
     examples = Examples(probes, np.arange(len(probes)), start.spec)

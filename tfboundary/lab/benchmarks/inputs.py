@@ -7,10 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tfboundary import lazy
 from tfboundary.data import Examples
 from tfboundary.data.split import stratified_split
-from tfboundary.encoders import built_in, pretrained
 from tfboundary.errors import BoundaryError
 from tfboundary.recipes import recipe
 from tfboundary.recipes.settings import VNET, Settings
@@ -46,17 +44,13 @@ class Inputs:
         )
 
 
-def with_backbone(settings: Settings, fine_tune: bool) -> Settings:
-    """Names the encoder, so that there is no falling back to the small CNN."""
-    if settings.encoder in lazy.module_names(built_in):
-        raise BoundaryError(f"This needs a pretrained encoder, not {settings.encoder}.")
-    encoder = settings.encoder or pretrained.DEFAULT
-    return settings.but(encoder=encoder, fine_tune=fine_tune)
-
-
 def labels_of(examples: Examples) -> np.ndarray:
     assert examples.labels is not None
     return examples.labels
+
+
+def percent(flags: np.ndarray | list[bool]) -> float:
+    return 100 * float(np.mean(flags))
 
 
 def peak_megabytes() -> int:

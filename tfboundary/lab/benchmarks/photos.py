@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from tfboundary.classifier.base import engine_of
-from tfboundary.classifier.evaluation import Evaluation, figures_of
+from tfboundary.classifier.evaluation import Evaluation
 from tfboundary.data import Examples
 from tfboundary.export import export_tflite
-from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of, softmax_twin, with_backbone
+from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of
 from tfboundary.lab.benchmarks.teaching import Train, on_features, tuned_logistic
 from tfboundary.recipes import recipe
 from tfboundary.runtime import Classifier
@@ -20,26 +20,15 @@ _UNRELATED_ROWS, _MOST_CLASSES_TO_MERGE = 300, 10
 
 def frozen_backbone(inputs: Inputs) -> list[Row]:
     """The figures of a `dynamic` export, and of logistic regression on the same features."""
-    inputs = dataclasses.replace(inputs, settings=with_backbone(inputs.settings, fine_tune=False))
-    trained = inputs.trained()
-    with tempfile.TemporaryDirectory() as folder:
-        ours = _exported(trained, inputs.test, inputs.unrelated, Path(folder))
+    inputs = dataclasses.replace(inputs, settings=inputs.settings.but(fine_tune=False))
     with on_features(dataclasses.replace(inputs, unrelated=None)) as (features, fit):
-        train, test = features.train, features.test
+        trained, train, test = inputs.trained(), features.train, features.test
+        with tempfile.TemporaryDirectory() as folder:
+            ours = _exported(trained, inputs.test, inputs.unrelated, Path(folder))
         if len(trained.model.classes) <= _MOST_CLASSES_TO_MERGE:
             ours |= _merged(fit, train, test)
     accuracy = tuned_logistic(train).score(test.inputs, test.labels)
     return [ours, {"Method": "Logistic regression", "Accuracy %": 100 * accuracy}]
-
-
-def fine_tuned(inputs: Inputs) -> list[Row]:
-    """The network trains too, beside a softmax with the same start, rows and schedule."""
-    trained = recipe.train(inputs.train, with_backbone(inputs.settings, fine_tune=True))
-    models = {"DBS": trained.model, "Softmax head": softmax_twin(trained)}
-    return [
-        {"Method": name, "Accuracy %": 100 - 100 * figures_of(model, inputs.test)["error"]}
-        for name, model in models.items()
-    ]
 
 
 def _exported(

@@ -61,10 +61,10 @@ def new_speaker(inputs: Inputs, seed: int) -> Iterator[Row]:
     name = names[seed % len(names)]
     is_new = speakers_of(inputs.train) == name
     trained, twin = _trained_without(inputs, is_new, seed)
-    test = rows_where(inputs.test, speakers_of(inputs.test) == name)
+    test = inputs.test.take(speakers_of(inputs.test) == name)
     before = {"Accuracy %": _accuracy(trained.model, test), "Softmax %": _accuracy(twin, test)}
     yield {"Case": f"{name} left out", **before}
-    after = _enrolled(trained, twin, rows_where(inputs.train, is_new), _SPEAKER_TAKES, test)
+    after = _enrolled(trained, twin, inputs.train.take(is_new), _SPEAKER_TAKES, test)
     yield {"Case": f"{name}, {_SPEAKER_TAKES} takes a class enrolled", **after}
 
 
@@ -72,10 +72,8 @@ def new_classes(inputs: Inputs, seed: int) -> Iterator[Row]:
     labels = labels_of(inputs.train)
     new = np.sort(np.random.default_rng(seed).permutation(np.unique(labels))[:_NEW_CLASSES])
     trained, twin = _trained_without(inputs, np.isin(labels, new), seed)
-    test = rows_where(inputs.test, np.isin(labels_of(inputs.test), new))
-    found = _enrolled(
-        trained, twin, rows_where(inputs.train, np.isin(labels, new)), _CLASS_TAKES, test
-    )
+    test = inputs.test.take(np.isin(labels_of(inputs.test), new))
+    found = _enrolled(trained, twin, inputs.train.take(np.isin(labels, new)), _CLASS_TAKES, test)
     yield {"Case": f"{' and '.join(map(str, new))} enrolled from {_CLASS_TAKES} takes", **found}
 
 
@@ -84,12 +82,8 @@ def speakers_of(examples: Examples) -> np.ndarray:
     return np.array([words[1] if len(words) == 3 else "" for words in parts])
 
 
-def rows_where(examples: Examples, is_wanted: np.ndarray) -> Examples:
-    return examples.take(np.flatnonzero(is_wanted))
-
-
 def _trained_without(inputs: Inputs, left: np.ndarray, seed: int) -> tuple[Trained, SoftmaxNetwork]:
-    trained = dataclasses.replace(inputs, train=rows_where(inputs.train, ~left)).trained(seed=seed)
+    trained = dataclasses.replace(inputs, train=inputs.train.take(~left)).trained(seed=seed)
     return trained, softmax_twin(trained)
 
 

@@ -28,7 +28,6 @@ from tfboundary.lab.benchmarks import (
     takes,
     teaching,
     text,
-    vectors,
 )
 from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of
 
@@ -57,8 +56,6 @@ def run_suite(
             return one_class.good_rows_alone(inputs, masks)
         case "nca_share":
             return open_set.nca_shares(inputs)
-        case "out_of_scope":
-            return vectors.out_of_scope(inputs)
         case "text":
             return text.against_rivals(inputs, setfit)
         case "few_shot":
@@ -71,8 +68,6 @@ def run_suite(
             return teaching.corrections(inputs)
         case "teaching_costs":
             return teaching.costs(inputs)
-        case "fine_tuned":
-            return photos.fine_tuned(inputs)
         case "table":
             return noisy_data.table(inputs)
         case "audit":

@@ -13,8 +13,8 @@ from tfboundary.data.signals.sound import Sound, tinted_noise
 from tfboundary.data.windows import span_of
 from tfboundary.errors import BoundaryError
 from tfboundary.export import export_tflite
-from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of
-from tfboundary.lab.benchmarks.signals import rows_where, speakers_of
+from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of, percent
+from tfboundary.lab.benchmarks.signals import speakers_of
 from tfboundary.recipes import recipe
 from tfboundary.runtime import Classifier
 
@@ -29,8 +29,8 @@ def five_takes(inputs: Inputs) -> Iterator[Row]:
         raise BoundaryError("This suite needs sound files that are named CLASS_SPEAKER_TAKE.")
     for seed, name in enumerate(np.unique(speakers)):
         random, is_own = np.random.default_rng(seed), speakers_of(inputs.test) == name
-        takes = _drawn(rows_where(inputs.train, speakers == name), _TAKES, random)
-        own = rows_where(inputs.test, is_own)
+        takes = _drawn(inputs.train.take(speakers == name), _TAKES, random)
+        own = inputs.test.take(is_own)
         with tempfile.TemporaryDirectory() as folder:
             file = _exported(takes, inputs, path := Path(folder, "all.tflite"))
             started = time.process_time()
@@ -39,22 +39,22 @@ def five_takes(inputs: Inputs) -> Iterator[Row]:
             right = np.array([a.label for a in answers]) == labels_of(inputs.test)
             row: Row = {
                 "Speaker": str(name),
-                "Own takes %": _percent(right[is_own]),
-                "Accepted %": _percent(np.array([not a.unknown for a in answers])[is_own]),
-                "Other speakers %": _percent(right[~is_own]),
+                "Own takes %": percent(right[is_own]),
+                "Accepted %": percent(np.array([not a.unknown for a in answers])[is_own]),
+                "Other speakers %": percent(right[~is_own]),
                 "MB": path.stat().st_size / 1e6,
                 "CPU ms a clip": 1000 * seconds,
             }
             if inputs.unrelated is not None:
                 row |= _listening(file, own, inputs.unrelated, random)
             half = random.permutation(file.classes)[: len(file.classes) // 2]
-            known = rows_where(takes, np.isin(labels_of(takes), half))
+            known = takes.take(np.isin(labels_of(takes), half))
             file = _exported(known, inputs, Path(folder, "half.tflite"))
             unknown = np.array([answer.unknown for answer in file.explain(own)])
         is_known = np.isin(labels_of(own), half)
         yield row | {
-            "Half the words: accepted %": _percent(~unknown[is_known]),
-            "The rest unknown %": _percent(unknown[~is_known]),
+            "Half the words: accepted %": percent(~unknown[is_known]),
+            "The rest unknown %": percent(unknown[~is_known]),
         }
 
 
@@ -78,7 +78,7 @@ def _drawn(examples: Examples, count: int | None, random: np.random.Generator) -
     """The clips of `count` files of each class."""
     files, labels = _files(examples), labels_of(examples)
     each = (random.permutation(np.unique(files[labels == c]))[:count] for c in np.unique(labels))
-    return rows_where(examples, np.isin(files, np.concatenate(list(each))))
+    return examples.take(np.isin(files, np.concatenate(list(each))))
 
 
 def _files(examples: Examples) -> np.ndarray:
@@ -119,7 +119,7 @@ def _listening(
     return {
         "Minutes heard": 60 * hours,
         "False triggers an hour": false / hours,
-        "Missed words %": _percent(~found),
+        "Missed words %": percent(~found),
     }
 
 
@@ -134,7 +134,3 @@ def _whole_sounds(clips: Examples) -> Iterator[np.ndarray]:
                 kept.append(np.trim_zeros(clips.inputs[row]))
                 reached = span.get("end", reached)
         yield np.concatenate(kept)
-
-
-def _percent(flags: np.ndarray) -> float:
-    return 100 * float(np.mean(flags))

@@ -20,7 +20,7 @@ from tfboundary.encoders import sentences
 from tfboundary.errors import BoundaryError
 from tfboundary.export import export_tflite
 from tfboundary.lab.benchmarks import setfit_rival
-from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of
+from tfboundary.lab.benchmarks.inputs import Inputs, Row, labels_of, percent
 from tfboundary.layers.sentence_embedding import SentenceEmbedding
 from tfboundary.litert.session import open_interpreter
 from tfboundary.runtime import Classifier
@@ -69,12 +69,12 @@ def _scores(file: Classifier, inputs: Inputs, new: np.ndarray | None = None) -> 
     is_right = np.array([answer.label for answer in answers]) == labels
     is_flagged = np.array([answer.unknown for answer in answers])
     is_known = ~np.isin(labels, [] if new is None else new)
-    row: Row = {"Accuracy %": _percent(is_right[is_known])}
-    row["Accepted %"] = _percent(~is_flagged[is_known])
+    row: Row = {"Accuracy %": percent(is_right[is_known])}
+    row["Accepted %"] = percent(~is_flagged[is_known])
     if new is not None:
-        row["Flagged %"] = _percent(is_flagged[~is_known])
+        row["Flagged %"] = percent(is_flagged[~is_known])
     elif inputs.unrelated is not None:
-        row["Flagged %"] = _percent([each.unknown for each in file.explain(inputs.unrelated)])
+        row["Flagged %"] = percent([each.unknown for each in file.explain(inputs.unrelated)])
     return row
 
 
@@ -104,7 +104,7 @@ def _logistic(layer: SentenceEmbedding, inputs: Inputs, started: float) -> Row:
     model.fit(features(inputs.train), labels_of(inputs.train))
     seconds = time.process_time() - started
     is_right = model.predict(features(inputs.test)) == labels_of(inputs.test)
-    return {"Case": "Logistic regression", "Accuracy %": _percent(is_right), "Training s": seconds}
+    return {"Case": "Logistic regression", "Accuracy %": percent(is_right), "Training s": seconds}
 
 
 def _setfit(setfit: SetFit, encoder: str, inputs: Inputs) -> Row:
@@ -121,7 +121,7 @@ def _setfit(setfit: SetFit, encoder: str, inputs: Inputs) -> Row:
     if run.returncode:
         raise BoundaryError(f"SetFit failed: {run.stderr[-500:]}")
     result = json.loads(run.stdout.splitlines()[-1])
-    accuracy = _percent(np.array(result["answers"]) == labels_of(inputs.test))
+    accuracy = percent(np.array(result["answers"]) == labels_of(inputs.test))
     name = f"SetFit, {setfit.rounds} rounds"
     return {"Case": name, "Accuracy %": accuracy, "Training s": result["seconds"]}
 
@@ -156,7 +156,3 @@ def _milliseconds(*jobs: Callable[[], object]) -> list[float]:
         jobs[place[1]]()
         seconds[place] = time.process_time() - started
     return (1000 * np.median(seconds, axis=(0, 2))).tolist()
-
-
-def _percent(flags: np.ndarray | list[bool]) -> float:
-    return 100 * float(np.mean(flags))
