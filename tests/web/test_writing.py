@@ -45,6 +45,13 @@ def test_a_file_of_any_kind_becomes_one_for_the_web(tmp_path, node_modules, layo
     np.testing.assert_allclose(written.predict(x), model.predict(x), atol=1e-5)
 
 
+def test_a_forgotten_class_is_not_counted(tmp_path, node_modules, capsys):
+    model = colours.model(tmp_path / "model.tflite")
+    model.forget(labels=model.classes[:1])
+    tfb.write_site(model, tmp_path / "site", litert=node_modules)
+    assert f"of {len({each.label for each in model.examples})} classes" in capsys.readouterr().out
+
+
 def test_a_keras_model_is_exported_on_the_way(tmp_path, node_modules, digits):
     model = tfb.BoundaryModel(small_encoder())
     model.select_examples(digits.x, digits.y)

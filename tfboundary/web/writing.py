@@ -162,7 +162,8 @@ def _files(model: bytes, scripts: dict[str, bytes]) -> dict[str, bytes]:
 def _report(session: Session, out: paths.PathLike) -> None:
     store, layout = session.store, session.layout
     room = f", with room for {layout.capacity - len(store)} more" if layout.capacity else ""
-    print(f"Wrote {out}: {len(store)} stored examples of {len(store.classes)} classes{room}")
+    classes = sum(label is not None for label in store.classes)
+    print(f"Wrote {out}: {len(store)} stored examples of {classes} classes{room}")
     if not layout.capacity:
         _LOG.warning(
             "A %s answers on the page but cannot be taught there. For that, train with "
