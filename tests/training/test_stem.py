@@ -1,7 +1,11 @@
+import concurrent.futures.thread
+import threading
+
 import keras
 import numpy as np
 import pytest
 from keras import layers
+from PIL import Image
 
 import tfboundary as tfb
 from tfboundary.training.stem import Stem
@@ -87,3 +91,14 @@ def test_a_model_follows_a_change_to_its_frozen_weights():
     encoder.weights[0].assign(2 * encoder.weights[0])
     assert_as_in_keras(after := model.embed(PICTURES), encoder)
     assert not np.allclose(before, after, rtol=0.01)
+
+
+def test_a_thread_that_outlives_the_main_one_goes_on_answering(tmp_path, monkeypatch):
+    stack = [layers.Conv2D(2, 3, trainable=False), layers.Flatten(), layers.Dense(4)]
+    model = tfb.BoundaryModel(keras.Sequential([keras.Input(PICTURES.shape[1:]), *stack]))
+    model.select_examples(PICTURES[:2], ["first", "second"])
+    Image.fromarray(PICTURES[1]).save(photo := tmp_path / "photo.png")
+    # What Python does to every pool as the main thread ends.
+    monkeypatch.setattr(concurrent.futures.thread, "_shutdown", True)
+    monkeypatch.setattr(threading.main_thread(), "is_alive", lambda: False)
+    assert [model.explain(x)[0].label for x in (PICTURES[:1], photo)] == ["first", "second"]

@@ -5,6 +5,7 @@ import concurrent.futures
 import contextlib
 import logging
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, TypeVar
 
@@ -74,6 +75,9 @@ def _in_threads(
     read: Callable[[IO[bytes]], _Result], files: Sequence[File]
 ) -> Iterator[_Result | DataError]:
     """Results in order. Only a few are ever waiting, which bounds memory."""
+    if not threading.main_thread().is_alive():  # Pools then refuse work.
+        yield from (attempt(read, file) for file in files)
+        return
     with concurrent.futures.ThreadPoolExecutor(_THREADS) as pool:
         pending: collections.deque[concurrent.futures.Future] = collections.deque()
         for file in files:

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import os
+import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -49,9 +50,11 @@ class Stem:
         threads = tf.config.threading.get_intra_op_parallelism_threads() or os.cpu_count() or 1
         # One picture at a time stays in a core's cache. One batch ahead, no core has to wait.
         with ThreadPoolExecutor(min(threads, _MOST_THREADS)) as pool:
-            rows = pool.map(self._features_of, first)
+            # A server's thread may outlive the main one, after which pools refuse work.
+            each: Callable = pool.map if threading.main_thread().is_alive() else map
+            rows = each(self._features_of, first)
             for batch in itertools.chain(batches, [()]):
-                due, rows = rows, pool.map(self._features_of, batch)
+                due, rows = rows, each(self._features_of, batch)
                 yield Features(np.concatenate(list(due)))
 
     def _is_translated_for(self, batch: Inputs) -> bool:
