@@ -44,6 +44,6 @@ def command(name: str, **flags: object) -> list[str]:
     """Python's arguments for one of our commands."""
     # `tools` is inside the package once installed, and beside it in a checkout.
     package = Path(__file__).parents[2]
-    scripts = (folder / "tools" / f"{name}.py" for folder in (package, package.parent))
+    scripts = (folder / "tools" / "main.py" for folder in (package, package.parent))
     given = (f"--{flag}={value}" for flag, value in flags.items() if value is not None)
-    return [str(next(filter(Path.exists, scripts))), *given]
+    return [str(next(filter(Path.exists, scripts))), name, *given]
