@@ -84,6 +84,14 @@ def test_any_other_layer_is_left_to_tensorflow(unknown):
     assert_as_in_keras(*Stem(encoder).features([PICTURES]), encoder.layers[0])
 
 
+def test_a_network_that_adds_the_channel_axis_itself_is_left_to_tensorflow():
+    start, grey = keras.Input((*PICTURES.shape[1:3], 1)), PICTURES[..., 0]
+    network = keras.Model(start, layers.Flatten()(layers.Conv2D(2, 3)(start)))
+    network.trainable = False
+    (found,) = Stem(keras.Sequential([network, layers.Dense(4)])).features([grey])
+    np.testing.assert_allclose(found, network(np.float32(grey[..., None])), atol=1e-3)
+
+
 def test_a_model_follows_a_change_to_its_frozen_weights():
     model = tfb.BoundaryModel(encoder := encoder_over(every_known_layer))
     model.select_examples(PICTURES, np.arange(len(PICTURES)) % 2)
@@ -94,7 +102,7 @@ def test_a_model_follows_a_change_to_its_frozen_weights():
 
 
 def test_a_thread_that_outlives_the_main_one_goes_on_answering(tmp_path, monkeypatch):
-    stack = [layers.Conv2D(2, 3, trainable=False), layers.Flatten(), layers.Dense(4)]
+    stack = [layers.Conv2D(2, 3), layers.Flatten(), layers.Dense(4)]
     model = tfb.BoundaryModel(keras.Sequential([keras.Input(PICTURES.shape[1:]), *stack]))
     model.select_examples(PICTURES[:2], ["first", "second"])
     Image.fromarray(PICTURES[1]).save(photo := tmp_path / "photo.png")

@@ -104,8 +104,9 @@ class _Writer:
         if not is_plain:
             raise _UnknownLayerError
         if isinstance(layer, keras.Function) and len(layer.inputs) == len(layer.outputs) == 1:
-            # A subclass may do more than its graph says.
-            if type(plain := keras.Model(layer.inputs[0], layer.outputs[0])) is not type(layer):
+            plain = keras.Model(layer.inputs[0], layer.outputs[0])
+            # A subclass may do more than its graph says, and so does a model that adds an axis.
+            if type(plain) is not type(layer) or args[0].ndim != layer.inputs[0].ndim:
                 raise _UnknownLayerError
             hooks = {"clone_function": lambda each: each, "call_function": self.call}
             return keras.models.clone_model(plain, input_tensors=args[0], **hooks).output

@@ -12,7 +12,10 @@ from tfboundary.training.options import Options
 
 
 class Setup(NamedTuple):
-    """What is known before training. Outside `fit` there are no examples."""
+    """What is known before training. Outside `fit` there are no examples.
+
+    `largest_class` is as in `Batches`.
+    """
 
     options: Options
     encoder: keras.Layer

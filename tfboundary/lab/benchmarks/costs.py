@@ -18,6 +18,7 @@ from tfboundary.training.model import BoundaryModel
 
 _EPOCHS, _WIDTH, _MATMUL_SIDE = 8, 20, 2048
 _FEW_EPOCHS, _BATCH, _STEPS_A_CALL = 3, 200, 50
+_COLD_STARTS = 15
 _LARGE_BATCH, _IDEAL = 1_000, "Its FLOPs at the matmul rate"
 _BARE_SCRIPT = """
 import sys, numpy
@@ -44,6 +45,7 @@ def costs(inputs: Inputs) -> Iterator[Row]:
         ours, bare = medians(
             lambda: python(*command("classify", model=path), query),
             lambda: python("-c", _BARE_SCRIPT, path, query),
+            turns=_COLD_STARTS,
         )
         yield ratio_row("A cold start of classify", "A bare LiteRT script", ours, bare)
     yield from large_queries()

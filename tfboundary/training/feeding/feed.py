@@ -26,7 +26,7 @@ class Batches(NamedTuple):
     """Training batches: the rows in one, how many make an epoch, and those of a numbered epoch.
 
     Attributes:
-        largest_class: No batch has more rows of one class. None if that cannot be known.
+        largest_class: The most rows of one class to expect in a batch, if that can be known.
     """
 
     size: int
