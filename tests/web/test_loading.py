@@ -116,7 +116,7 @@ def test_a_file_that_does_not_arrive_is_named_and_can_be_tried_again(page, host)
     page.get_by_role("link", name="Try again").click()
     expect(page.locator("#stalled")).to_be_hidden()
     expect(page.locator("#progress")).to_be_visible()
-    page.wait_for_function("() => performance.getEntriesByName(origin + '/model.tflite').length")
+    expect(page.locator("#task")).to_have_text("Loading what runs it")
     page.locator("#stalled").evaluate("(line) => line.getAnimations()[0].finish()")
     host.faults = {}
     page.get_by_role("link", name="Try again").click()

@@ -23,18 +23,26 @@ export function make(tag, properties) {
 }
 
 /**
- * Gives elements their text or their properties. What is so already is left alone, since a camera's
- * answer is drawn on every frame.
- * @param {Record<string, string | object>} parts By selector.
+ * As `Object.assign`, but what is so already is left alone, and so is not laid out again.
+ * @param {Element} element
+ * @param {object} properties
+ */
+export function set(element, properties) {
+  for (const [name, value] of Object.entries(properties)) {
+    if (Reflect.get(element, name) !== value) Reflect.set(element, name, value);
+  }
+}
+
+/**
+ * @param {Record<string, string | object>} parts By selector, an element's text or properties.
  * @param {ParentNode} [parent]
  */
 export function fill(parts, parent) {
   for (const [selector, part] of Object.entries(parts)) {
-    const element = find(selector, HTMLElement, parent);
-    const properties = typeof part === "string" ? { textContent: part } : part;
-    for (const [name, value] of Object.entries(properties)) {
-      if (Reflect.get(element, name) !== value) Reflect.set(element, name, value);
-    }
+    set(
+      find(selector, HTMLElement, parent),
+      typeof part === "string" ? { textContent: part } : part,
+    );
   }
 }
 
@@ -78,7 +86,7 @@ export function folded(entries, most, onclick) {
   const rest = entries.length - most;
   if (rest < 2) return entries;
   const more = { textContent: `+${rest}`, ariaLabel: `Show more of the other ${rest}`, onclick };
-  const draw = (/** @type {HTMLElement} */ button) => Object.assign(button, more);
+  const draw = (/** @type {HTMLElement} */ button) => set(button, more);
   return [...entries.slice(0, most), { key: ["more"], template: "#more", draw }];
 }
 

@@ -37,8 +37,9 @@ async function take(files, target) {
   if (!state.known?.capacity) return presentFile(files[0]);
   if (isDownload(files[0])) return openDownload(files[0]);
   if (target.closest("#teach")) return teachFiles(files);
-  const isPile = classifier.kind !== "sound" && (files.length > 1 || target.closest("#pile"));
-  return isPile ? sortFiles(files) : presentFile(files[0]);
+  const isList = classifier.kind === "text" && !target.closest("#stage");
+  const isPile = files.length > 1 || isList || target.closest("#pile");
+  return isPile && classifier.kind !== "sound" ? sortFiles(files) : presentFile(files[0]);
 }
 
 /** @param {DragEvent} event Whether it carries text to a field, which takes that by itself. */
@@ -60,7 +61,9 @@ document.addEventListener("drop", (event) => {
   droppedFiles(dataTransfer).then((files) => take(files, target));
 });
 document.addEventListener("paste", ({ clipboardData }) => {
-  if (state.known && clipboardData?.files.length) presentFile(clipboardData.files[0]);
+  // A word processor copies a picture of the text beside the text.
+  const [file] = clipboardData?.files ?? [];
+  if (file && state.known && state.known.kind !== "text") presentFile(file);
 });
 document.addEventListener("keydown", ({ key, ctrlKey, metaKey, shiftKey, target }) => {
   const isUndo = key === "z" && (ctrlKey || metaKey) && !shiftKey;

@@ -1,6 +1,6 @@
 /** The pile: one question, and the rest under their guesses, to be confirmed many at once. */
 
-import { count, fill, fillList, find, folded, onClick, onFiles, showBlob } from "./dom.js";
+import { count, fill, fillList, find, folded, onClick, onFiles, set, showBlob } from "./dom.js";
 import { inputsIn } from "./files.js";
 import { onName } from "./labels.js";
 import * as sorting from "./sorting.js";
@@ -82,12 +82,12 @@ function drawGroups({ guesses, shown, selected }) {
 /** @type {(item: Item, at: number, isSelected: boolean) => Entry} */
 function tileEntry({ key, preview }, at, isSelected) {
   const draw = (/** @type {HTMLElement} */ tile) => {
-    if (!tile.dataset.key) show(tile, preview);
+    const ariaLabel = preview.text ? null : `Item ${at + 1}`;
+    set(tile, { ariaLabel, ariaPressed: String(isSelected), tabIndex: at ? -1 : 0 });
+    if (tile.dataset.key) return;
     tile.dataset.key = key;
-    tile.tabIndex = at ? -1 : 0;
-    tile.ariaLabel = preview.text ? null : `Item ${at + 1}`;
-    tile.ariaPressed = String(isSelected);
     tile.onclick = ({ shiftKey }) => pick(tile, shiftKey);
+    show(tile, preview);
   };
   return { key, template: "#thumb", draw };
 }
@@ -160,7 +160,7 @@ function onKey(event) {
   } else if (card && key === "a" && (ctrlKey || metaKey)) toggleAll(card);
   else if (card && key === "Enter" && state.pile?.selected.size) confirmSelected();
   else if (key === "Escape") deselect();
-  else if (/^[1-9]$/.test(key) && isPlain && target.closest("#question")) {
+  else if (/^[1-9]$/.test(key) && isPlain && !target.closest("#groups, #selection")) {
     find("#question-choices").querySelectorAll("button")[Number(key) - 1]?.click();
   } else return;
   event.preventDefault();

@@ -2,7 +2,7 @@
 
 import { BoundaryError } from "./errors.js";
 
-/** @typedef {import("./engine.js").Engine} Engine */
+/** @typedef {import("./engine.js").Engine & {open(url: string, name: string): object}} Engine */
 
 export class Connection {
   #worker = new Worker(new URL("worker.js", import.meta.url));
@@ -41,16 +41,20 @@ export class Connection {
    * @returns {Promise<Awaited<ReturnType<Engine[Method]>>>}
    */
   call(method, ...parameters) {
-    return this.#send(method, /** @type {unknown[]} */ (parameters));
-  }
-
-  /**
-   * @param {ArrayBuffer} file
-   * @param {string} name
-   * @returns {Promise<object>} The facts about the model.
-   */
-  open(file, name) {
-    return this.#send("open", [new Uint8Array(file), name], [file]);
+    const id = this.#calls++;
+    const prepared = Promise.all(/** @type {unknown[]} */ (parameters));
+    return new Promise((resolve, reject) => {
+      this.#sent = Promise.allSettled([this.#sent, prepared])
+        .then(async () => {
+          const parameters = await prepared;
+          if (this.#ended) throw this.#ended;
+          const inputs = parameters.flat().map((each) => Object(each).input ?? each);
+          const bitmaps = inputs.filter((each) => each instanceof ImageBitmap);
+          this.#worker.postMessage({ id, method, parameters }, bitmaps);
+          this.#pending.set(id, { resolve, reject });
+        })
+        .catch(reject);
+    });
   }
 
   /** @param {string} reason Calls that are waiting, and later ones, are rejected with it. */
@@ -59,28 +63,5 @@ export class Connection {
     this.#worker.terminate();
     for (const { reject } of this.#pending.values()) reject(this.#ended);
     this.#pending.clear();
-  }
-
-  /**
-   * @param {string} method
-   * @param {unknown[]} promised
-   * @param {Transferable[]} transfer
-   * @returns {Promise<any>}
-   */
-  #send(method, promised, transfer = []) {
-    const id = this.#calls++;
-    const prepared = Promise.all(promised);
-    return new Promise((resolve, reject) => {
-      this.#sent = Promise.allSettled([this.#sent, prepared])
-        .then(async () => {
-          const parameters = await prepared;
-          if (this.#ended) throw this.#ended;
-          const inputs = parameters.flat().map((each) => Object(each).input ?? each);
-          const bitmaps = inputs.filter((each) => each instanceof ImageBitmap);
-          this.#worker.postMessage({ id, method, parameters }, [...transfer, ...bitmaps]);
-          this.#pending.set(id, { resolve, reject });
-        })
-        .catch(reject);
-    });
   }
 }

@@ -18,7 +18,7 @@ export async function download(url, onprogress) {
         stream.enqueue(chunk);
       },
     });
-    return await new Response(response.body?.pipeThrough(counter)).arrayBuffer();
+    return new Uint8Array(await new Response(response.body?.pipeThrough(counter)).arrayBuffer());
   } catch (error) {
     throw didNotArrive(url, error);
   }

@@ -1,6 +1,7 @@
 /** What the worker does for each call of a `Classifier`. An edit goes into the log first. */
 
 import { pack, unpack } from "./archive.js";
+import { download } from "./download.js";
 import { BoundaryError } from "./errors.js";
 import { finishedFile } from "./finishing.js";
 import { openGraph } from "./graph.js";
@@ -27,11 +28,12 @@ import { Sounds } from "./sounds.js";
  */
 
 /**
- * @param {Uint8Array<ArrayBuffer>} bytes The model file.
+ * @param {string} url The model file's.
  * @param {string} name What to save under.
  * @param {import("./index.js").OnProgress} report
  */
-export async function openEngine(bytes, name, report) {
+export async function openEngine(url, name, report) {
+  const bytes = await download(new URL(url), (share) => report(share, "model"));
   const file = readMetadata(bytes);
   if (!file.isForWeb) refuse("The model was not exported for the web.");
   const kind = await kindOf(file);
@@ -256,12 +258,12 @@ export class Engine {
   }
 
   /**
-   * @param {Blob} download
+   * @param {Blob} earlier A download.
    * @returns {Promise<import("./index.js").Unpacked[]>}
    */
-  async unpack(download) {
-    if ((await download.slice(4, 8).text()) !== "TFL3") return unpack(download, this.#file.kind);
-    const other = readMetadata(new Uint8Array(await download.arrayBuffer()));
+  async unpack(earlier) {
+    if ((await earlier.slice(4, 8).text()) !== "TFL3") return unpack(earlier, this.#file.kind);
+    const other = readMetadata(new Uint8Array(await earlier.arrayBuffer()));
     if (other.kind !== this.#file.kind) {
       throw new BoundaryError("model", `That model takes ${other.kind} inputs, and this does not.`);
     }

@@ -29,6 +29,7 @@ export async function openGraph(file, onprogress) {
   const isCompat = !(await litert.supportsFeature("relaxedSimd"));
   const build = `litert_wasm_${isCompat ? "compat_" : ""}internal`;
   const script = new URL(`${build}.js`, FOLDER);
+  onprogress(0);
   const wasmBinary = await download(new URL(`${build}.wasm`, FOLDER), onprogress);
   Object.assign(globalThis, { Module: { wasmBinary, printErr: console.debug } });
 

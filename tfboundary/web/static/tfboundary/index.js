@@ -10,7 +10,6 @@
 
 import { CAPTURES } from "./capture.js";
 import { Connection } from "./connection.js";
-import { download } from "./download.js";
 import { BoundaryError } from "./errors.js";
 import { hear } from "./microphone.js";
 import { toWav } from "./waves.js";
@@ -72,9 +71,8 @@ export async function load(url, { name, onprogress } = {}) {
     const needed = "Chrome 122, Firefox 135 or Safari 18.4";
     throw new BoundaryError("model", `This browser is too old. It takes ${needed}, or later.`);
   }
-  const address = new URL(url, location.href);
-  const file = await download(address, (share) => onprogress?.(share, "model"));
-  return Classifier.open(file, name ?? address.pathname, onprogress);
+  const { href, pathname } = new URL(url, location.href);
+  return Classifier.open(href, name ?? pathname, onprogress);
 }
 
 /** Calls take turns, in the order made. A "change" event follows any change to the examples. */
@@ -109,16 +107,11 @@ export class Classifier extends EventTarget {
   #engine;
   #otherTabs;
 
-  /**
-   * As `load`, for a file that is in memory already.
-   * @param {ArrayBuffer} file It is handed to the worker, and left empty.
-   * @param {string} name What `save` stores under.
-   * @param {OnProgress} [onprogress]
-   */
-  static async open(file, name, onprogress) {
+  /** @type {(url: string, name: string, onprogress?: OnProgress) => Promise<Classifier>} */
+  static async open(url, name, onprogress) {
     const classifier = new Classifier(name, onprogress);
     try {
-      Object.assign(classifier, await classifier.#engine.open(file, name));
+      Object.assign(classifier, await classifier.#engine.call("open", url, name));
     } catch (error) {
       classifier.close();
       throw error;

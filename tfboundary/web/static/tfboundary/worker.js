@@ -8,15 +8,15 @@ let queue = Promise.resolve();
 let told = "";
 
 /**
- * @param {Uint8Array<ArrayBuffer>} file
+ * @param {string} url
  * @param {string} name
  */
-async function start(file, name) {
+async function start(url, name) {
   const { openEngine } = await import("./engine.js").catch(() => {
     const message = "A script of the tfboundary module did not arrive.";
     throw { name: "BoundaryError", code: "model", message };
   });
-  const opened = await openEngine(file, name, (...progress) => postMessage({ progress }));
+  const opened = await openEngine(url, name, (...progress) => postMessage({ progress }));
   engine = opened.engine;
   return opened.facts;
 }
