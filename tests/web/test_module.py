@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from tests.helpers import ROOT, python
-from tests.web import colours
+from tests.web import colours, stand_ins
 from tests.web.user import fetched
 from tfboundary.runtime import Classifier
 
@@ -166,6 +166,15 @@ def test_frames_leave_nothing_in_the_runtime_s_memory(page, url, run, publish):
     before = page.workers[0].evaluate(top)
     run(frames)
     assert page.workers[0].evaluate(top) == before
+
+
+def test_inputs_stay_apart_once_the_runtime_s_memory_has_grown(run, rewrite, tmp_path):
+    rewrite(stand_ins.wide_photos(tmp_path / "model.tflite"))
+    # After several embeddings, LiteRT.js 2.5.3 puts its scratch space where the last one was.
+    run("await open(); await c.enroll(['#f00', '#e00', '#d00'].map(paint), 'red')")
+    run("await c.enroll(paint('#0f0'), 'green'); await c.enroll(paint('#00f'), 'blue')")
+    labels = run("return Promise.all(['#f00', '#0f0', '#00f'].map(label))")
+    assert labels == ["red", "green", "blue"]
 
 
 def test_a_model_of_the_wrong_kind_is_refused_with_the_cause(run, publish, tmp_path):

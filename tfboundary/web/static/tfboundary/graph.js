@@ -45,12 +45,17 @@ export async function openGraph(file, onprogress) {
     throw new BoundaryError("model", `LiteRT.js cannot run the model in this browser: ${error}`);
   }
 
+  // Nothing collects tensors, but a signature's must stay until it runs again. If they are freed
+  // and another signature's first run takes their place, an output may stay unwritten for good.
+  /** @type {Map<string, import("@litertjs/core").Tensor[]>} */
+  const lastTensors = new Map();
+
   /** @type {Graph["run"]} */
   async function run(signature, arrays) {
-    // Tensors live in WebAssembly's memory, where nothing collects them.
+    for (const tensor of lastTensors.get(signature) ?? []) tensor.delete();
     /** @type {Record<string, import("@litertjs/core").Tensor>} */
     const inputs = {};
-    let outputs = inputs;
+    let outputs = {};
     try {
       for (const { name, shape, dtype } of model.signatures[signature].getInputDetails()) {
         const values = dtype === "float32" ? asFloats(arrays[name]) : arrays[name];
@@ -60,7 +65,7 @@ export async function openGraph(file, onprogress) {
       const pairs = Object.entries(outputs).map(([name, tensor]) => [name, tensor.toTypedArray()]);
       return Object.fromEntries(pairs);
     } finally {
-      for (const tensor of [...Object.values(inputs), ...Object.values(outputs)]) tensor.delete();
+      lastTensors.set(signature, [...Object.values(inputs), ...Object.values(outputs)]);
     }
   }
   const rows = Object.entries(model.signatures).map(([name, each]) => {
