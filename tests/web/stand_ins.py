@@ -50,13 +50,13 @@ def photos(path, trained=(), **layout):
     return _model(path, InputSpec.of((70, 70, 3), "uint8"), embed, 3, examples, **layout)
 
 
-def wide_photos(path):
-    """The embedding is the pixels, and it is as wide as an untaught site's, with as much room."""
+def wide_photos(path, capacity=1000):
+    """The embedding is the pixels, and it is as wide as an untaught site's."""
 
     def embed(graph, pixels):
         return graph.mul(graph.reshape(pixels, 1, 5043), np.float32(1 / 255 / 70))
 
-    return _model(path, InputSpec.of((41, 41, 3), "uint8"), embed, 5043, capacity=1000)
+    return _model(path, InputSpec.of((41, 41, 3), "uint8"), embed, 5043, capacity=capacity)
 
 
 def sounds(path):

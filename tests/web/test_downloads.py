@@ -95,6 +95,22 @@ def test_the_downloaded_model_answers_as_the_page_anywhere(run, rewrite, tmp_pat
     assert_alike(answers, model)
 
 
+def test_hundreds_of_alike_examples_do_not_wear_out_the_file_s_sums(tmp_path):
+    """As an untaught network's, these embeddings have cosines near one and few main directions."""
+    model = stand_ins.wide_photos(path := tmp_path / "model.tflite", capacity=400)
+    random, run = np.random.default_rng(0), Interpreter(str(path)).get_signature_runner
+    causes = random.normal(size=(420, 300)) / np.arange(1, 301) ** 0.7
+    pixels = np.uint8(200 + 14 * (causes @ random.normal(size=(300, 5043))).clip(-14, 3.9))
+    pixels, labels = pixels.reshape(-1, 1, 41, 41, 3), np.arange(400, dtype=np.int32) % 8
+    enroll, classify = run("enroll"), run("classify")
+    for picture, label in zip(pixels, labels[:, None], strict=False):
+        enroll(inputs=picture, label=label)
+    model.enroll(pixels[:400, 0], labels)
+    found = [classify(inputs=each)["neighbor_distances"][0, 0] for each in pixels[400:]]
+    wanted = [answer.neighbors[0].distance for answer in model.explain(pixels[400:, 0])]
+    assert found == pytest.approx(wanted, rel=0.01)
+
+
 def test_an_untaught_site_s_model_is_enrolled_like_any_other(tmp_path, rewrite):
     rewrite(untaught := stand_ins.photos(tmp_path / "model.tflite"))
     model = Classifier(path := tmp_path / "root/site/model.tflite")

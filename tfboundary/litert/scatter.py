@@ -161,7 +161,7 @@ class Scatter:
         total = graph.add(to_centre, to_nearest)
         mixture = graph.add(graph.mul(centre, to_centre), graph.mul(example, to_nearest))
         seen = graph.sub(graph.mul(plain, total), graph.times(mixture, state["gram"]))
-        mixture = graph.add(mixture, graph.times(seen, state["inverse"]))
+        mixture = graph.add(mixture, self._solved(graph, state, seen))
         trained, taught = (
             graph.gather(mixture, p, 1) for p in np.split(self._places, [self._first])
         )
@@ -194,8 +194,9 @@ class Scatter:
         count = graph.mul(graph.dot(mates, np.ones(self._size, np.float32)), graph.dot(new, new))
         # The new row less its class's centre, as a mixture of the rows; then that in the metric.
         gap = graph.sub(new, graph.div(mates, _at_least_one(graph, count)))
-        mixture = graph.sub(gap, graph.times(graph.times(gap, gram), state["inverse"]))
-        seen = graph.times(gap, products)
+        mixture = graph.sub(gap, self._solved(graph, state, graph.times(gap, gram)))
+        # `products` gives this too, but its errors and those of A would then feed each other.
+        seen = graph.times(mixture, gram)
         ridge = graph.mul(graph.add(count, _ONE), np.float32(self._centres.shrinkage))
         gain = graph.div(count, graph.add(ridge, graph.mul(count, graph.dot(gap, seen))))
         return {
@@ -293,9 +294,22 @@ class Scatter:
         """The plain products with the rows, those in the metric, and the squared lengths in it."""
         centres = centre_rule.products(graph, queries, self._centres.points)
         plain = graph.concatenate([centres, graph.times(queries, state["embeddings"])], 1)
-        solved = graph.times(plain, state["inverse"])
+        solved = self._solved(graph, state, plain)
         sizes = graph.sub(graph.dot(queries, queries), graph.dot(plain, solved))
         return plain, graph.sub(plain, graph.times(solved, state["gram"])), sizes
+
+    def _solved(self, graph: Graph, state: State, rows: Value) -> Value:
+        """rows @ A. A ignores a constant and gives none, but only up to a rounding that matters.
+
+        All the inner products of an untaught model's embeddings are near one.
+        """
+        counted = _above(graph, self._row(graph, state["weights"]), 0)
+        shares = graph.div(counted, _at_least_one(graph, graph.dot(counted, counted)))
+
+        def centred(x: Value) -> Value:
+            return graph.sub(x, graph.mul(graph.dot(x, shares), counted))
+
+        return centred(graph.times(centred(rows), state["inverse"]))
 
     def _about_centres(self, graph: Graph, shares: Value, products: Value) -> tuple[Value, ...]:
         """By these inner products, the squares of each row, of its centre, and of their gap."""
