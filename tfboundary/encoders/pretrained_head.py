@@ -60,5 +60,7 @@ class Pretrained(Frozen):
 
     def schedule(self) -> Schedule:
         if self.fine_tune:
-            return Schedule(300, 7e-4, fewest_epochs=2, most_epochs=10, largest_batch=64)
+            # At the full rate, a few hundred pictures are learned by heart.
+            rate = 7e-4 * min(len(self.examples) / 2_000, 1)
+            return Schedule(300, rate, fewest_epochs=2, most_epochs=10, largest_batch=64)
         return super().schedule()
