@@ -87,7 +87,7 @@ def main() -> None:
         change = check and check.change()
         if _PRIVATE.value:
             model.strip()
-    print(f"Enrolled {len(ids)} examples, {printing.id_list(ids)}")
+    print(f"Enrolled {printing.examples_with(ids)}")
     if change:
         print(change)
     print(files.written(model, _OUT.value))

@@ -17,7 +17,7 @@ def main() -> None:
     console.require(_LABELS.value or _IDS.value, "Pass --label or --id.")
     with files.editing(_MODEL.value, _OUT.value) as model:
         ids = model.forget(ids=_IDS.value, labels=_LABELS.value)
-    print(f"Forgot {len(ids)} examples, {printing.id_list(ids)}")
+    print(f"Forgot {printing.examples_with(ids)}")
     print(files.written(model, _OUT.value))
 
 

@@ -97,7 +97,7 @@ def test_a_file_learns_calibrates_and_forgets_without_tensorflow(folder):
 def test_a_private_second_stage_leaves_no_picture_or_name(folder, ending, blocked):
     flags = [f"--model=run/model.{ending}", "--data=new", "--replace", "--private"]
     result = succeed("enroll", *flags, f"--out=mine.{ending}", cwd=folder, blocked=blocked)
-    assert "3 stored examples of 1 classes, unknown threshold unset" in result.stdout
+    assert "3 stored examples of 1 class, unknown threshold unset" in result.stdout
     content = (folder / f"mine.{ending}").read_bytes()
     picture = np.asarray(Image.open(folder / "new/九/private0.png"))
     assert "九".encode() in content

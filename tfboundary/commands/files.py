@@ -13,6 +13,7 @@ import numpy as np
 
 from tfboundary import data, paths
 from tfboundary.classifier.base import ExampleClassifier
+from tfboundary.classifier.explanation_text import counted
 from tfboundary.commands import common_flags
 from tfboundary.data import Examples, InputSpec
 from tfboundary.data.kinds import require
@@ -124,6 +125,6 @@ def written(model: ExampleClassifier, path: PathLike) -> str:
     classes = sum(label is not None for label in model.classes)
     threshold = "unset" if model.threshold is None else f"{model.threshold:.4g}"
     return (
-        f"Wrote {path}: {len(model.examples)} stored examples of {classes} classes, "
-        f"unknown threshold {threshold}"
+        f"Wrote {path}: {counted(len(model.examples), 'stored example')} of "
+        f"{counted(classes, 'class')}, unknown threshold {threshold}"
     )

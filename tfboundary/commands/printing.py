@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tfboundary.classifier.explanation_text import printable, quoted
+from tfboundary.classifier.explanation_text import counted, printable, quoted
 
 _WORST_CLASSES = 10
 _LISTED_IDS, _LISTED_FINDINGS = 20, 20
@@ -119,10 +119,13 @@ def _quotes(found: list[str] | Mapping[str, Any], texts: Mapping[str, str]) -> l
     return [f"        {quoted(texts[source])}" for source in sources if texts]
 
 
-def id_list(ids: Sequence[int]) -> str:
+def examples_with(ids: Sequence[int]) -> str:
+    count = counted(len(ids), "example")
+    if not ids:
+        return f"{count}, so nothing has changed"
     if len(ids) > _LISTED_IDS:
-        return f"with ids from {min(ids)} to {max(ids)}"
-    return f"with ids {', '.join(map(str, ids))}" if ids else "so nothing has changed"
+        return f"{count}, with ids from {min(ids)} to {max(ids)}"
+    return f"{count}, with {'ids' if ids[1:] else 'id'} {', '.join(map(str, ids))}"
 
 
 def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
