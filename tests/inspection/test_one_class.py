@@ -22,8 +22,10 @@ def oracle(model, x):
         own = [e for e in model.examples if e.label == label]
         rows = [*[trained.points[0]] * count, *(e.embedding for e in own if e.enrolled)]
         points = [e.embedding * (1 if e.enrolled else trained.lengths[0]) for e in own]
-        ward = np.square(queries - np.mean(rows, axis=0)).sum(axis=1) * len(rows) / (len(rows) + 1)
+        central = np.square(queries - np.mean(rows, axis=0)).sum(axis=1)
+        ward = central * len(rows) / (len(rows) + 1)
         nearest = np.square(queries[:, None] - points).sum(axis=2).min(axis=1)
+        nearest -= 31 / 32 * np.maximum(nearest - central, 0)
         distances.append(np.sqrt((favour * ward) ** 0.75 * nearest**0.25))
     return np.transpose(distances)
 

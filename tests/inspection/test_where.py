@@ -48,11 +48,8 @@ def test_a_position_has_the_share_that_its_own_embedding_gives(folder, monkeypat
     common = store.embeddings.mean(axis=0)
     like = pixels @ (answer.neighbors[0].example.embedding - common) + query @ common
     assert answer.where.like * like.size == pytest.approx(like, abs=2e-3)
-    nearest = store.embeddings[np.square(store.embeddings - query).sum(axis=1).argmin()]
-    unlike = answer.neighbors[0].distance ** 2 * sum(
-        power * (pixels - point) @ (query - point) / np.square(query - point).sum()
-        for power, point in [(0.75, store.centres.points[0]), (0.25, nearest)]
-    )
+    gap = query - (centre := store.centres.points[0])
+    unlike = answer.neighbors[0].distance ** 2 * (pixels - centre) @ gap / (gap @ gap)
     assert answer.where.unlike * like.size == pytest.approx(unlike, abs=float(unlike.max()) / 1000)
 
 

@@ -75,6 +75,15 @@ def test_a_few_examples_hold_their_own_beside_many(classifier):
     assert min(recall(classifier, [name]) for name in ELMS[:2]) > even - 0.1 > 0.3
 
 
+def test_a_class_of_many_examples_spares_a_trained_one_that_stores_few():
+    old, new = ["ash", "birch"], ["elm", "fir"]
+    model = tfb.train(examples(400, old, noise=4), max_examples=4, verbose=False).model
+    model.enroll(*vectors(400, new, seed=1, noise=4))
+    x, y = vectors(1200, old + new, seed=2, noise=4)
+    right = answers(model, x) == y
+    assert right[np.isin(y, old)].mean() > right[np.isin(y, new)].mean() - 0.05 > 0.85
+
+
 def test_a_trained_encoder_can_have_the_rule_too(digits, tmp_path):
     def old_recall(**options):
         model, is_old = tfb.BoundaryModel(small_encoder(), seed=0, **options), digits.y < 8

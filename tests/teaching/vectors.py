@@ -77,7 +77,9 @@ def oracle(model, x):
         for example, c in stored:
             widening = square(query - centres[c]) * sizes[c] / (sizes[c] + 1)
             point = example.embedding * (1 if example.enrolled else lengths[c])
-            distance = np.sqrt(widening**0.75 * square(query - point) ** 0.25)
+            own = square(query - point)
+            own -= 31 / 32 * max(own - square(query - centres[c]), 0)
+            distance = np.sqrt(widening**0.75 * own**0.25)
             distances[c] = min(distances[c], distance)
         best, least = distances.argmin(), distances.min()
         lags = (distances - least) * sizes[best] / (sizes[best] + 8) / np.sqrt(spreads[best])

@@ -88,16 +88,13 @@ def _gain(before: np.ndarray, after: np.ndarray) -> float:
 
 
 def _direction_away(store: Store, embedding: np.ndarray, shown: int) -> np.ndarray:
-    """Half the gradient of the log of the squared distance, whose factors are squared gaps."""
+    """Half the gradient of the log of the squared gap to the centre, or else to the example."""
     if (measure := store.measure) is None:
-        gap = embedding - store.embeddings[shown]
-        return gap / (gap @ gap or 1)
-    own = measure.classes[shown]
-    gaps = embedding - np.r_[measure.centres[own, None], measure.examples[measure.classes == own]]
-    measured = gaps - gaps @ measure.axes.T @ measure.axes
-    squares = np.maximum((gaps * measured).sum(axis=1), 1e-12)
-    nearest = 1 + squares[1:].argmin()
-    return 0.75 * measured[0] / squares[0] + 0.25 * measured[nearest] / squares[nearest]
+        gap = measured = embedding - store.embeddings[shown]
+    else:
+        gap = embedding - measure.centres[measure.classes[shown]]
+        measured = gap - gap @ measure.axes.T @ measure.axes
+    return measured / max(gap @ measured, 1e-12)
 
 
 def blur(pixels: int, cells: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfboundary.litert.graph import Graph, Operand, Value
-from tfboundary.store.centres import UNLIKE, UNSURE_ROWS, Measure
+from tfboundary.store.centres import BEYOND, UNLIKE, UNSURE_ROWS, Measure
 from tfboundary.store.store_format import compact
 
 
@@ -80,6 +80,8 @@ def blend(
 ) -> Value:
     """The squared distances by which the examples vote, from those to them and to their centres."""
     classes, counts, factors, spreads = examples
+    beyond = graph.mul(graph.sub(to_examples, to_centres), np.float32(BEYOND))
+    to_examples = graph.each("MINIMUM", to_examples, graph.add(to_centres, beyond))
     # Roots come first, so that nothing overflows in float16.
     root = graph.each("SQRT", graph.mul(to_centres, factors))
     distances = graph.each("SQRT", graph.mul(root, graph.each("SQRT", to_examples)))

@@ -143,25 +143,11 @@ class Scatter:
     def away(self, graph: Graph, state: State, query: Value, slot: Value) -> Value:
         """[1, width] the direction by which `classifier.where` shares out the slot's distance."""
         plain, dots, size = self._measured(graph, state, query)
-        own = graph.gather(dots, self._places[self._first :], 1)
-        squares = centre_rule.squared_gaps(graph, size, state["norms"], own)
-        is_mate = graph.each("EQUAL", state["labels"], graph.gather(state["labels"], slot))
-        squares = graph.select(is_mate, squares, np.float32(np.inf))
-        nearest = graph.first("ARG_MIN", squares)
         centre, norm = (graph.gather(state[name], slot) for name in ("shares", "centre_norms"))
-        to_centre, to_nearest = (
-            graph.div(np.float32(power), graph.each("MAXIMUM", square, self._centres.rounding))
-            for power, square in (
-                (0.75, centre_rule.squared_gaps(graph, size, norm, graph.dot(dots, centre))),
-                (0.25, graph.gather(squares, nearest, 1)),
-            )
-        )
-        # The weighted gaps are a multiple of the query less a mixture of the rows, in any metric.
-        example = graph.cast(graph.each("EQUAL", self._places - self._first, nearest), "float32")
-        total = graph.add(to_centre, to_nearest)
-        mixture = graph.add(graph.mul(centre, to_centre), graph.mul(example, to_nearest))
-        seen = graph.sub(graph.mul(plain, total), graph.times(mixture, state["gram"]))
-        mixture = graph.add(mixture, self._solved(graph, state, seen))
+        square = centre_rule.squared_gaps(graph, size, norm, graph.dot(dots, centre))
+        # In the metric, the gap is still the query less a mixture of the rows.
+        seen = graph.sub(plain, graph.times(centre, state["gram"]))
+        mixture = graph.add(centre, self._solved(graph, state, seen))
         trained, taught = (
             graph.gather(mixture, p, 1) for p in np.split(self._places, [self._first])
         )
@@ -169,7 +155,8 @@ class Scatter:
             centre_rule.mixed(graph, trained, self._centres.points),
             graph.matmul(taught, state["embeddings"]),
         )
-        return graph.sub(graph.mul(query, total), rows)
+        square = graph.each("MAXIMUM", square, self._centres.rounding)
+        return graph.div(graph.sub(query, rows), square)
 
     def added(
         self, graph: Graph, state: State, embedding: Value, label: Value, slot: Value, stored: Value

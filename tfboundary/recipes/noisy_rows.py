@@ -32,7 +32,7 @@ def sparing_suspects(feed: ArrayFeed, encoder: keras.Model, settings: Settings) 
     # With the selector's seed, this sample lies within the selector's own.
     pool = feed.pool.take(sample_by_class(classes, size, np.random.default_rng(0)))
     pooled = pool.features
-    if settings.fine_tune:  # The frozen layers then end in a whole map, or give nothing.
+    if settings.fine_tune and stages.whitening(encoder):  # The stem then ends in a whole map.
         run = Traced(functools.partial(stages.unwhitened, encoder))
         pooled = np.concatenate([run(x) for x in pool.chunks()])
     features, groups = features_of([pool.examples], [pooled]), pool.examples.groups

@@ -12,11 +12,14 @@ import numpy as np
 
 # Whitening trusts the rows' scatter as much as this many rows of even noise.
 _PRIOR_ROWS = 300
-_SHORTEST, _EVENING, _NOISY_ROWS = 0.3, 1.5, 4
+_SHORTEST, _EVENING, _OVERSHOOT, _NOISY_ROWS = 0.3, 1.5, 4 / 3, 4
 # A class of this many rows has its lead over the others halved.
 UNSURE_ROWS = 8
 # A class of n rows has at least TIGHTEST + LEEWAY / n times the spread of the trained rows.
 TIGHTEST, LEEWAY = 0.75, 0.4
+# How much counts of an example's distance beyond its centre's: enough to rank classmates. In full,
+# it would favour the class with the most examples.
+BEYOND = 1 / 32
 # Brings an embedding's look columns to the weight that they have in likeness.
 LOOK_GAIN = 7
 # How much farther than its class's likest example another is, for each unit of likeness it lacks.
@@ -99,8 +102,7 @@ class Centres:
         middle = self.means[is_sure].mean(axis=0)
         lengths = np.linalg.norm(self.means - middle, axis=1, keepdims=True).clip(1e-6)
         factors = np.clip(np.median(lengths[is_sure]) / lengths, 1 / _EVENING, _EVENING)
-        # The examples stay where they are, so the centre's three quarters must do it all.
-        factors = factors ** (shares / 0.75)
+        factors = factors ** (_OVERSHOOT * shares)
         means = (middle + factors * (self.means - middle)).astype(np.float32)
         return dataclasses.replace(self, means=means).only(self.counts > 0)
 
@@ -225,7 +227,9 @@ class Measure(NamedTuple):
         to_examples, to_centres = np.split(
             np.maximum(gaps - self.rounding, 0), [len(self.classes)], 1
         )
-        widening = to_centres[:, self.classes] * self.factors
+        to_centres = to_centres[:, self.classes]
+        to_examples = np.minimum(to_examples, to_centres + BEYOND * (to_examples - to_centres))
+        widening = to_centres * self.factors
         distances = np.sqrt(np.sqrt(widening * np.sqrt(widening * to_examples)))
 
         nearest, first = distances.min(axis=1, keepdims=True), distances.argmin(axis=1)[:, None]

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfboundary.classifier.votes import SMALLEST_DISTANCE
-from tfboundary.store.centres import UNLIKE, UNSURE_ROWS
+from tfboundary.store.centres import BEYOND, UNLIKE, UNSURE_ROWS
 from tfboundary.store.store import Store
 
 _CHUNK_VALUES = 1 << 23
@@ -139,7 +139,9 @@ def _squares_by_centres(queries: tf.Tensor, tables: dict[str, tf.Tensor]) -> tf.
     to_examples, to_centres = tf.split(
         tf.maximum(gaps - tables["rounding"], 0), [tf.size(counts), -1], 1
     )
-    widening = tf.gather(to_centres, classes, axis=1) * tables["factors"]
+    to_centres = tf.gather(to_centres, classes, axis=1)
+    to_examples = tf.minimum(to_examples, to_centres + BEYOND * (to_examples - to_centres))
+    widening = to_centres * tables["factors"]
     distances = tf.sqrt(tf.sqrt(widening * tf.sqrt(widening * to_examples)))
     nearest, first = tf.reduce_min(distances, 1, keepdims=True), _first_least(distances)[:, None]
     trust = tf.gather(counts / (counts + UNSURE_ROWS), first)
