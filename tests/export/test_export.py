@@ -126,6 +126,17 @@ def test_only_a_deep_frozen_network_is_quantised_unasked_and_only_if_it_agrees(p
     assert (report.quantization, report.agreement, report.threshold_state) == ("none", 1, "kept")
 
 
+def test_so_is_one_whose_inner_layers_were_thawed_by_loading(path):
+    inner = [layers.Flatten(), *(layers.Dense(128) for _ in range(8))]
+    block = keras.Sequential([keras.Input(HELD_OUT[0].shape[1:]), *inner])
+    block.trainable = False
+    for layer in inner:
+        layer.trainable = True
+    model = tfb.BoundaryModel(keras.Sequential([block, layers.Dense(16)]))
+    model.select_examples(*HELD_OUT)
+    assert tfb.export_tflite(model, path, data=HELD_OUT).quantization == "dynamic"
+
+
 def test_dynamic_ranges_keep_a_dense_layers_faint_channels(path):
     bias = keras.initializers.RandomNormal(stddev=1e-3, seed=0)
     model = digits_model(layers.Flatten(), dense := layers.Dense(64, "relu", bias_initializer=bias))
