@@ -24,16 +24,12 @@ def bounded(embeddings: Tensor) -> Tensor:
 
 
 def squared_distances(rows: Tensor, others: Tensor) -> Tensor:
-    """[n, m] by one matrix product: fast, but rounded, even to a little below zero."""
+    """[n, m] by one matrix product: fast, but rounded."""
     # Far from the origin, the product would lose the differences to cancellation.
     centre = ops.stop_gradient(ops.mean(others, axis=0))
-    # As columns, so that no gradient has to walk down the columns of an [n, m] matrix.
-    rows, others = ops.transpose(rows - centre), ops.transpose(others - centre)
-    own, theirs = (ops.sum(each * each, axis=0, keepdims=True) for each in (rows, others))
-    # With these last entries, the product adds the squared lengths too.
-    rows = ops.concatenate([rows, own, ops.ones_like(own)])
-    others = ops.concatenate([-2.0 * others, ops.ones_like(theirs), theirs])
-    return ops.matmul(ops.transpose(rows), others)
+    rows, others = rows - centre, others - centre
+    norms = ops.sum(rows * rows, axis=1)[:, None] + ops.sum(others * others, axis=1)[None, :]
+    return ops.relu(norms + ops.matmul(rows, ops.transpose(-2.0 * others)))
 
 
 def mutual_squared_distances(rows: Tensor, count: int, rounded: Tensor | None = None) -> Tensor:

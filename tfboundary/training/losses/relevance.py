@@ -48,7 +48,7 @@ def relevance_losses(vote: BatchVote, features: Tensor, heavy_tail: bool = True)
     """
     features = bounded(ops.stop_gradient(features))
     squares = squared_distances(features, features[: ops.shape(vote.logits)[1]])
-    squares = ops.relu(vote.of_classmates(squares))
+    squares = vote.of_classmates(squares)
     mates = ops.cast(vote.classmates, "float32")
     total = ops.sum(squares * mates, axis=1, keepdims=True)
     inverse_mean = ops.sum(mates, axis=1, keepdims=True) / ops.maximum(total, 1e-30)
