@@ -4,24 +4,26 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from tfboundary.data import Examples
 from tfboundary.layers.batch_vote import BatchVote
+from tfboundary.training.feeding.feed import Part
 from tfboundary.training.options import Options
 
 
 class Setup(NamedTuple):
-    """What is known before training. Outside `fit` there are no examples.
+    """What is known before training. Outside `fit` there are no rows.
 
-    `largest_class` is as in `Batches`.
+    A batch's labels are places in `classes`, and `largest_class` is as in `Batches`.
     """
 
     options: Options
     encoder: keras.Layer
     optimizer: keras.Optimizer
     batch_size: int
-    examples: Examples | None
+    pool: Part | None = None
+    classes: np.ndarray = np.zeros(0, int)
     largest_class: int | None = None
 
 
