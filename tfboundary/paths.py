@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import glob
-import hashlib
 import logging
 import os
 import re
@@ -80,6 +79,12 @@ class Origin:
             self._digests[_identity(path)] = _digest(copy or real(path))
         return self
 
+    def read(self, path: PathLike) -> bytes:
+        """For a file that stays in memory. Its content then stands in for its digest."""
+        with os_errors("read", path):
+            content = self._digests[_identity(path)] = local(path).read_bytes()
+        return content
+
     def knows(self, path: PathLike) -> bool:
         return _identity(path) in self._digests
 
@@ -88,7 +93,8 @@ class Origin:
         """Refuses to write a known file that has changed since, and else notes what is written."""
         if self.knows(path):
             with os_errors("read", path):
-                if _digest(copy or real(path)) not in (self._digests[_identity(path)], None):
+                file, seen = copy or real(path), self._digests[_identity(path)]
+                if _digest(file) not in (seen, None) and file.read_bytes() != seen:
                     raise changed_since_loading(path)
         yield
         self.note(path, copy)
@@ -161,8 +167,8 @@ def atomic_path(path: PathLike, origin: Origin | None = None) -> Iterator[Path]:
             _remove(folder)
 
 
-def write_atomically(path: PathLike, content: bytes, origin: Origin | None = None) -> None:
-    with atomic_path(path, origin) as scratch:
+def write_atomically(path: PathLike, content: bytes) -> None:
+    with atomic_path(path) as scratch:
         scratch.write_bytes(content)
 
 
@@ -246,6 +252,8 @@ def _identity(path: PathLike) -> str:
 
 
 def _digest(path: Path) -> bytes | None:
+    import hashlib  # It loads OpenSSL, which a device that only classifies can do without.
+
     if not path.is_file():
         return None
     with open(path, "rb") as file:

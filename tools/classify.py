@@ -14,6 +14,7 @@ import sys
 import numpy as np
 from absl import flags
 
+from tfboundary import report
 from tfboundary.classifier.base import ExampleClassifier
 from tfboundary.classifier.explanation import Explanations
 from tfboundary.classifier.where import NO_MAP
@@ -21,7 +22,6 @@ from tfboundary.commands import common_flags, console, files
 from tfboundary.data.examples import Examples, chunk_rows
 from tfboundary.data.kinds import kind_of
 from tfboundary.errors import BoundaryError
-from tfboundary.report import write_csv
 
 _MODEL = common_flags.model()
 _TEXT = common_flags.text("to classify")
@@ -65,7 +65,7 @@ def main(inputs: list[str]) -> None:
     if _PICTURE.value:
         _with_maps(model, drawn[:_DRAWN]).save(_PICTURE.value)
     if _CSV.value:
-        count = write_csv(model, kept, _CSV.value)
+        count = report.write_csv(model, kept, _CSV.value)
         print(f"Wrote {count:,} answers to {_CSV.value}", file=sys.stderr)
 
 

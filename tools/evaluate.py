@@ -3,8 +3,7 @@
 Usage: tfboundary evaluate --model=FILE --data=SOURCE [--against=OLD_FILE]
 """
 
-from tfboundary.classifier.evaluation import judged
-from tfboundary.classifier.scores import warn_if_no_better
+from tfboundary.classifier.evaluation import judged, warn_if_no_better
 from tfboundary.commands import common_flags, console, files, printing
 from tfboundary.recipes import compare, sources
 

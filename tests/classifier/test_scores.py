@@ -3,8 +3,7 @@ import pytest
 from sklearn import metrics
 
 from tests.fakes import FakeClassifier, examples_of
-from tfboundary.classifier.evaluation import figures_of
-from tfboundary.classifier.scores import Scores
+from tfboundary.classifier.evaluation import Scores, figures_of
 from tfboundary.commands.printing import evaluation_text
 
 

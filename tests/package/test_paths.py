@@ -68,18 +68,24 @@ def test_edits_under_the_lock_take_turns(tmp_path):
     assert len(path.read_bytes()) == 60 and sorted(tmp_path.iterdir()) == [path, link]
 
 
-def test_only_a_change_by_another_stops_a_save(tmp_path):
+@pytest.mark.parametrize("load", [paths.Origin.note, paths.Origin.read])
+def test_only_a_change_by_another_stops_a_save(tmp_path, load):
+    def save(path, content, origin):
+        with paths.atomic_path(path, origin) as scratch:
+            scratch.write_bytes(content)
+
     (path := tmp_path / "x").write_bytes(b"a")
-    mine, theirs = (paths.Origin().note(path) for _ in range(2))
+    for origin in (mine := paths.Origin(), theirs := paths.Origin()):
+        load(origin, path)
     path.touch()
-    paths.write_atomically(path, b"b", theirs)
-    paths.write_atomically(path, b"c", theirs)
+    save(path, b"b", theirs)
+    save(path, b"c", theirs)
     with pytest.raises(BoundaryError, match="has changed since"):
-        paths.write_atomically(path, b"d", mine)
-    paths.write_atomically(tmp_path / "y", b"d", mine)
+        save(path, b"d", mine)
+    save(tmp_path / "y", b"d", mine)
     assert path.read_bytes() == b"c"
     path.unlink()
-    paths.write_atomically(path, b"d", mine)
+    save(path, b"d", mine)
 
 
 def test_files_are_read_and_written_without_what_windows_lacks(tmp_path):

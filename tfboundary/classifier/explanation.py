@@ -16,7 +16,6 @@ from tfboundary.store.store import Store, StoredExample
 CLASSMATES = 4
 
 
-@dataclasses.dataclass(frozen=True)
 class Explanation(Answer):
     """One answer and its reasons. It prints as text, and shows as a picture in a notebook.
 

@@ -1,9 +1,9 @@
 """Explanations in words and figures: the text form, and the wording that pictures share."""
 
-import dataclasses
 import math
 import unicodedata
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -83,8 +83,7 @@ def cell(column: Column, value: float) -> str:
     return "(unseen)"
 
 
-@dataclasses.dataclass(frozen=True)
-class SideBySide:
+class SideBySide(NamedTuple):
     """Table rows side by side: `cells[i][j]` is row i's value in the column `names[j]`."""
 
     names: list[str]
@@ -123,8 +122,7 @@ def compare_rows(
     )
 
 
-@dataclasses.dataclass(frozen=True)
-class Outline:
+class Outline(NamedTuple):
     """What the text and the picture of one explanation both show."""
 
     neighbors: list[Neighbor]

@@ -25,6 +25,7 @@ from tfboundary.store.store import Store, StoredExample
 
 _LOG = logging.getLogger("tfboundary")
 _WAYS_OUT = "write to another name, or delete the file if they are not wanted"
+_Mark = tuple[int, str, int]
 
 
 class ModelOrigin(paths.Origin):
@@ -32,7 +33,7 @@ class ModelOrigin(paths.Origin):
 
     def __init__(self) -> None:
         super().__init__()
-        self._held: set[bytes] = set()
+        self._held: set[_Mark] = set()
         self._nameless: tuple[float, Store] | None = None
 
     def loaded(self, store: Store | None, from_noted_file: bool = True) -> None:
@@ -166,11 +167,9 @@ def digests_of(example: StoredExample) -> set[str]:
     return {digest for digest in (example.digest, kept) if digest}
 
 
-def _mark(example: StoredExample) -> bytes:
-    return f"{example.id} {example.label} {input_digest(example.embedding)}".encode(
-        errors="backslashreplace"
-    )
+def _mark(example: StoredExample) -> _Mark:
+    return example.id, str(example.label), hash(example.embedding.tobytes())
 
 
-def _marks(store: Store | None) -> set[bytes]:
+def _marks(store: Store | None) -> set[_Mark]:
     return {_mark(each) for each in (store.examples if store else ()) if each.enrolled}

@@ -1,7 +1,7 @@
 """The decision rule in NumPy, and what it yields in every runtime."""
 
-import dataclasses
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,7 @@ from tfboundary.store.store import Store
 SMALLEST_DISTANCE = 1e-30
 
 
-@dataclasses.dataclass(frozen=True)
-class Votes:
+class Votes(NamedTuple):
     """The voters of n queries.
 
     In a set or a tree they are the nearest candidate of each of the nearest classes, nearest
@@ -36,8 +35,7 @@ class Votes:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Votes"]) -> "Votes":
-        names = [field.name for field in dataclasses.fields(cls)]
-        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     @property
     def nearest_distances(self) -> np.ndarray:

@@ -6,8 +6,6 @@ from typing import Any
 
 from absl import flags
 
-from tfboundary.declared import Declared
-
 SOURCES = "photos, recordings, texts, a table, an .npz file, a folder of IDX files, or tfds:NAME"
 _INPUTS = (
     *("data", "test_data", "train_data", "check_data", "unrelated_data"),
@@ -69,8 +67,8 @@ def private() -> flags.FlagHolder[bool]:
     )
 
 
-def declared(options: type[Declared], *names: str) -> Callable[[], dict[str, Any]]:
-    """Defines a flag for each option, or each that is named. The result gathers their values."""
+def declared(options: type, *names: str) -> Callable[[], dict[str, Any]]:
+    """Defines a flag for each `option`, or each that is named. The result gathers them."""
     fields = [f for f in dataclasses.fields(options) if f.name in names or not names]
     for field in sorted(fields, key=lambda field: field.name):
         check, help = field.metadata["check"], field.metadata["help"]

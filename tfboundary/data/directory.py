@@ -1,7 +1,6 @@
 """What `keras.utils.image_dataset_from_directory` knows of its pictures beyond their pixels."""
 
 import functools
-import hashlib
 import os
 from typing import Any
 
@@ -38,7 +37,7 @@ class Directory:
         return self._sources.get(_digest(picture))
 
     @functools.cached_property
-    def _sources(self) -> dict[bytes, str]:
+    def _sources(self) -> dict[int, str]:
         """From a copy of the dataset that does not shuffle."""
         import tensorflow as tf
 
@@ -67,5 +66,5 @@ def _functions_called(graph: Any) -> int:
     return sum("f" in node.attr for node in graph.node)
 
 
-def _digest(picture: np.ndarray) -> bytes:
-    return hashlib.sha256(np.ascontiguousarray(picture, np.float32).data).digest()
+def _digest(picture: np.ndarray) -> int:
+    return hash(picture.astype(np.float32).tobytes())

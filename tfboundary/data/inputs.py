@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from tfboundary.data import class_names, loading, streams
 from tfboundary.data.directory import Directory
@@ -227,13 +226,13 @@ def _recoded(rows: np.ndarray, given: tuple[Column, ...], wanted: tuple[Column, 
     return recoded
 
 
-def _labelled_files(paths: Sequence[PathLike], labels: ArrayLike, spec: InputSpec) -> Examples:
+def _labelled_files(paths: Sequence[PathLike], labels: Any, spec: InputSpec) -> Examples:
     """A file's label goes to each of its windows."""
-    files = [dataclasses.replace(file, label=at) for at, file in enumerate(from_paths(paths))]
+    files = [file._replace(label=at) for at, file in enumerate(from_paths(paths))]
     rows = medium_for(spec).read(files, ReadOptions(spec))
     if len(rows) != len(files) and np.shape(labels)[:1] == (len(files),):
         labels = np.asarray(labels)[rows.labels]
-    return dataclasses.replace(rows, labels=labels)  # type: ignore[arg-type]
+    return dataclasses.replace(rows, labels=labels)
 
 
 def _checked_rows(rows: Rows, spec: InputSpec) -> Rows:

@@ -1,6 +1,5 @@
 """What differs between kinds of input, so that no other package has to ask which it has."""
 
-import dataclasses
 import math
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -15,14 +14,11 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 
-@dataclasses.dataclass(frozen=True)
 class Kind:
     """How one model's inputs are taken in and shown. `kinds.kind_of` picks the subclass.
 
     A subclass imports libraries other than NumPy only in the methods that need them.
     """
-
-    spec: InputSpec
 
     name: ClassVar[str]
     """What `InputSpec.kind` calls it."""
@@ -36,6 +32,9 @@ class Kind:
     """Whether an input has a height and a width, over which a map of where can be drawn."""
     is_text: ClassVar[bool] = False
     """Whether an input is a `str`, which is quoted and stored as it is."""
+
+    def __init__(self, spec: InputSpec) -> None:
+        self.spec = spec
 
     @classmethod
     def describes(cls, spec: InputSpec) -> bool:

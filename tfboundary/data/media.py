@@ -1,9 +1,9 @@
 """The sorts of file that hold an example each. Layouts are found alike for all of them."""
 
-import dataclasses
 import functools
 import importlib
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from tfboundary.data.examples import Examples
 from tfboundary.data.kind import Kind
@@ -17,8 +17,7 @@ from tfboundary.data.text.kind import Text
 from tfboundary.errors import DataError
 
 
-@dataclasses.dataclass(frozen=True)
-class Medium:
+class Medium(NamedTuple):
     """The files of one kind of input: what messages call them, and whether a name is of one.
 
     `reader` is a module with a function `read`. A device starts sooner without those it never uses.

@@ -1,7 +1,6 @@
 """What every kind of source has in common."""
 
 import contextlib
-import dataclasses
 import functools
 import importlib
 import io
@@ -14,7 +13,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -32,8 +31,7 @@ _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 _JUDGED_BYTES = 32 << 20
 
 
-@dataclasses.dataclass(frozen=True)
-class ReadOptions:
+class ReadOptions(NamedTuple):
     """The keyword arguments of `load`."""
 
     spec: InputSpec | None = None
@@ -60,8 +58,7 @@ Tree = dict[Parts, Opener]
 """The files in a folder or an archive, by the parts of their relative names."""
 
 
-@dataclasses.dataclass(frozen=True)
-class File:
+class File(NamedTuple):
     """A file that has not been read yet."""
 
     name: str

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from tfboundary.data.limits import MAX_INPUT_VALUES, MAX_SOUND_RATE, MIN_SOUND_RATE
 from tfboundary.errors import FileFormatError
@@ -87,7 +86,7 @@ class InputSpec:
     text_column: str | None = dataclasses.field(default=None, compare=False)
 
     @classmethod
-    def of(cls, shape: tuple[int, ...], dtype: DTypeLike) -> "InputSpec":
+    def of(cls, shape: tuple[int, ...], dtype: np.dtype | type | str) -> "InputSpec":
         """Describes bare arrays whose rows have this shape and type. `of((), str)` is text."""
         if not shape and np.dtype(dtype).kind in "OUT":
             return cls("text", (), "object")

@@ -4,8 +4,7 @@ from typing import Any
 
 from tfboundary.classifier.base import ExampleClassifier
 from tfboundary.classifier.comparison import Comparison
-from tfboundary.classifier.evaluation import judged
-from tfboundary.classifier.scores import Scores
+from tfboundary.classifier.evaluation import Scores, judged
 from tfboundary.data import Examples, InputSpec
 from tfboundary.data.inputs import labelled
 from tfboundary.errors import DataError

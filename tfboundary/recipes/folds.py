@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfboundary.classifier.base import engine_of
-from tfboundary.classifier.evaluation import Evaluation, scores_of
-from tfboundary.classifier.scores import Scores
+from tfboundary.classifier.evaluation import Evaluation, Scores, scores_of
 from tfboundary.classifier.votes import Votes, vote
 from tfboundary.data.labels import class_indices
 from tfboundary.data.split import stratified_folds
@@ -86,11 +85,11 @@ class Folds:
         distances = np.concatenate([f.votes.distances / _unit(f.store) for f in folds]) * _unit(
             store
         )
-        votes = dataclasses.replace(votes, distances=distances)
+        votes = votes._replace(distances=distances)
         if store.rule.index != "forest":
             weights = np.exp((distances[:, :1] - distances) / store.rule.temperature)
             weights /= weights.sum(axis=1, keepdims=True)
-            votes = dataclasses.replace(votes, weights=weights, confidences=weights[:, 0])
+            votes = votes._replace(weights=weights, confidences=weights[:, 0])
         labels, classes, winners, voted, _ = self._joined()
         return Evaluation(labels, classes, winners, voted, votes.weights, store, votes)
 

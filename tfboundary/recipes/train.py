@@ -9,8 +9,7 @@ import numpy as np
 
 from tfboundary import declared, paths
 from tfboundary.classifier.base import ExampleClassifier, engine_of
-from tfboundary.classifier.evaluation import scores_of
-from tfboundary.classifier.scores import warn_if_no_better
+from tfboundary.classifier.evaluation import scores_of, warn_if_no_better
 from tfboundary.data.labels import as_labels
 from tfboundary.neighbors.selection import choose_budget
 from tfboundary.recipes import devices, preflight, run_folder, sources

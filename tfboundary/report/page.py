@@ -9,8 +9,7 @@ from tfboundary.classifier import explanation_text as words
 from tfboundary.classifier.base import ExampleClassifier, engine_of
 from tfboundary.classifier.comparison import Comparison
 from tfboundary.classifier.engine import check_taught
-from tfboundary.classifier.evaluation import Evaluation, warn_if_trained_on
-from tfboundary.classifier.scores import beats_baseline
+from tfboundary.classifier.evaluation import Evaluation, beats_baseline, warn_if_trained_on
 from tfboundary.data import InputSpec
 from tfboundary.data.inputs import labelled
 from tfboundary.data.kinds import kind_of

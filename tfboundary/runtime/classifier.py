@@ -25,7 +25,7 @@ from tfboundary.data.examples import chunks
 from tfboundary.errors import BoundaryError, FileFormatError
 from tfboundary.litert import metadata
 from tfboundary.litert.session import Session
-from tfboundary.paths import PathLike, check_ending, local, locked, os_errors, write_atomically
+from tfboundary.paths import PathLike, check_ending, locked, write_atomically
 from tfboundary.runtime.file_engine import FileEngine
 from tfboundary.store import store_format
 from tfboundary.store.store import Store
@@ -58,10 +58,9 @@ class Classifier(ExampleClassifier):
     def __init__(self, path: PathLike, *, threads: int | None = None) -> None:
         if threads is not None and not (isinstance(threads, numbers.Integral) and threads > 0):
             raise BoundaryError(f"threads must be a whole number above 0, found {threads!r}.")
-        self._origin = ModelOrigin().note(path)
+        self._origin = ModelOrigin()
         try:
-            with os_errors("read", path):
-                self._engine = FileEngine(local(path).read_bytes(), threads and int(threads))
+            self._engine = FileEngine(self._origin.read(path), threads and int(threads))
         except FileFormatError as error:
             raise FileFormatError(f"Cannot use {path}. {error}") from None
         self._origin.loaded(self._engine.session.store)

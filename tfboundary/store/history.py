@@ -1,7 +1,6 @@
 """What a model remembers of its training, so that no later step needs a file beside it."""
 
 import dataclasses
-import hashlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -71,6 +70,8 @@ class History:
 
 def input_digest(row: np.ndarray | str) -> str:
     """Recognises an input again, under any id."""
+    import hashlib  # It loads OpenSSL, which slows a cold start.
+
     return hashlib.blake2b(bytes_of(row), digest_size=8).hexdigest()
 
 
@@ -84,6 +85,8 @@ def row_digests(inputs: Rows) -> np.ndarray:
 
 def digest_of(*splits: Examples) -> str:
     """Recognises labelled rows again. It changes with any input or label, and with their order."""
+    import hashlib
+
     digest = hashlib.sha256()
     for examples in splits:
         labels = as_labels(examples.labels)  # The bytes of objects are only their addresses.

@@ -117,7 +117,7 @@ class FileList:
             if cells := self._one_hot(fewest=1 if is_roboflow else 2):
                 return read_labels(table, cells, "just one of its class columns", options)
             if len(self.named) == 1:
-                options = dataclasses.replace(options, label_column=table.names[self.named[0]])
+                options = options._replace(label_column=table.names[self.named[0]])
         column = find_label(table, options, set(range(len(table.names))) - set(self.free))
         if column is None:
             return None

@@ -48,7 +48,7 @@ def read(files: Sequence[File], options: ReadOptions) -> Examples:
     spec = options.spec or _infer_spec(
         takes, functools.partial(parse, options=options), options.window
     )
-    own = dataclasses.replace(options, spec=spec)
+    own = options._replace(spec=spec)
     cut = read_each(takes, lambda take: _cut(parse(take, own)[0], spec), options, "recordings")
     named = ((f.name, label or f.label, each) for f, parts in cut for label, each in parts)
     return windows.examples_of(named, spec)
@@ -90,7 +90,7 @@ def _read_table(
     table = source if isinstance(source, TextTable) else open_table([source], channels)
     label = _label_column(table, options, is_needed=options.require_labels and not has_label)
     # Stretches that nobody labelled are usual in a long log.
-    skipping = dataclasses.replace(options, skip_unreadable=True)
+    skipping = options._replace(skip_unreadable=True)
     if label is None or (labels := labels_in(table, label, skipping)) is None:
         return recording.recordings_in(table, channels, None, None), None
     return recording.recordings_in(table, channels, label, labels), table.names[label]

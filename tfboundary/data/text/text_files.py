@@ -1,6 +1,5 @@
 """Reads `.txt` files that hold one text each."""
 
-import dataclasses
 import functools
 import io
 from collections.abc import Sequence
@@ -16,7 +15,7 @@ from tfboundary.data.text.kind import text_spec, tidied
 
 
 def read(files: Sequence[File], options: ReadOptions) -> Examples:
-    decoded = [dataclasses.replace(file, open=functools.partial(_decoded, file)) for file in files]
+    decoded = [file._replace(open=functools.partial(_decoded, file)) for file in files]
     found = read_each(decoded, lambda text: tidied(text.read()), options, "texts")
     names, labels, texts = zip(
         *((file.name, file.label, text) for file, text in found), strict=True

@@ -15,8 +15,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tfboundary.auditing.doubts import doubts_of
-from tfboundary.classifier.evaluation import scores_of
-from tfboundary.classifier.scores import Scores
+from tfboundary.classifier.evaluation import Scores, scores_of
 from tfboundary.data.duplicates import copies
 from tfboundary.data.examples import RowIndex, Rows
 from tfboundary.errors import BoundaryError
