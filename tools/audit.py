@@ -3,6 +3,8 @@
 Usage: tfboundary audit --data=SOURCE
 """
 
+import json
+
 from absl import flags
 
 import tfboundary
@@ -19,10 +21,7 @@ _JSON = common_flags.json()
 def main() -> None:
     reading, test_data = common_flags.reading_options(), _TEST_DATA.value or None
     found = tfboundary.audit(_DATA.value, test_data=test_data, **_SETTINGS(), **reading)
-    if _JSON.value:
-        console.print_json(found)
-    else:
-        print(printing.audit_text(found))
+    print(json.dumps(found) if _JSON.value else printing.audit_text(found))
 
 
 if __name__ == "__main__":

@@ -9,9 +9,9 @@ with its time.
 """
 
 import itertools
+import json
 import sys
 
-import numpy as np
 from absl import flags
 
 from tfboundary import report
@@ -19,7 +19,7 @@ from tfboundary.classifier.base import ExampleClassifier
 from tfboundary.classifier.explanation import Explanations
 from tfboundary.classifier.where import NO_MAP
 from tfboundary.commands import common_flags, console, files
-from tfboundary.data.examples import Examples, chunk_rows
+from tfboundary.data.examples import Examples, batches
 from tfboundary.data.kinds import kind_of
 from tfboundary.errors import BoundaryError
 
@@ -42,40 +42,33 @@ def main(inputs: list[str]) -> None:
         files.check_output(_PICTURE.value, ".png", *inputs)
     if _CSV.value:
         files.check_output(_CSV.value, ".csv", *inputs)
-    model, drawn, kept = files.open_model(_MODEL.value), Explanations(), []
+    model, kept = files.open_model(_MODEL.value), list[Examples]()
     reading = {**common_flags.reading_options(), "keep_cells": bool(_CSV.value)}
     typed = [files.typed_texts(_TEXT.value, model.spec)] if _TEXT.value else []
     named = (files.read_queries(source, model.spec, **reading) for source in inputs)
     for examples in filter(None, itertools.chain(typed, named)):
-        kept += [examples] if _CSV.value else []
-        rows = np.arange(len(examples))
-        if _CSV.value and not _JSON.value:
-            drawn += model.explain(examples.take(rows[:_DRAWN])) if len(drawn) < _DRAWN else []
-            continue
-        for part in np.split(rows, rows[:: chunk_rows(model.spec.shape)][1:]):
-            explanations = model.explain(examples.take(part))
-            drawn += explanations[: _DRAWN - len(drawn)]
-            for explanation in explanations:
-                if _JSON.value:
-                    console.print_json(explanation.to_json())
-                else:
-                    print(explanation, end="\n\n")
-    if not drawn:
+        if _CSV.value or sum(map(len, kept)) < _DRAWN:
+            kept.append(examples)
+        for batch in batches(examples) if _JSON.value or not _CSV.value else ():
+            for answer in model.explain(batch):
+                print(json.dumps(answer.to_json()) if _JSON.value else f"{answer}\n")
+    if not kept:
         raise BoundaryError("None of the inputs can be read.")
     if _PICTURE.value:
-        _with_maps(model, drawn[:_DRAWN]).save(_PICTURE.value)
+        _first_answers(model, kept).save(_PICTURE.value)
     if _CSV.value:
         count = report.write_csv(model, kept, _CSV.value)
         print(f"Wrote {count:,} answers to {_CSV.value}", file=sys.stderr)
 
 
-def _with_maps(model: ExampleClassifier, answers: Explanations) -> Explanations:
-    if not model.has_map:
-        if kind_of(model.spec).is_picture:
-            print(NO_MAP, file=sys.stderr)
-        return answers
-    inputs, sources = np.stack([a.input for a in answers]), np.array([a.source for a in answers])
-    return model.explain(Examples(inputs, None, model.spec, sources), where=True)
+def _first_answers(model: ExampleClassifier, parts: list[Examples]) -> Explanations:
+    if kind_of(model.spec).is_picture and not model.has_map:
+        print(NO_MAP, file=sys.stderr)
+    answers = Explanations()
+    for examples in parts:
+        if rows := range(min(len(examples), _DRAWN - len(answers))):
+            answers += model.explain(examples.take(rows), where=model.has_map)
+    return answers
 
 
 if __name__ == "__main__":

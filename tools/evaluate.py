@@ -3,6 +3,8 @@
 Usage: tfboundary evaluate --model=FILE --data=SOURCE [--against=OLD_FILE]
 """
 
+import json
+
 from tfboundary.classifier.evaluation import judged, warn_if_no_better
 from tfboundary.commands import common_flags, console, files, printing
 from tfboundary.recipes import compare, sources
@@ -23,7 +25,7 @@ def main() -> None:
     warn_if_no_better(figures := scores.to_json())
     change = compare.against(old, examples, scores, _DATA.value, reading) if old else None
     if _JSON.value:
-        console.print_json(figures | ({"against": change.to_json()} if change else {}))
+        print(json.dumps(figures | ({"against": change.to_json()} if change else {})))
     else:
         print(printing.evaluation_text(figures), *filter(None, [change]), sep="\n\n")
 

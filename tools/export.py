@@ -3,6 +3,8 @@
 Usage: tfboundary export --model=model.keras --out=model.tflite
 """
 
+import json
+
 from absl import flags
 
 import tfboundary
@@ -55,10 +57,7 @@ def main() -> None:
         private=_PRIVATE.value,
         target=_TARGET.value,
     )
-    if _JSON.value:
-        console.print_json(report.to_json())
-    else:
-        print(report)
+    print(json.dumps(report.to_json()) if _JSON.value else report)
 
 
 if __name__ == "__main__":

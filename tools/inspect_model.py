@@ -3,6 +3,8 @@
 Usage: tfboundary inspect --model=FILE
 """
 
+import json
+
 from tfboundary.classifier import summary
 from tfboundary.commands import common_flags, console, files
 
@@ -13,7 +15,7 @@ _JSON = common_flags.json()
 def main() -> None:
     model = files.open_model(_MODEL.value)
     if _JSON.value:
-        console.print_json(summary.facts(model))
+        print(json.dumps(summary.facts(model)))
     else:
         model.summary(print_fn=print)  # Keras's own printing is in colour.
 

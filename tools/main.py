@@ -27,7 +27,7 @@ import runpy
 import sys
 
 import tfboundary
-from tfboundary.commands import terminal
+from tfboundary.commands import console
 
 COMMANDS = [line.split()[0] for line in __doc__.splitlines() if line.startswith("  ")]
 # A script named inspect.py or site.py would shadow the standard library's for its neighbours.
@@ -46,7 +46,7 @@ def main() -> None:
         module = f"{__package__ or 'tfboundary.tools'}.{SCRIPTS.get(command, command)}"
         runpy.run_module(module, run_name="__main__")
         return
-    with terminal.guarded():
+    with console.guarded():
         if command in ("-h", "--help", "help"):
             print(__doc__.strip())
         elif command == "--version":
@@ -55,7 +55,7 @@ def main() -> None:
             import difflib
 
             likely = ", ".join(difflib.get_close_matches(command, COMMANDS, 1) or COMMANDS)
-            terminal.fail(f"There is no command {command!r}. Try {likely}.", terminal.USAGE_ERROR)
+            console.fail(f"There is no command {command!r}. Try {likely}.", console.USAGE_ERROR)
 
 
 if __name__ == "__main__":

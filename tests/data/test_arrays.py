@@ -159,3 +159,16 @@ def test_foreign_files(tmp_path, name, message):
     (tmp_path / name).write_bytes(bytes(range(256)))
     with pytest.raises(DataError, match=message):
         load(tmp_path / name)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_whole_beside_its_splits_is_not_taken_for_the_training_rows(tmp_path, order):
+    parts = {"_train": slice(4), "_test": slice(4, 6), "": slice(6)}
+    arrays = [(n + part, a[rows]) for part, rows in parts.items() for n, a in [("x", X), ("y", Y)]]
+    np.savez(tmp_path / "a.npz", **dict(arrays[::order]))
+    for name, array in arrays:
+        prefix = name[2:] or ("whole" if order > 0 else "all")
+        kind = "images" if name[0] == "x" else "labels"
+        (tmp_path / f"{prefix}-{kind}-idx-ubyte").write_bytes(idx_bytes(array))
+    for train in map(load, [tmp_path / "a.npz", tmp_path]):
+        assert (train.inputs.tolist(), train.labels.tolist()) == (X[:4].tolist(), Y[:4].tolist())

@@ -14,7 +14,7 @@ from PIL import Image
 
 from tests.helpers import python
 from tfboundary.data import Column, InputSpec, limits, load, prepare, reading, splits
-from tfboundary.data.tables import delimited, grids, large_csv
+from tfboundary.data.tables import delimited, grids
 from tfboundary.errors import DataError
 
 FRAME = pd.DataFrame(
@@ -293,8 +293,8 @@ ODD_ROWS = [
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
 def test_the_quick_parser_agrees_with_the_careful_one(read, monkeypatch, encoding):
     rows = [f"{n},{n / 7},w{n % 3},{n % 2}" for n in range(220)]
-    quick, taken = large_csv.read_even_csv, []
-    monkeypatch.setattr(large_csv, "read_even_csv", lambda *a: taken.append(quick(*a)) or taken[-1])
+    quick, taken = delimited.read_even_csv, []
+    monkeypatch.setattr(delimited, "read_even_csv", lambda *a: taken.append(quick(*a)) or taken[-1])
     for after, odd in itertools.product([rows[:3], []], ODD_ROWS):
         text = "\r\n".join(["Title", "", "n,p,w,label", *rows, odd, *after, "", ""])
         results = []

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from tfboundary.data import InputSpec
+from tfboundary.data.class_names import shown
 from tfboundary.data.labels import as_labels, class_indices, extend_classes
 from tfboundary.errors import DataError
 
@@ -60,3 +62,8 @@ def test_one_long_label_does_not_pad_many_others():
     labels = as_labels(given)
     assert labels.tolist() == given and labels.nbytes < 100_000
     assert class_indices(labels, extend_classes(np.array([]), labels))[-2:].tolist() == [0, 1]
+
+
+def test_only_a_class_number_is_shown_by_its_name():
+    spec = InputSpec("array", (1,), "float32", class_names=("cat", "dog"))
+    assert [shown(y, spec) for y in (0, "1", "01", 2, -1)] == ["cat", "dog", "01", "2", "-1"]

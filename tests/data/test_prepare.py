@@ -138,3 +138,9 @@ def test_arrays_and_csv_need_only_numpy(tmp_path):
     )
     command = [sys.executable, "-c", script, tmp_path / "t.csv"]
     assert subprocess.check_output(command, cwd=Path(__file__).parents[2]).strip() == b"set()"
+
+
+@pytest.mark.parametrize("labels", [["a", "b", "c"], pd.Series(["a", "b", "c"], index=[2, 0, 1])])
+def test_rows_are_taken_by_position_whatever_holds_their_labels(labels):
+    taken = Examples(np.eye(3), labels, InputSpec.of((3,), float), labels).take([2, 0])
+    assert taken.labels.tolist() == taken.sources.tolist() == ["c", "a"]

@@ -130,6 +130,13 @@ def test_copies_are_shown_side_by_side_and_are_not_typical(tmp_path):
     assert re.search(r"Labelled b row 40 Looks like a row 3 Typical b row [23]\d", suspect.text)
 
 
+def test_a_label_too_long_to_pad_the_others_is_shown(tmp_path, monkeypatch):
+    monkeypatch.setattr("tfboundary.data.labels._MOST_PADDED_CHARACTERS", 0)
+    rows = on_a_line([0, 0, 9], ["a", "a", "b" * 70])
+    copies = report(tmp_path, FakeClassifier(rows), rows).section("copies")
+    assert "test a row 0 test a row 1" in copies.text
+
+
 def test_the_map_marks_every_stored_example_and_keeps_classes_together(digits):
     page, _, test, *_ = digits
     assert len(page.section("map").all("title")) == 30

@@ -15,6 +15,7 @@ from tfboundary.auditing.findings import findings
 from tfboundary.auditing.repeats import Repeats
 from tfboundary.classifier.explanation_picture import Painter
 from tfboundary.data import InputSpec
+from tfboundary.data.inputs import labelled
 from tfboundary.data.split import stratified_split
 from tfboundary.errors import DataError
 
@@ -253,6 +254,9 @@ def test_one_log_with_a_label_on_each_row(tmp_path):
     log[:300].to_csv(path, index=False)
     whole = data.load(path, spec=rows.spec, require_labels=False)
     assert (len(whole), whole.labels) == (5, None)
+    # So is one that is taught under a label of its own.
+    taught = labelled(([path, write(tmp_path / "b.csv", 2)], ["run", "idle"]), rows.spec)
+    assert taught.labels.tolist() == ["run"] * 5 + ["idle"] and taught.spec == rows.spec
 
 
 def test_a_log_without_a_header_whose_rows_begin_with_the_person(tmp_path):

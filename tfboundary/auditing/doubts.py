@@ -37,13 +37,9 @@ class Doubts(NamedTuple):
     scores: np.ndarray
     lookalikes: np.ndarray
 
-    def or_graver(self, other: "Doubts") -> "Doubts":
-        return Doubts(
-            *(
-                np.where(self.scores >= other.scores, *pair)
-                for pair in zip(self, other, strict=True)
-            )
-        )
+    def maximum(self, other: "Doubts") -> "Doubts":
+        lookalikes = np.where(self.scores >= other.scores, self.lookalikes, other.lookalikes)
+        return Doubts(np.maximum(self.scores, other.scores), lookalikes)
 
 
 # NumPy and SciPy each bring a BLAS, whose idle threads would spin in each other's way.
@@ -58,9 +54,9 @@ def doubts_of(features: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> D
         # A cut may part a row from its classmates, so a second way of cutting has an equal say.
         second = _judged(features, classes, groups, random)
         scores = np.sqrt(verdict.scores * second.scores)
-        verdict = Doubts(scores, verdict.or_graver(second).lookalikes)
-    witnesses = np.bincount(np.unique(groups * len(counts) + classes) % len(counts))
-    return Doubts(verdict.scores * (witnesses[classes] >= _FEWEST_ROWS), verdict.lookalikes)
+        verdict = Doubts(scores, verdict.maximum(second).lookalikes)
+    distinct = np.bincount(np.unique(groups * len(counts) + classes) % len(counts))
+    return Doubts(verdict.scores * (distinct[classes] >= _FEWEST_ROWS), verdict.lookalikes)
 
 
 def _judged(

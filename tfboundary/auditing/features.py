@@ -16,13 +16,13 @@ _ALL_VALUES, _FEWEST_COMPONENTS = 1 << 23, 48
 def features_of(parts: Sequence[Examples], stem_outputs: Sequence[Rows | None] = ()) -> np.ndarray:
     """[n, width] for the rows of all `parts`, on scales that the first one sets.
 
-    They are made of an encoder's frozen stem's output for each part, or else of the traits that
-    their kind gives, or of the inputs alone.
+    They are made of an encoder's frozen stem's output for each part, or else of their kind's
+    `fixed_features`, or of the inputs alone.
     """
     first, is_row = parts[0], kind_of(parts[0].spec).is_row
     stems = [rows for rows in stem_outputs if rows is not None]
-    traits = (kind_of(part.spec).traits(part.inputs) for part in parts)
-    stems = stems or [rows for rows in traits if rows is not None]
+    fixed = (kind_of(part.spec).fixed_features(part.inputs) for part in parts)
+    stems = stems or [rows for rows in fixed if rows is not None]
     sampled = np.sort(np.random.default_rng(0).permutation(len(first))[:_SAMPLE_ROWS])
     encode = _column_ranks(first.take(sampled)) if is_row else _shrunk
     uses_stem = len(stems) == len(parts) and not is_row

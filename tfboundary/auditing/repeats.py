@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from tfboundary.data.duplicates import copies, joined
-from tfboundary.data.examples import Examples
+from tfboundary.data.examples import Examples, name_of
 from tfboundary.data.labels import as_labels
 
 _LOG = logging.getLogger("tfboundary")
@@ -61,11 +61,7 @@ class Repeats:
 
     def sources(self) -> np.ndarray:
         """[n] names. Each starts with its split's if two splits have a name in common."""
-        names = [
-            [source or f"row {row}" for row, source in enumerate(sources)]
-            for part in self.splits.values()
-            for sources in [[None] * len(part) if part.sources is None else part.sources.tolist()]
-        ]
+        names = [[name_of(part, row) for row in range(len(part))] for part in self.splits.values()]
         if len(set().union(*names)) < sum(len(set(each)) for each in names):
             names = [[f"{s}/{n}" for n in ns] for s, ns in zip(self.splits, names, strict=True)]
         return np.array([name for each in names for name in each], object)

@@ -147,7 +147,9 @@ class ExampleClassifier:
                 rows = rows[enrolment.selected(store, embeddings[rows], labels[rows], max_examples)]
             arrivals = stored_examples(new, rows, labels, new_ids, embeddings[rows], enrolled=True)
             store = store.replace(next_id=max(store.next_id, int(new_ids.max()) + 1))
-            arrivals, moved = (arrivals, []) if replace else enrolment.unheld(arrivals, store)
+            arrivals, moved = (
+                (arrivals, []) if replace else enrolment.without_duplicates(arrivals, store)
+            )
             stored = arrivals if keep_inputs else [without_input(e, store.spec) for e in arrivals]
             if replace:
                 rest = np.setdiff1d(distinct, rows)
@@ -224,7 +226,9 @@ class ExampleClassifier:
                 for each, original in zip(made, enrolled.examples, strict=True)
             ]
             arrivals = [each for each in arrivals if each.digest not in store.forgotten_inputs]
-            arrivals, moved = enrolment.unheld(arrivals, store) if arrivals else ([], [])
+            arrivals, moved = (
+                enrolment.without_duplicates(arrivals, store) if arrivals else ([], [])
+            )
             ids = store.new_ids(len(arrivals)).tolist()
             arrivals = [dataclasses.replace(e, id=n) for e, n in zip(arrivals, ids, strict=True)]
             self._engine.install(self._edited(store, arrivals, moved))

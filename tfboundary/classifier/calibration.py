@@ -122,9 +122,7 @@ def check_target(accept: float | None, precision: float | None) -> None:
             raise BoundaryError(f"{name} is a share above 0 and at most 1, found {share}.")
 
 
-def _temperature(
-    distances: np.ndarray, right: np.ndarray, weights: np.ndarray | None = None
-) -> float:
+def _temperature(distances: np.ndarray, right: np.ndarray, weights: np.ndarray | None) -> float:
     """Minimises the log loss of the confidence as a forecast of being right."""
     gaps = (distances[:, 1:] - distances[:, :1]).astype(np.float64)
     usable = gaps[np.isfinite(gaps) & (gaps > 0)]

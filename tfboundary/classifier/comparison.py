@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfboundary.classifier.explanation_text import label_text, printable
-from tfboundary.data import Examples
+from tfboundary.data.examples import Examples, name_of
 from tfboundary.data.labels import as_labels
 
 _SIGNIFICANT = 0.05
@@ -36,12 +36,12 @@ class Comparison:
     @property
     def mended(self) -> list[str]:
         """The sources of the rows that only the new model answers rightly."""
-        return self._sources(rows_of(self)[0])
+        return [name_of(self._examples, row) for row in rows_of(self)[0]]
 
     @property
     def broken(self) -> list[str]:
         """The sources of the rows that only the old model answers rightly."""
-        return self._sources(rows_of(self)[1])
+        return [name_of(self._examples, row) for row in rows_of(self)[1]]
 
     @property
     def p_value(self) -> float:
@@ -87,10 +87,6 @@ class Comparison:
             for label in as_labels(self._examples.labels)[rows].tolist():
                 counts.setdefault(str(label), {"mended": 0, "broken": 0})[change] += 1
         return dict(sorted(counts.items(), key=lambda c: c[1]["mended"] - c[1]["broken"]))
-
-    def _sources(self, rows: np.ndarray) -> list[str]:
-        sources = self._examples.sources
-        return [f"row {row}" if sources is None else str(sources[row]) for row in rows.tolist()]
 
 
 def rows_of(change: Comparison) -> tuple[np.ndarray, np.ndarray]:

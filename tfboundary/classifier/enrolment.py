@@ -76,7 +76,9 @@ def selected(
     return select_examples(embeddings, classes, budget)
 
 
-def unheld(arrivals: list[StoredExample], store: Store) -> tuple[list[StoredExample], list[int]]:
+def without_duplicates(
+    arrivals: list[StoredExample], store: Store
+) -> tuple[list[StoredExample], list[int]]:
     """The arrivals that are news, and the ids of the stored examples whose place they take."""
     by_digest = collections.defaultdict(list)
     for old in store.examples:

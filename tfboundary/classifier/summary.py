@@ -18,11 +18,8 @@ _LISTED_IDS = 8
 def facts(classifier: ExampleClassifier) -> dict[str, Any]:
     """What a model holds, without the arrays, ready for JSON."""
     with engine_of(classifier).using_store() as store:
-        return engine_of(classifier).facts() | _store_facts(store)
-
-
-def _store_facts(store: Store) -> dict[str, Any]:
-    return {
+        own = engine_of(classifier).facts()
+    return own | {
         "format_version": store.file_version or FORMAT_VERSION,
         "input": store.spec.to_json(),
         "classes": store.classes.tolist(),

@@ -1,1 +1,1 @@
-"""What the binaries in `tools` share, and the jobs that span several packages. Not public."""
+"""What the binaries in `tools` share. Not public."""

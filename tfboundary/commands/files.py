@@ -16,8 +16,7 @@ from tfboundary.classifier.base import ExampleClassifier
 from tfboundary.classifier.explanation_text import counted
 from tfboundary.commands import common_flags
 from tfboundary.data import Examples, InputSpec
-from tfboundary.data.kinds import require
-from tfboundary.data.media import medium_for
+from tfboundary.data.kinds import medium_for, require
 from tfboundary.data.text.kind import Text
 from tfboundary.errors import BoundaryError, DataError, FileFormatError
 from tfboundary.paths import PathLike, is_remote, local, locked, os_errors, real

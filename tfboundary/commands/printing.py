@@ -105,9 +105,8 @@ def audit_text(found: Mapping[str, Any]) -> str:
 
 def _finding(found: list[str] | Mapping[str, Any]) -> str:
     if isinstance(found, list):
-        return " = ".join(printable(source, 120) for source in found[:4]) + " = ..." * (
-            len(found) > 4
-        )
+        names = [printable(source, 120) for source in found[:4]]
+        return " = ".join(names + ["..."] * (len(found) > 4))
     source = printable(found["source"], 120)
     return (
         f"{found['score']:.2f}  {source}: {found['label']!r}, but looks like {found['suggested']!r}"

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import re
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -14,9 +15,8 @@ Labels = TypeVar("Labels")
 
 def shown(label: object, spec: InputSpec) -> str:
     """A label as people should see it."""
-    text = str(label)
-    is_named = text.isascii() and text.isdigit() and int(text) < len(spec.class_names)
-    return spec.class_names[int(text)] if is_named else text
+    is_number = re.fullmatch(r"0|[1-9][0-9]{0,9}", text := str(label))
+    return spec.class_names[int(text)] if is_number and int(text) < len(spec.class_names) else text
 
 
 def unnamed(labels: Iterable[object], spec: InputSpec) -> InputSpec:

@@ -76,14 +76,25 @@ class Examples:
         """The examples at these row numbers, or where this mask is true."""
         rows = np.asarray(rows, None if len(rows) else np.intp)
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-        return Examples(
-            RowView(self.inputs, rows),
-            None if self.labels is None else self.labels[rows],
-            self.spec,
-            None if self.sources is None else self.sources[rows],
-            None if self.groups is None else self.groups[rows],
-            self.cells and [(header, column[rows]) for header, column in self.cells],
+        # A pandas Series would go by its own index.
+        labels, sources, groups = (
+            None if column is None else np.asarray(column)[rows]
+            for column in (self.labels, self.sources, self.groups)
         )
+        cells = self.cells and [(header, column[rows]) for header, column in self.cells]
+        return Examples(RowView(self.inputs, rows), labels, self.spec, sources, groups, cells)
+
+
+def name_of(examples: Examples, row: int) -> str:
+    """A row's source, or else its number."""
+    source = None if examples.sources is None else examples.sources[row]
+    return f"row {row}" if source is None else str(source)
+
+
+def batches(examples: Examples) -> Iterator[Examples]:
+    step = chunk_rows(examples.spec.shape)
+    for start in range(0, len(examples), step):
+        yield examples.take(range(len(examples))[start : start + step])
 
 
 def bytes_of(inputs: np.ndarray | str) -> bytes:

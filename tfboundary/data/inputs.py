@@ -12,9 +12,8 @@ from tfboundary.data import class_names, loading, streams
 from tfboundary.data.directory import Directory
 from tfboundary.data.disk import collected
 from tfboundary.data.examples import Examples, Rows, chunks
-from tfboundary.data.kinds import kind_of, require
+from tfboundary.data.kinds import kind_of, medium_for, require
 from tfboundary.data.labels import as_labels
-from tfboundary.data.media import medium_for
 from tfboundary.data.photos.kind import Pictures
 from tfboundary.data.reading import BYTES, ReadOptions, from_paths, is_a, listing
 from tfboundary.data.spec import Column, InputSpec
@@ -45,7 +44,7 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
     >>> tfb.data.prepare(x[0].tolist(), tfb.data.InputSpec.of((8, 8), "uint8")).inputs.shape
     (1, 8, 8)
     """
-    kind = kind_of(spec)
+    kind, options = kind_of(spec), ReadOptions(spec, require_labels=False)
     if streams.is_dataset(inputs):
         return dataclasses.replace(_from_dataset(inputs, spec)[0], labels=None)
     if kind.is_text and hasattr(inputs, "columns"):  # A frame.
@@ -59,10 +58,8 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
 
         if named := contents.named_rows(inputs, names, spec):
             return named
-    if isinstance(inputs, BYTES) and spec.columns:
-        from tfboundary.data.layouts.contents import read_table
-
-        return read_table(from_paths([inputs]), None, ReadOptions(spec, require_labels=False))
+        if isinstance(inputs, BYTES) and spec.columns:
+            return contents.read_table(from_paths([inputs]), None, options)
     if _is_file(inputs) or is_a(inputs, "PIL.Image", "Image"):
         inputs = [inputs]
     elif is_a(inputs, "pandas", "Series") or (isinstance(inputs, np.ndarray) and inputs.ndim):
@@ -73,7 +70,6 @@ def prepare(inputs: Any, spec: InputSpec) -> Examples:
         return Examples(_checked_rows(inputs, spec), None, spec)
     if isinstance(inputs, list | tuple) and inputs:
         if not spec.columns and all(map(_is_file, inputs)):
-            options = ReadOptions(spec, require_labels=False)
             return medium_for(spec).read(from_paths(inputs), options)
         if all(is_a(each, "PIL.Image", "Image") for each in inputs):
             from tfboundary.data.photos import pixels
@@ -183,14 +179,12 @@ def _as_array(inputs: Any, spec: InputSpec) -> np.ndarray:
 
 def _from_examples(examples: Examples, spec: InputSpec) -> Examples:
     inputs = examples.inputs
+    form = getattr(inputs, "shape", ())[1:], getattr(inputs, "dtype", None)
     if kind_of(spec).is_text:
         if not (given := kind_of(examples.spec)).is_text:
             require(type(given), spec, given.noun)
-        return Examples(
-            prepare(inputs[:], spec).inputs, None, spec, examples.sources, examples.groups
-        )
-    form = getattr(inputs, "shape", ())[1:], getattr(inputs, "dtype", None)
-    if examples.spec == spec and len(examples) and form == (spec.shape, spec.dtype):
+        inputs = inputs[:]
+    elif examples.spec == spec and len(examples) and form == (spec.shape, spec.dtype):
         return Examples(inputs, None, spec, examples.sources, examples.groups)
     if examples.spec.columns and spec.columns and examples.spec.columns != spec.columns:
         inputs = _recoded(np.asarray(inputs[:]), examples.spec.columns, spec.columns)
@@ -229,10 +223,11 @@ def _recoded(rows: np.ndarray, given: tuple[Column, ...], wanted: tuple[Column, 
 def _labelled_files(paths: Sequence[PathLike], labels: Any, spec: InputSpec) -> Examples:
     """A file's label goes to each of its windows."""
     files = [file._replace(label=at) for at, file in enumerate(from_paths(paths))]
-    rows = medium_for(spec).read(files, ReadOptions(spec))
+    # The labels that a log has on its rows are not the ones asked for.
+    rows = medium_for(spec).read(files, ReadOptions(dataclasses.replace(spec, label_column=None)))
     if len(rows) != len(files) and np.shape(labels)[:1] == (len(files),):
         labels = np.asarray(labels)[rows.labels]
-    return dataclasses.replace(rows, labels=labels)
+    return dataclasses.replace(rows, labels=labels, spec=spec)
 
 
 def _checked_rows(rows: Rows, spec: InputSpec) -> Rows:

@@ -121,8 +121,8 @@ class Kind:
         """Blank and noisy inputs that are to be unknown, beside a `sample` of real ones."""
         return None
 
-    def traits(self, inputs: Rows) -> np.ndarray | None:
-        """[n, traits] by which to compare inputs untrained, if their values would mislead."""
+    def fixed_features(self, inputs: Rows) -> np.ndarray | None:
+        """[n, width] by which to compare inputs untrained, if their values would mislead."""
         return None
 
     def sketches(self, batch: np.ndarray) -> np.ndarray | None:

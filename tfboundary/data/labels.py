@@ -1,5 +1,6 @@
 """Users' own labels, and their places in a model's list of classes."""
 
+import re
 import unicodedata
 
 import numpy as np
@@ -72,7 +73,8 @@ def extend_classes(
     for name in canonical(distinct[class_indices(distinct, classes) < 0]).tolist():
         spellings.setdefault(spelling(str(name)), name)
     new, names = list(spellings.values()), classes.tolist()
-    if any(isinstance(name, int) for name in names) and all(map(_spells_an_integer, spellings)):
+    are_integers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,19}", name) for name in spellings)
+    if are_integers and any(isinstance(name, int) for name in names):
         new = list(map(int, spellings))
     vacant = [place for place, name in enumerate(names) if name is None]
     for name in new:
@@ -106,13 +108,6 @@ def as_spelled_in(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def _canonical(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip() or name
-
-
-def _spells_an_integer(name: str) -> bool:
-    try:
-        return str(int(name)) == name
-    except ValueError:
-        return False
 
 
 def _as_array(labels: object) -> np.ndarray:

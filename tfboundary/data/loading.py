@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Union
 
 from tfboundary.data import class_names, limits
 from tfboundary.data.examples import Examples
-from tfboundary.data.media import PHOTOS, medium_of, read_alone
+from tfboundary.data.kinds import PHOTOS, medium_of, read_alone
 from tfboundary.data.reading import File, ReadOptions, Source, listing, on_disk, portable
 from tfboundary.data.spec import InputSpec
 from tfboundary.data.words import SPLITS, split_named

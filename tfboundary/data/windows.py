@@ -52,7 +52,7 @@ def without_pauses(examples: Examples) -> Examples:
     return examples.take(np.flatnonzero(~is_pause)) if is_pause.any() else examples
 
 
-def unswamped(examples: Examples) -> Examples:
+def undersampled(examples: Examples) -> Examples:
     """Where most classes are short takes, thins any of long recordings to the largest of those."""
     if examples.groups is None or examples.labels is None:
         return examples
@@ -73,7 +73,7 @@ def starts(first: int, end: int, length: int) -> list[int]:
     return [*even, end - length] if end - length - even[-1] > length / 8 else list(even)
 
 
-def liveliest(activity: np.ndarray, length: int) -> int:
+def most_active(activity: np.ndarray, length: int) -> int:
     """The start of the `length` steps with the most activity, in the middle of any that tie."""
     totals = np.concatenate([[0], np.cumsum(activity, dtype=float)])
     sums = totals[length:] - totals[:-length]

@@ -53,7 +53,7 @@ def split_in(name: str) -> str | None:
     return found.pop() if len(found) == 1 else None
 
 
-def says_nothing(name: str, beyond: str = "") -> bool:
+def is_generic(name: str, beyond: str = "") -> bool:
     """Whether a name such as "train_images" has only filler, splits and the words of `beyond`."""
     words, said = words_in(name), words_in(beyond)
     return bool(words) and all(

@@ -109,7 +109,7 @@ def train(
         architecture = choices.find(feed.pool.examples, settings)
     if len(feed.labels) == 1 and not choices.needs_no_steps(architecture, settings):
         raise DataError(
-            f"Every training row has the label {feed.labels[0].item()!r}, and gradient steps need "
+            f"Every training row has the label {feed.labels.item(0)!r}, and gradient steps need "
             "two classes. To learn one class, drop any epochs, learning_rate, fine_tune, method "
             "and selection, and any encoder that is not frozen."
         )

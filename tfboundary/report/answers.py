@@ -10,7 +10,7 @@ import numpy as np
 
 from tfboundary import data
 from tfboundary.classifier.base import ExampleClassifier
-from tfboundary.data.examples import Examples, chunk_rows
+from tfboundary.data.examples import Examples, batches, name_of
 from tfboundary.data.kinds import kind_of
 from tfboundary.paths import PathLike, atomic_path, check_output
 
@@ -40,30 +40,28 @@ def write_csv(model: ExampleClassifier, inputs: object, path: PathLike) -> int:
     own = list(dict.fromkeys(key for part in parts for key in _cells(part)))
     quotes = ("nearest_text",) * kind_of(model.spec).is_text
     taken = {header.strip().casefold() for header, _ in own}
-    first, last = (
-        _unused("input", "model_", taken),
-        (_unused(n, "predicted_", taken) for n in (*_ANSWER, *quotes)),
-    )
+    header = [_unused("input", "model_", taken), *(name for name, _ in own)]
+    header += [_unused(name, "predicted_", taken) for name in (*_ANSWER, *quotes)]
     # Without the byte-order mark, Excel misreads all that is not ASCII.
     with (
         atomic_path(path) as scratch,
         open(scratch, "w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
     ):
         writer = csv.writer(file)
-        writer.writerow(map(_as_text, [first, *(header for header, _ in own), *last]))
+        writer.writerow(map(_as_text, header))
         for part in parts:
-            cells, rows = _cells(part), np.arange(len(part))
-            for batch in np.split(rows, rows[:: chunk_rows(model.spec.shape)][1:]):
-                for row, answer in zip(batch, model.explain(part.take(batch)), strict=True):
-                    nearest = next(n for n in answer.neighbors if n.label == answer.label)
-                    values = [
-                        answer.source or f"row {row}",
-                        *(cells[key][row] if key in cells else "" for key in own),
-                        *(answer.label, f"{answer.confidence:.6f}", answer.unknown),
-                        nearest.source or f"example {nearest.id}",
-                        *(nearest.example.input or "" for _ in quotes),
-                    ]
-                    writer.writerow(map(_as_text, values))
+            cells = _cells(part)
+            answers = (answer for batch in batches(part) for answer in model.explain(batch))
+            for row, answer in enumerate(answers):
+                nearest = next(n for n in answer.neighbors if n.label == answer.label)
+                values = [
+                    name_of(part, row),
+                    *(cells[key][row] if key in cells else "" for key in own),
+                    *(answer.label, f"{answer.confidence:.6f}", answer.unknown),
+                    nearest.source or f"example {nearest.id}",
+                    *(nearest.example.input or "" for _ in quotes),
+                ]
+                writer.writerow(map(_as_text, values))
     return sum(map(len, parts))
 
 

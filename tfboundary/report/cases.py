@@ -41,8 +41,8 @@ def confident_mistakes(
             stored_card("Answer", store.examples[causes[row]], distances[causes[row]], "bad"),
         ]
         flag = "unknown" if store.rule.is_beyond(votes.nearest_distances[row]) else None
-        if len(kin := np.flatnonzero(store.class_indices == truth[row])):
-            best = kin[distances[kin].argmin()]
+        if len(classmates := np.flatnonzero(store.class_indices == truth[row])):
+            best = classmates[distances[classmates].argmin()]
             cards.append(stored_card("True class", store.examples[best], distances[best], "good"))
         else:
             flag = "class not stored"
@@ -125,7 +125,7 @@ def suspects(classifier: ExampleClassifier, repeats: Repeats, illustrator: Illus
     with engine_of(classifier).using_store():
         stem, embeddings = engine_of(classifier).stem_and_embeddings(training)
     untrained = doubts_of(features_of([training], [stem]), labels, groups)
-    doubts = untrained.or_graver(doubts_of(embeddings, labels, groups))
+    doubts = untrained.maximum(doubts_of(embeddings, labels, groups))
     # An id need not be a row number, so a stored row is known by its input or its source.
     stored = {
         (e.source if e.input is None else input_digest(e.input), str(e.label)): e.id
@@ -168,4 +168,4 @@ def repeated(repeats: Repeats, illustrator: Illustrator) -> dict[str, Found]:
 
 def _card(role: str, repeats: Repeats, row: int, tone: str = "") -> Card:
     split, place = repeats.locate(row)
-    return row_card(role, repeats.splits[split], place, repeats.labels[row].item(), tone)
+    return row_card(role, repeats.splits[split], place, repeats.labels.item(row), tone)

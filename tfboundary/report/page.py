@@ -15,10 +15,8 @@ from tfboundary.data.inputs import labelled
 from tfboundary.data.kinds import kind_of
 from tfboundary.errors import DataError
 from tfboundary.paths import PathLike, check_ending, write_atomically
-from tfboundary.report import cases, embedding_map, plots
-from tfboundary.report.cards import Illustrator
-from tfboundary.report.confusion import confusion
-from tfboundary.report.stored import gallery
+from tfboundary.report import cases, plots
+from tfboundary.report.cards import Illustrator, gallery
 
 # How many classes a section lists before it folds the rest away.
 _FIRST_CLASSES = 12
@@ -76,7 +74,7 @@ def write_report(
         is_table=bool(illustrator.columns),
         column_count=len(illustrator.columns),
         gallery=gallery(evaluation, illustrator, _FIRST_CLASSES),
-        confusion=confusion(evaluation),
+        confusion=plots.confusion(evaluation),
         calibration=plots.calibration_plot(evaluation),
         coverage=plots.coverage_plot(figures),
         mistakes=cases.confident_mistakes(embeddings_of, examples, evaluation, illustrator),
@@ -85,7 +83,7 @@ def write_report(
         changes=against and cases.changes(against, examples, evaluation, illustrator),
         suspects=None if train_data is None else cases.suspects(model, repeats, illustrator),
         repeated=cases.repeated(repeats, illustrator),
-        map=embedding_map.embedding_map(embeddings_of, evaluation),
+        map=plots.embedding_map(embeddings_of, evaluation),
         curves=curves,
     )
     write_atomically(path, page.encode())
@@ -107,7 +105,5 @@ def _template(spec: InputSpec) -> jinja2.Template:
         counted=words.counted,
         commas="{:,}".format,
     )
-    environment.globals.update(
-        frame=plots, map_size=embedding_map.SIZE, first_classes=_FIRST_CLASSES
-    )
+    environment.globals.update(frame=plots, map_size=plots.MAP_SIZE, first_classes=_FIRST_CLASSES)
     return environment.get_template("report.html")

@@ -1,4 +1,4 @@
-"""The geometry of line plots. A template draws them as SVG, so their words stay text."""
+"""The line plots, confusion matrix and map. Templates draw them, so their words stay text."""
 
 import dataclasses
 import math
@@ -7,8 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from tfboundary.classifier.engine import EmbeddingsOf
 from tfboundary.classifier.evaluation import Evaluation
+from tfboundary.data.labels import Label
 from tfboundary.errors import DataError
+from tfboundary.store.store import StoredExample
 
 # The plotting area within the template's view box.
 LEFT, RIGHT, TOP, BOTTOM = 52, 336, 12, 184
@@ -21,6 +24,10 @@ _CURVES = {
     "Examples": {"stored": "stored_examples", "boundary set of a batch": "boundary_size"},
     "Learning rate": {"learning rate": "learning_rate"},
 }
+_MAX_MATRIX, _MAX_PAIRS, _MAX_RECALLS = 20, 10, 1000
+MAP_SIZE = 640
+_MAP_ROWS, _MAP_STORED, _COLORS = 1200, 200, 12
+_FEWEST_FOR_TSNE = 30
 
 
 @dataclasses.dataclass(frozen=True)
@@ -151,3 +158,124 @@ def _ticks(low: float, high: float, smallest_step: float = 0) -> np.ndarray:
 
 def _spell(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e6 else f"{value:g}".replace("e-0", "e-")
+
+
+@dataclasses.dataclass(frozen=True)
+class Confusion:
+    """The figures by class. Classes that only the rows have come after the model's.
+
+    Attributes:
+        labels: The matrix's classes: all of them, or the most confused.
+        counts: [labels, labels] rows by true class, then by answer.
+        totals: [labels] all rows of each true class, including answers outside the matrix.
+        classes: How many classes the model and the rows have between them.
+        pairs: The commonest mistakes: true class, answer, rows, and their share of the class.
+        recalls: Class, rows, recall and precision, lowest recall first.
+        tested_classes: How many classes the rows have.
+    """
+
+    labels: list[Label]
+    counts: list[list[int]]
+    totals: list[int]
+    classes: int
+    pairs: list[tuple[Label, Label, int, float]]
+    recalls: list[tuple[str, int, float, float | None]]
+    tested_classes: int
+
+
+def confusion(evaluation: Evaluation) -> Confusion:
+    answers, truth = evaluation.votes.winners, evaluation.truth.astype(np.int64)
+    unseen, groups = np.unique(evaluation.labels[truth < 0], return_inverse=True)
+    truth[truth < 0] = len(evaluation.store.classes) + groups
+    names = evaluation.store.classes.tolist() + unseen.tolist()
+    totals = np.bincount(truth, minlength=len(names))
+    pairs, counts = np.unique(np.stack([truth, answers], axis=1), axis=0, return_counts=True)
+    commonest = [at for at in np.argsort(-counts, kind="stable") if pairs[at, 0] != pairs[at, 1]]
+    # Both sides of the commonest mistakes, side by side, so that the matrix shows the mistakes.
+    named = [at for at, name in enumerate(names) if name is not None]
+    ranked = dict.fromkeys([*pairs[commonest].ravel().tolist(), *named])
+    shown = list(ranked)[:_MAX_MATRIX] if len(named) > _MAX_MATRIX else named
+    count_of = dict(zip(map(tuple, pairs.tolist()), counts.tolist(), strict=True))
+    recalls = sorted(evaluation.by_label().items(), key=lambda item: item[1][1])
+    worst = commonest[:_MAX_PAIRS]
+    return Confusion(
+        labels=[names[at] for at in shown],
+        counts=[[count_of.get((true, answer), 0) for answer in shown] for true in shown],
+        totals=totals[shown].tolist(),
+        classes=len(named),
+        pairs=[
+            (names[true], names[answer], rows, rows / totals[true])
+            for (true, answer), rows in zip(pairs[worst], counts[worst].tolist(), strict=True)
+        ],
+        recalls=[(name, *figures) for name, figures in recalls[:_MAX_RECALLS]],
+        tested_classes=len(recalls),
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Layer:
+    """One class's rows and stored examples, in the view box's units."""
+
+    label: Label
+    dots: list[list[int]]
+    marks: list[tuple[list[int], StoredExample]]
+
+
+@dataclasses.dataclass(frozen=True)
+class EmbeddingMap:
+    method: str
+    layers: list[Layer]
+    rows: int
+    stored: int
+
+
+def embedding_map(embeddings_of: EmbeddingsOf, evaluation: Evaluation) -> EmbeddingMap:
+    """Maps the classes with most mistakes, if there are more classes than colours."""
+    store, truth = evaluation.store, evaluation.truth
+    known_mistakes = ~evaluation.right & (truth >= 0)
+    involved = np.concatenate([truth[known_mistakes], evaluation.votes.winners[known_mistakes]])
+    trouble = np.bincount(involved, minlength=len(store.classes))
+    tested = np.bincount(truth[truth >= 0], minlength=len(store.classes))
+    classes = np.sort(np.lexsort((-tested, -trouble))[:_COLORS])
+    rows = np.flatnonzero(np.isin(truth, classes))
+    rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MAP_ROWS])
+    busiest = np.argsort(-np.bincount(evaluation.deciders, minlength=len(store)), kind="stable")
+    places = busiest[np.isin(store.class_indices[busiest], classes)][:_MAP_STORED]
+    embeddings = store.embeddings[places]
+    if len(rows):
+        embeddings = np.concatenate([embeddings, embeddings_of(rows)])
+    method, points = _flattened(embeddings.astype(np.float64))
+    points = points - (points.min(axis=0) + points.max(axis=0)) / 2
+    points = np.rint(MAP_SIZE * (0.5 + 0.47 * points / (np.abs(points).max() or 1))).astype(int)
+    marks, dots = points[: len(places)], points[len(places) :]
+    layers = [
+        Layer(
+            store.classes[each],
+            dots[truth[rows] == each].tolist(),
+            [
+                (marks[at].tolist(), store.examples[places[at]])
+                for at in np.flatnonzero(store.class_indices[places] == each)
+            ],
+        )
+        for each in classes
+        if store.classes[each] is not None
+    ]
+    return EmbeddingMap(method, layers, len(rows), len(places))
+
+
+def _flattened(embeddings: np.ndarray) -> tuple[str, np.ndarray]:
+    left, sizes, _ = np.linalg.svd(embeddings - embeddings.mean(axis=0), full_matrices=False)
+    components = np.pad((left * sizes)[:, :50], ((0, 0), (0, 1)))
+    if len(sizes) <= 2 or len(np.unique(embeddings, axis=0)) < _FEWEST_FOR_TSNE:
+        return "PCA", components[:, :2]
+    from sklearn.manifold import TSNE
+    from threadpoolctl import threadpool_limits
+
+    components /= components[:, 0].std()
+    jitter = np.random.default_rng(0).normal(0, 1e-7, (len(components), 2))
+    start = 1e-4 * components[:, :2] + jitter
+    perplexity = min(30, len(components) / 4)
+    tsne = TSNE(perplexity=perplexity, init=start, max_iter=400, angle=0.7, random_state=0)
+    # Its threads meet at every step, which on a busy machine is many times slower than one thread.
+    with threadpool_limits(1):
+        return "t-SNE", tsne.fit_transform(components)

@@ -81,7 +81,7 @@ class Trainer:
         self._try_encoder(feed)
         if len(np.unique(feed.pool.labels)) < 2:
             raise DataError(
-                f"Every training row has the label {feed.pool.labels[0].item()!r}. Training needs "
+                f"Every training row has the label {feed.pool.labels.item(0)!r}. Training needs "
                 "at least two classes."
             )
         feed, validation = (

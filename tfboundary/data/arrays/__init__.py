@@ -1,1 +1,1 @@
-"""Any other tensor."""
+"""Sources of bare arrays: NumPy and IDX files, and TensorFlow Datasets."""

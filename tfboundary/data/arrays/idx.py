@@ -10,7 +10,7 @@ from typing import IO
 import numpy as np
 
 from tfboundary.data import limits
-from tfboundary.data.arrays.npz import array_examples
+from tfboundary.data.arrays.npz import array_examples, by_split
 from tfboundary.data.examples import Examples
 from tfboundary.data.reading import (
     File,
@@ -73,7 +73,7 @@ def open_idx(tree: Tree, name: str) -> Source:
                 )
             found.setdefault((split, match[2].lower()), File(path[-1], tree[path]))
     if None in prefixes and len(prefixes) > 1:
-        found = {(split or "train", part): file for (split, part), file in found.items()}
+        found = by_split(found)
     return {
         split: functools.partial(_read_pair, file, found.get((split, "labels")))
         for (split, part), file in found.items()

@@ -5,7 +5,7 @@ import functools
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -25,6 +25,9 @@ from tfboundary.data.reading import (
 from tfboundary.data.spec import InputSpec
 from tfboundary.data.words import INPUT_WORDS, LABEL_WORDS, split_named
 from tfboundary.errors import DataError
+
+_Role = tuple[str | None, str]
+_Array = TypeVar("_Array")
 
 
 def array_examples(
@@ -76,7 +79,7 @@ def open_npy(path: Path) -> Source:
     return {None: read}
 
 
-def _role(member: str) -> tuple[str | None, str] | None:
+def _role(member: str) -> _Role | None:
     """The split, and "x" or "y", that a name such as x_train or trainLabels stands for."""
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", member).lower()
     words = [word for word in re.split(r"[\W_]+|(?<=^[xy])(?=[tv])", name) if word]
@@ -87,17 +90,23 @@ def _role(member: str) -> tuple[str | None, str] | None:
     return (split, "y") if rest in LABEL_WORDS or rest == "arr_1" else None
 
 
+def by_split(arrays: dict[_Role, _Array]) -> dict[_Role, _Array]:
+    """Those that name no split are for training, unless others are: then they may be the whole."""
+    named = {role: array for role, array in arrays.items() if role[0]}
+    return {("train", part): array for (split, part), array in arrays.items() if not split} | named
+
+
 def open_npz(path: Path) -> Source:
     with _loaded(path) as archive:
         members = archive.files
         _check_size(max((each.file_size for each in archive.zip.infolist()), default=0), path.name)
-    roles: dict[tuple[str | None, str], str] = {}
+    roles: dict[_Role, str] = {}
     for member in members:
         role = _role(member)
         if role and roles.setdefault(role, member) != member:
             raise DataError(f"{path.name} has both {roles[role]} and {member}. Keep only one.")
     if (None, "x") in roles and any(split for split, _ in roles):
-        roles = {(split or "train", part): member for (split, part), member in roles.items()}
+        roles = by_split(roles)
     if not roles and len(members) == 1:
         roles = {(None, "x"): members[0]}
     source = {

@@ -12,7 +12,7 @@ import numpy as np
 from tfboundary.data import disk
 from tfboundary.data.arrays.npz import array_examples
 from tfboundary.data.examples import Examples
-from tfboundary.data.media import PHOTOS
+from tfboundary.data.kinds import PHOTOS
 from tfboundary.data.reading import (
     DEFAULT_MAX_SIDE,
     File,

@@ -4,23 +4,41 @@ import collections
 import dataclasses
 import functools
 import logging
+import os
 import re
-from typing import NoReturn
+from collections.abc import Collection
+from typing import IO, NoReturn
 
+import numpy as np
+
+from tfboundary.data.each_file import attempt
 from tfboundary.data.examples import Examples
+from tfboundary.data.kinds import PHOTOS, Medium
 from tfboundary.data.layouts import names
 from tfboundary.data.layouts.lists import FileList
-from tfboundary.data.layouts.masks import masks_among
-from tfboundary.data.media import PHOTOS, Medium
-from tfboundary.data.reading import File, Parts, ReadOptions, Source, Tree, UnlabelledError, listing
+from tfboundary.data.reading import (
+    File,
+    Parts,
+    ReadOptions,
+    Source,
+    Tree,
+    UnlabelledError,
+    ending,
+    listing,
+)
 from tfboundary.data.tables.label_column import named_as_labels
-from tfboundary.data.windows import unswamped
+from tfboundary.data.windows import undersampled
 from tfboundary.data.words import is_batch
 
 _LOG = logging.getLogger("tfboundary")
 _FROM_NAMES = "name"
 _Labels = dict[Parts, list[str]]
 """A list may name a file twice, or leave its label out."""
+
+_MASK = r"(masks?|gt|ground.?truth|seg(mentation)?s?|annotations?|labels?|trimaps?)"
+_MASK_NAME = re.compile(rf"(?i)[-_. ]{_MASK}(_\d+)?$|^{_MASK}[-_. ]")
+_MASK_FOLDER = re.compile(rf"(?i)(^|[\W_]){_MASK}($|[\W_])")
+_SAMPLED_MASKS, _SHADES, _FLAT_SHARE = 5, 2, 0.9
 
 
 class FileCollection:
@@ -31,7 +49,7 @@ class FileCollection:
     ) -> None:
         self._name, self._tree, self._medium, self._lists = name, tree, medium, lists
         self._paths = sorted(path for path in tree if medium.owns(path[-1]))
-        self._masks = masks_among(tree, self._paths) if medium is PHOTOS else set()
+        self._masks = _masks_among(tree, self._paths) if medium is PHOTOS else set()
         self._paths = [path for path in self._paths if path not in self._masks]
         self._root = names.find_root({path[:-1] for path in self._paths}, is_archive)
         folders = {path: path[len(self._root) : -1] for path in self._paths}
@@ -95,7 +113,7 @@ class FileCollection:
             return examples
         spec = dataclasses.replace(examples.spec, label_form=form)
         return dataclasses.replace(
-            unswamped(examples) if options.require_labels else examples, spec=spec
+            undersampled(examples) if options.require_labels else examples, spec=spec
         )
 
     def _labels(self, split: str | None, options: ReadOptions) -> tuple[_Labels, str]:
@@ -172,3 +190,45 @@ def _agree(listed: _Labels, by_folder: _Labels) -> bool:
         tallies[by_folder[path][0]].update(listed[path])
     agreeing = sum(max(tally.values(), default=0) for tally in tallies.values())
     return agreeing > 0.75 * sum(tally.total() for tally in tallies.values())
+
+
+def _masks_among(tree: Tree, paths: list[Parts]) -> set[Parts]:
+    """Pictures of hardly more than two shades that are named after a photo, or as its mask."""
+    stems = {(path[:-1], os.path.splitext(path[-1])[0]) for path in paths}
+    if len(stems) == len(paths) and not any(map(_is_marked, paths)):
+        return set()
+    namesakes: dict[str, list[Parts]] = collections.defaultdict(list)
+    for path in paths:
+        namesakes[_MASK_NAME.sub("", os.path.splitext(path[-1])[0])].append(path)
+    # Whole families are judged by a few members, so that few files are decoded for this.
+    families: dict[tuple, dict[Parts, Parts]] = collections.defaultdict(dict)
+    for group in (group for group in namesakes.values() if len(group) > 1):
+        photos = [path for path in group if not _is_marked(path)]
+        folders = collections.defaultdict(list)
+        for path in group:
+            folders[path[:-1]].append(path)
+        for path in group:
+            beside = [other for other in folders[path[:-1]] if other != path]
+            if twins := photos if _is_marked(path) and photos else beside:
+                families[path[:-1], ending(path[-1]), _is_marked(path)][path] = twins[0]
+
+    def are_flat(files: Collection[Parts]) -> list[bool]:
+        some = list(files)[:: 1 + len(files) // _SAMPLED_MASKS]
+        return [attempt(_is_flat, File("", tree[path])) is True for path in some]
+
+    found = (f for f in families.values() if all(are_flat(f)) and not all(are_flat(f.values())))
+    return set().union(*found)
+
+
+def _is_marked(path: Parts) -> bool:
+    return bool(
+        _MASK_NAME.search(os.path.splitext(path[-1])[0]) or any(map(_MASK_FOLDER.search, path[:-1]))
+    )
+
+
+def _is_flat(stream: IO[bytes]) -> bool:
+    from tfboundary.data.photos import pixels
+
+    size, _ = pixels.peek(stream)[:2], stream.seek(0)
+    counts = np.bincount(pixels.decode(stream, size)[0].ravel() // 8)
+    return bool(np.sort(counts)[-_SHADES:].sum() >= _FLAT_SHARE * counts.sum())

@@ -16,6 +16,15 @@ import numpy as np
 from tfboundary.data import archives
 from tfboundary.data.arrays import idx
 from tfboundary.data.examples import Examples
+from tfboundary.data.kinds import (
+    MEDIA,
+    RECORDINGS,
+    TEXTS,
+    Medium,
+    medium_for,
+    medium_of,
+    read_alone,
+)
 from tfboundary.data.layouts.collection import FileCollection
 from tfboundary.data.layouts.lists import Finder, as_list, lists_among, path_in
 from tfboundary.data.layouts.recordings import is_recording, open_recordings, read_recording
@@ -25,15 +34,6 @@ from tfboundary.data.layouts.table_splits import (
     split_of,
     table_paths,
     table_splits,
-)
-from tfboundary.data.media import (
-    MEDIA,
-    RECORDINGS,
-    TEXTS,
-    Medium,
-    medium_for,
-    medium_of,
-    read_alone,
 )
 from tfboundary.data.reading import (
     File,
@@ -54,7 +54,7 @@ from tfboundary.data.tables.features import encode_features, why_useless
 from tfboundary.data.tables.formats import open_table
 from tfboundary.data.tables.label_column import named_as_labels
 from tfboundary.data.tables.table_examples import table_examples
-from tfboundary.data.words import says_nothing, split_in, split_named, words_in
+from tfboundary.data.words import is_generic, split_in, split_named, words_in
 from tfboundary.errors import DataError
 
 _LOG = logging.getLogger("tfboundary")
@@ -204,7 +204,7 @@ def _files_near(table: Path, cells: list[str]) -> Tree:
         return {tuple(file.name.split("/")): on_disk(folder / path) for file, path in named}
     with contextlib.suppress(OSError):
         return archives.folder_tree(
-            folder, lambda name: name == stem or any(says_nothing(w, stem) for w in words_in(name))
+            folder, lambda name: name == stem or any(is_generic(w, stem) for w in words_in(name))
         )
     return {}
 

@@ -12,13 +12,13 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from tfboundary.data.media import Medium
+from tfboundary.data.kinds import Medium
 from tfboundary.data.reading import Parts, ReadOptions, shared_start
 from tfboundary.data.tables.cells import Cells, TextTable
 from tfboundary.data.tables.features import LABEL_SOURCE
 from tfboundary.data.tables.label_column import find_label, labels_in, named_as_labels, read_labels
 from tfboundary.data.tables.numerals import spelling
-from tfboundary.data.words import says_nothing, split_in, split_named
+from tfboundary.data.words import is_generic, split_in, split_named
 
 _LOG = logging.getLogger("tfboundary")
 _SAMPLE_ROWS = 200
@@ -155,10 +155,10 @@ def as_list(
 ) -> FileList | None:
     """The table as a list in the folder `near`, if a column of it names the finder's files."""
 
-    def sureness(column: int) -> float:
+    def score(column: int) -> float:
         header = table.headers[column]
         # A column of numbers, such as epochs, may match the names of numbered files by chance.
-        if column in table.plain and not (_ID_HEADER.search(header) or says_nothing(header)):
+        if column in table.plain and not (_ID_HEADER.search(header) or is_generic(header)):
             return 0
         values = table.cells(column).values
         sample = values[:: max(1, len(values) // _SAMPLE_ROWS)]
@@ -169,7 +169,7 @@ def as_list(
         return share if share > 0.5 and 2 * len(values) > len(table) else 0
 
     free = list(range(len(table.names)))
-    if not sureness(column := max(free, key=sureness)):
+    if not score(column := max(free, key=score)):
         return None
     free.remove(column)
     cells = table.cells(column)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 
 from tfboundary.data.reading import Parts, listing, shared_start
 from tfboundary.data.spec import InputSpec
-from tfboundary.data.words import is_batch, says_nothing, split_in
+from tfboundary.data.words import is_batch, is_generic, split_in
 from tfboundary.errors import DataError
 
 _LOG = logging.getLogger("tfboundary")
@@ -45,7 +45,7 @@ def find_splits(folders: Collection[Parts], name: str) -> dict[Parts, tuple[str 
         folder: (split_in(part), folder[:depth] + folder[depth + 1 :])
         for folder in folders
         for depth, part in reversed(list(enumerate(folder)))
-        if split_in(part) and says_nothing(part)
+        if split_in(part) and is_generic(part)
     }
     if len(folds := {part for folder in found for part in folder if _FOLD.fullmatch(part)}) > 1:
         raise DataError(f"{name} is split anew in each of {listing(sorted(folds), 3)}. Pass one.")
@@ -63,7 +63,7 @@ def _split_tops(folders: Collection[Parts]) -> dict[str, str]:
         top: split
         for top, split in tops.items()
         if split
-        and (top in nested or says_nothing(top, beyond=prefix))
+        and (top in nested or is_generic(top, beyond=prefix))
         # Of test and test2 the plain one counts, and dev1 beside dev2 is a class.
         and (counts[split] == 1 or not re.search(r"\d$", top))
     }
@@ -73,7 +73,7 @@ def _split_tops(folders: Collection[Parts]) -> dict[str, str]:
     if "train" in found.values() and "test" not in found.values():
         found |= {top: "test" for top in rest[:1] if re.search("(?i)eval|hold", top)}
     splits = {*found.values(), *rest}
-    are_all = all(top in found or top in rest or says_nothing(top) for top in tops)
+    are_all = all(top in found or top in rest or is_generic(top) for top in tops)
     signs = len(splits) > 1, are_all, not nested.isdisjoint(found)
     return found if sum(signs) >= 2 or splits > {"train"} else {}
 
@@ -90,7 +90,7 @@ def folder_labels(
 
     def is_telling(split: str | None, path: Parts) -> bool:
         above, part = ("", *path)[-2:]
-        is_filler = part == above or says_nothing(part, above) or split == (split_in(part) or "")
+        is_filler = part == above or is_generic(part, above) or split == (split_in(part) or "")
         return children[split, path[:-1]] > 1 or not is_filler
 
     # "raw" says something at a level where any name does, and then in the other splits too.
@@ -145,7 +145,7 @@ def name_pattern(
             continue
         known = {word for file in training for word in (matched_label(pattern, file), *file[:-1])}
         # Cameras write IMG_1.jpg, but only a person writes frame.1.jpg.
-        fillers = (says_nothing(word) for word in counts if word not in ("unknown", "train"))
+        fillers = (is_generic(word) for word in counts if word not in ("unknown", "train"))
         is_filler = any(fillers) if pattern is _NAME_PATTERNS[-1] else all(fillers)
         if not is_filler and (known & set(counts) if known else 2 <= len(counts) <= len(files) / 2):
             return pattern

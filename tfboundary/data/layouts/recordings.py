@@ -7,15 +7,15 @@ import re
 from pathlib import PurePosixPath
 
 from tfboundary.data.examples import Examples
+from tfboundary.data.kinds import RECORDINGS, Medium, medium_for
 from tfboundary.data.layouts.collection import FileCollection
 from tfboundary.data.layouts.lists import lists_among
 from tfboundary.data.layouts.names import matched_label
 from tfboundary.data.layouts.table_splits import possible_lists, table_splits
-from tfboundary.data.media import RECORDINGS, Medium, medium_for
 from tfboundary.data.reading import File, Parts, ReadOptions, Source, Tree, UnlabelledError, ending
 from tfboundary.data.signals.series_files import Take
 from tfboundary.data.tables.cells import TextTable
-from tfboundary.data.words import is_batch, says_nothing, split_in, split_named
+from tfboundary.data.words import is_batch, is_generic, split_in, split_named
 from tfboundary.errors import DataError
 
 _SENSOR = re.compile(
@@ -74,7 +74,7 @@ def _takes(tree: Tree, is_archive: bool) -> Tree:
         opener = Take({sensor: File(path[-1], tree[path]) for sensor, path in paths.items()})
         *folders, name = key if len(paths) > 1 else min(paths.values())
         own = folders[-1] if folders and counts[key[:-1]] == 1 else ""
-        is_below_class = not all(map(says_nothing, folders[is_archive:-1]))
+        is_below_class = not all(map(is_generic, folders[is_archive:-1]))
         is_take = own and is_below_class and (len(paths) > 1 or re.search(r"\d", own))
         if is_take or _DATE.search(own) or (is_batch(own) and len(paths) > 1):
             name = f"{folders.pop()}/{name}"

@@ -15,7 +15,7 @@ from tfboundary.data.tables.label_column import named_as_labels
 from tfboundary.data.words import (
     INPUT_WORDS,
     LABEL_WORDS,
-    says_nothing,
+    is_generic,
     split_in,
     split_named,
     words_in,
@@ -85,9 +85,8 @@ def open_split(files: list[File], known: Collection[str]) -> TextTable:
     # Rows are matched by a column that both files have, and otherwise by their order.
     keys = [c for c, header in enumerate(beside.headers[:-1]) if header and header in table.headers]
     # pandas writes a 0 over labels that have no name.
-    rows = np.arange(len(beside))[
-        int(beside.cells(0).values[0] == "0" and len(beside) > len(table)) :
-    ]
+    has_header = beside.cells(0).values[0] == "0" and len(beside) > len(table)
+    rows = np.arange(int(has_header), len(beside))
     if keys:
         place = {key: row for row, key in enumerate(beside.cells(keys[0]).tolist())}
         own = table.cells(table.headers.index(beside.headers[keys[0]])).tolist()
@@ -118,7 +117,7 @@ def possible_lists(tree: Tree, is_needed: bool) -> dict[Parts, TextTable]:
         try:
             tables[path] = open_table([File("/".join(path), tree[path])])
         except DataError:
-            is_meant = says_nothing(Path(path[-1]).stem, "metadata labels")
+            is_meant = is_generic(Path(path[-1]).stem, "metadata labels")
             if is_needed and is_meant and ending(path[-1]) not in (".txt", ".json"):
                 raise
     return tables

@@ -77,5 +77,5 @@ def _starts(wave: np.ndarray, first: int, end: int, length: int) -> list[int]:
     if end - first > OVERRUN * length:
         return windows.starts(first, end, length)
     if end - first > length:
-        return [first + windows.liveliest(wave[first:end] ** 2, length)]
+        return [first + windows.most_active(wave[first:end] ** 2, length)]
     return [(first + end - length) // 2]

@@ -136,10 +136,8 @@ def clocks_in(table: TextTable, taken: Collection[int | None], is_log: bool) -> 
         return list(filter(is_steady, free[:-1] if is_log else free[:-1][:1]))[:1]
     clocks, short = list[int](), list[int]()
     for column in free:
-        words, has_figure = (
-            {*_words(table.headers[column])},
-            re.search(r"\d", table.headers[column]),
-        )
+        words = {*_words(table.headers[column])}
+        has_figure = re.search(r"\d", table.headers[column])
         if words & _TIME_WORDS and (words <= {*_TIME_WORDS, *_UNIT_OF} or rises(column)):
             clocks.append(column)
         elif words and words <= {"t", "ts", *_UNIT_OF} and not has_figure and rises(column):

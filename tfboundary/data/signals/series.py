@@ -49,9 +49,9 @@ class Series(Kind):
             sample.dtype
         )
 
-    def traits(self, inputs: Rows) -> np.ndarray:
+    def fixed_features(self, inputs: Rows) -> np.ndarray:
         """Those that do not depend on where in a motion the window starts."""
-        return np.concatenate([_traits(chunk.astype(np.float32)) for chunk in chunks(inputs)])
+        return np.concatenate([_statistics(chunk.astype(np.float32)) for chunk in chunks(inputs)])
 
     def bounds(self, values: np.ndarray) -> np.ndarray:
         return np.array([values.min(axis=0), values.max(axis=0)], float)
@@ -62,7 +62,7 @@ class Series(Kind):
         return drawing.curves(levels(values, bounds), side)
 
 
-def _traits(batch: np.ndarray) -> np.ndarray:
+def _statistics(batch: np.ndarray) -> np.ndarray:
     """Each channel's quantiles and power in a few bands, and how the channels move together."""
     swings = batch - batch.mean(axis=1, keepdims=True)
     swings /= np.linalg.norm(swings, axis=1, keepdims=True) + 1e-12

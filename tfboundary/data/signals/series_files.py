@@ -71,12 +71,10 @@ def _read(take: Any, options: ReadOptions, has_label: bool) -> _Found:
                 raise
     most = max((len(each.values) for each in sensors.values()), default=0)
     fewest = 0 if wanted else most / limits.MAX_UPSAMPLING
-    if not (
-        sensors := {name: each for name, each in sensors.items() if len(each.values) >= fewest}
-    ):
-        raise DataError(
-            f"has no readings to use among its sensors, {', '.join(take)}. Pass one file"
-        )
+    sensors = {name: each for name, each in sensors.items() if len(each.values) >= fewest}
+    if not sensors:
+        names = ", ".join(take)
+        raise DataError(f"has no readings to use among its sensors, {names}. Pass one file")
     whole = recording.joined(sensors)
     if absent := [name for name in wanted if name not in whole.channels]:
         raise DataError(f"lacks the model's channels {', '.join(absent)}")
@@ -154,13 +152,11 @@ def _windows(whole: Recording, spec: InputSpec, is_alone: bool) -> Iterator[Wind
         starts = windows.starts(0, len(values), length)
         if length < len(values) <= OVERRUN * length:
             motion = np.abs(values - np.median(values, axis=0)).sum(axis=1)
-            starts = [windows.liveliest(motion, length)]
+            starts = [windows.most_active(motion, length)]
         is_whole = is_alone and len(runs) == len(starts) == 1
         for start in starts:
-            part, first = (
-                values[start : start + length],
-                start + whole.first_row * (whole.times is None),
-            )
+            part = values[start : start + length]
+            first = start + whole.first_row * (whole.times is None)
             place = "" if is_whole else windows.place(first, first + len(part), rate, origin)
             if room := length - len(part):
                 part = np.pad(part, ((room // 2, room - room // 2), (0, 0)), "edge")
@@ -171,13 +167,13 @@ def _even_runs(whole: Recording, rate: float | None) -> Iterator[tuple[float, np
     """The start and values of each part between pauses, at this rate and with gaps filled."""
     values, times, own_rate = whole.values, whole.times, whole.rate
     clock = np.arange(len(values)) if times is None or rate is None else times * rate
-    if rate and own_rate and rate > limits.MAX_UPSAMPLING * own_rate and not whole.label:
+    if rate and own_rate and rate > limits.MAX_UPSAMPLING * own_rate:
+        if whole.label:  # A few stray rows of a long log.
+            return
         raise DataError(
             f"has {own_rate:.3g} readings a second, and the model takes {rate:g}. If its times are "
             "not in seconds, name their unit in the header, as in time_ms"
         )
-    if rate and own_rate and rate > limits.MAX_UPSAMPLING * own_rate:
-        return  # A few stray rows of a long log.
     runs = np.split(np.arange(len(values)), whole.gaps)
     grids = [np.arange(clock[rows[0]], clock[rows[-1]] + 0.1) for rows in runs]
     even = [recording.interpolated(np.concatenate(grids), clock, column) for column in values.T]

@@ -27,7 +27,7 @@ class Sound(Kind):
         return self.spec.rate
 
     def resized(self, array: np.ndarray) -> np.ndarray:
-        """Waveforms of another length, at the model's rate, give the liveliest clip of each."""
+        """Waveforms of another length, at the model's rate, give the loudest clip of each."""
         if array.ndim not in (1, 2) or array.shape[-1] < _SHORTEST_S * self.rate:
             return super().resized(array)
         if not np.isfinite(array).all():

@@ -57,18 +57,12 @@ def _day(text: str, order: str | None) -> datetime.date | None:
 
 def features(cells: list[str], order: str | None) -> np.ndarray:
     """[cells, 4] in the order of `spec.DATE_PARTS`, with NaN for a cell that is no date."""
-    rows = (
-        (
-            at.timestamp() / 86_400,
-            at.month,
-            at.weekday(),
-            at.hour + at.minute / 60 + at.second / 3600,
-        )
-        if (at := parse(cell, order))
-        else (np.nan,) * 4
-        for cell in cells
-    )
-    return np.fromiter(rows, np.dtype((float, 4)), len(cells))
+    rows = np.full((len(cells), 4), np.nan)
+    for row, cell in enumerate(cells):
+        if at := parse(cell, order):
+            hour = at.hour + at.minute / 60 + at.second / 3600
+            rows[row] = at.timestamp() / 86_400, at.month, at.weekday(), hour
+    return rows
 
 
 def order_of(cells: list[str]) -> str | None:

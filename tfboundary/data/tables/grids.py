@@ -23,8 +23,8 @@ _CHUNK_CELLS = 2**13
 def find_table(
     rows: Iterable[Row],
     name: str,
-    known: Collection[str] = (),
-    delimiter: str = "",
+    known: Collection[str],
+    delimiter: str,
     read_quickly: Callable[[TextTable], TextTable | None] = lambda start: None,
 ) -> TextTable:
     """Finds a table whose header, if it has one, may be recognised by the `known` names.

@@ -17,7 +17,7 @@ LABEL_NAMES = frozenset(["label", "labels", "class", "target", "classlabel", "cl
 _FEW_CLASSES = 20
 
 
-def find_label(table: TextTable, options: ReadOptions, taken: Collection[int] = ()) -> int | None:
+def find_label(table: TextTable, options: ReadOptions, taken: Collection[int]) -> int | None:
     """The label column, which is none of the columns already `taken` as inputs."""
     trained_on = options.spec and options.spec.label_column
     if options.label_column is not None:

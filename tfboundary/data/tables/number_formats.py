@@ -62,13 +62,13 @@ def read_for_model(table: TextTable, formats: Mapping[int, str | None]) -> _Read
     lapsed = f"1234{_OTHER_MARK[usual]}5" if table.delimiter in _USUAL_MARK else None
     kept = {column: form for column, form in formats.items() if form and form != lapsed}
     worded = {c for c in kept if c not in table.plain or (table.delimiter and "," in kept[c][-2])}
-    belied = {kept[c][-2] for c in worded if _proven(table, c) - {kept[c][-2]}}
+    contradicted = {kept[c][-2] for c in worded if _proven(table, c) - {kept[c][-2]}}
     # Among cells that commas part, or that have types, a stray 1,2 makes no thousand of 1.234.
     open_to_doubt = worded if table.delimiter in "," else kept
     for column in formats:
         values, shown = _read(table, column, kept.get(column))
         if column in kept:
-            is_at_odds = np.full(len(table), shown[-2] in belied and column in open_to_doubt)
+            is_at_odds = np.full(len(table), shown[-2] in contradicted and column in open_to_doubt)
         else:
             is_at_odds = marks_of_rows() != shown[-2]
         if is_at_odds.any():

@@ -14,7 +14,7 @@ from tfboundary.data.spec import Column, InputSpec
 from tfboundary.data.tables import features, numerals
 from tfboundary.data.tables.cells import Cells, TextTable
 from tfboundary.data.tables.label_column import find_label, form_of, labels_in
-from tfboundary.data.text import columns as text_columns
+from tfboundary.data.text import reading as texts
 from tfboundary.data.text.kind import text_spec
 from tfboundary.data.words import tidy
 from tfboundary.errors import DataError
@@ -30,18 +30,18 @@ def table_examples(
     table: TextTable, options: ReadOptions, may_have_labels: bool = True
 ) -> Examples:
     spec = options.spec
-    text = text_columns.find_text(table, options)
+    text = texts.find_text(table, options)
     places = _places(table, spec) if spec and spec.columns else [] if text is None else [text]
     if text is not None and options.skip_unreadable:
-        table = text_columns.without_long_texts(table, text)
+        table = texts.without_long_texts(table, text)
     label = find_label(table, options, set(places)) if may_have_labels else None
     table, labels = labelled_rows(table, label, options)
     label_name = None if label is None else table.names[label]
     form = None if label is None or spec else form_of(table, label)
     if text is not None:
         if spec is None and not options.text_column:
-            text_columns.warn_of_unused(table, text, label)
-        inputs = text_columns.texts_in(table, text)
+            texts.warn_of_unused(table, text, label)
+        inputs = texts.texts_in(table, text)
         spec = spec or text_spec(table.headers[text] or None, label_name, form)
     elif spec is None:
         inputs, columns = features.infer_features(table, label)

@@ -11,7 +11,7 @@ from tfboundary.data.limits import MAX_TEXT_CHARACTERS
 from tfboundary.data.spec import InputSpec
 from tfboundary.errors import DataError
 
-_TRAITS = 1024
+_HASHED_FEATURES = 1024
 
 
 class Text(Kind):
@@ -31,12 +31,12 @@ class Text(Kind):
     def spliced(self, own: str, other: str, random: "np.random.Generator") -> str:
         return " ".join(super().spliced(own.split(" "), other.split(" "), random))
 
-    def traits(self, inputs: Rows) -> np.ndarray:
+    def fixed_features(self, inputs: Rows) -> np.ndarray:
         """Counts of the words' letter groups, which copes with any language."""
         from sklearn.feature_extraction.text import HashingVectorizer
 
         counter = HashingVectorizer(
-            analyzer="char_wb", ngram_range=(3, 4), n_features=_TRAITS, dtype=np.float32
+            analyzer="char_wb", ngram_range=(3, 4), n_features=_HASHED_FEATURES, dtype=np.float32
         )
         return counter.transform(inputs[:]).toarray()
 

@@ -1,17 +1,23 @@
-"""Decides whether a table's examples are a column of text, and reads that column."""
+"""Reads texts, from files that hold one each or from a table's column of them."""
 
+import functools
+import io
 import logging
 import statistics
 import unicodedata
+from collections.abc import Sequence
+from typing import IO
 
 import numpy as np
 
+from tfboundary.data.each_file import read_each
+from tfboundary.data.examples import Examples
 from tfboundary.data.limits import MAX_TEXT_CHARACTERS
-from tfboundary.data.reading import ReadOptions, listing
+from tfboundary.data.reading import File, ReadOptions, label_array, listing, open_text
 from tfboundary.data.tables import features
 from tfboundary.data.tables.cells import TextTable
 from tfboundary.data.tables.label_column import choices, named_as_labels
-from tfboundary.data.text.kind import Text, checked
+from tfboundary.data.text.kind import Text, checked, text_spec, tidied
 from tfboundary.data.words import name_key
 from tfboundary.errors import DataError
 
@@ -24,6 +30,21 @@ _SAMPLED_VALUES = 200
 _SENTENCE_WORDS, _PHRASE_WORDS = 3, 1.5
 # Beside more useful columns than this, sentences are taken for notes on the rows.
 _MOST_NUMBERS, _MOST_COLUMNS = 1, 6
+
+
+def read(files: Sequence[File], options: ReadOptions) -> Examples:
+    decoded = [file._replace(open=functools.partial(_decoded, file)) for file in files]
+    found = read_each(decoded, lambda text: tidied(text.read()), options, "texts")
+    names, labels, texts = zip(
+        *((file.name, file.label, text) for file, text in found), strict=True
+    )
+    spec = options.spec or text_spec()
+    return Examples(np.array(texts, object), label_array(labels), spec, np.array(names))
+
+
+def _decoded(file: File) -> IO:
+    with file.open() as stream, open_text(stream, file.name) as text:
+        return io.StringIO(text.read(MAX_TEXT_CHARACTERS + 1))
 
 
 def find_text(table: TextTable, options: ReadOptions) -> int | None:
