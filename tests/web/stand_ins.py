@@ -129,7 +129,7 @@ def _model(path, spec, embed, width, examples=(), capacity=40, **options):
         tuple(examples),
         "stand-in",
         Rule(temperature=0.3, threshold=2.0, look_columns=1),
-        centres=Centres(means, np.full(len(means), 5), 0.02),
+        centres=Centres(means, np.full(len(means), 5), 0.02, length=0.9),
         next_id=len(examples),
     )
     path.write_bytes(assembly.assemble(unpack(bytes(builder.pack({}))), layout, store))

@@ -26,6 +26,17 @@ def assert_alike(answers, model):
         assert [each["id"] for each in found["classmates"]] == [e.id for e in wanted.neighbors]
 
 
+def holds_a_multiple(content, colour):
+    """Whether any three floats in a row are in the proportions of the colour."""
+    for shift in range(4):
+        floats = np.frombuffer(content, "<f4", (len(content) - shift) // 4, shift)
+        with np.errstate(all="ignore"):
+            ratios = np.lib.stride_tricks.sliding_window_view(floats, 3) / colour
+            if (np.abs(ratios / ratios[:, :1] - 1) < 1e-5).all(axis=1).any():
+                return True
+    return False
+
+
 def test_it_is_taught_from_nothing_checked_and_taken_away(page, url, rewrite, tmp_path):
     rewrite(stand_ins.photos(tmp_path / "model.tflite"))
     visit(page, url)
@@ -63,7 +74,7 @@ def test_it_is_taught_from_nothing_checked_and_taken_away(page, url, rewrite, tm
 
 @pytest.mark.parametrize("private", [False, True])
 def test_the_downloaded_model_answers_as_the_page_anywhere(run, rewrite, tmp_path, private):
-    trained = [(7, (0, 255, 0)), (8, (255, 128, 1)), (9, (0, 0, 255))]
+    trained = [(7, (0, 255, 0)), (8, (255, 128, 1)), (9, (3, 9, 255))]
     rewrite(stand_ins.photos(tmp_path / "model.tflite", trained), private=private)
     new = 12 if private else "red"
     run(
@@ -79,7 +90,7 @@ def test_the_downloaded_model_answers_as_the_page_anywhere(run, rewrite, tmp_pat
     assert_alike(answers, model)
     assert model.classes.tolist() == ([7, None, 9, 12] if private else ["7", None, "9", "red"])
     assert all((each.input is None) == private for each in model.examples if each.enrolled)
-    assert (np.float32(trained[1][1]) / 255).tobytes() not in content
+    assert holds_a_multiple(content, trained[2][1]) and not holds_a_multiple(content, trained[1][1])
     assert b"8.gif" not in content
 
     # An app has only the graph and the label file.
@@ -93,6 +104,24 @@ def test_the_downloaded_model_answers_as_the_page_anywhere(run, rewrite, tmp_pat
     # Python builds the graph anew from the store for any edit.
     model.forget(model.enroll([colours.picture("#0ff")], [new]))
     assert_alike(answers, model)
+
+
+def test_a_trained_centre_goes_with_its_examples_whatever_was_taught(run, rewrite, tmp_path):
+    trained = [("red", (255, 0, 0)), ("blue", (0, 0, 255))]
+    rewrite(expected := stand_ins.photos(tmp_path / "model.tflite", trained))
+    expected.forget([0])
+    expected.enroll([colours.picture("#f80"), colours.picture("#d60")], ["red", "red"])
+    wanted = expected.explain([colours.picture(each) for each in QUERIES])
+    distances = pytest.approx([each.neighbors[0].distance for each in wanted], rel=1e-3)
+    edit = """await c.enroll(["#f80", "#d60"].map(paint), "red");
+      await c.forget({ ids: [0] });
+      await c.save()"""
+    for step in (f"await open(); {edit}", "await open()"):
+        run(step)
+        answers = run(EXPLAIN, QUERIES)
+        assert [each["classmates"][0]["distance"] for each in answers] == distances
+        (path := tmp_path / "taught.tflite").write_bytes(fetched(run, "c.tflite()"))
+        assert_alike(answers, Classifier(path))
 
 
 def test_hundreds_of_alike_examples_do_not_wear_out_the_file_s_sums(tmp_path):

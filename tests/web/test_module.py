@@ -65,6 +65,13 @@ def test_a_model_from_a_keras_directory_takes_floats_and_shows_names(run, publis
     assert Image.open(io.BytesIO(fetched(run, "c.picture(1)"))).getpixel((0, 0))[:3] == (0, 0, 224)
 
 
+def test_a_download_loses_the_name_of_a_forgotten_class(run, publish, tmp_path):
+    publish([(0, "#e00000"), (1, "#0000e0")], spec={"class_names": ("private", "blue")})
+    run("await open(); await c.forget({ labels: ['private'] })")
+    (path := tmp_path / "taught.tflite").write_bytes(fetched(run, "c.tflite()"))
+    assert Classifier(path).spec.class_names == ("0", "blue")
+
+
 def test_an_edit_is_whole_or_nothing_and_can_be_undone(run, publish):
     publish(capacity=6)
     run("await open()")

@@ -78,14 +78,17 @@ def test_text_is_typed_taught_and_sorted(page, url, rewrite, tmp_path):
     page.locator("#text").fill("猫")
     expect(page.locator("#label")).to_have_text("pets")
 
-    page.locator("#pile-files").set_input_files(file("pile.txt", "猫,猫\ncard is lost\n".encode()))
+    # The model cannot tell the last two apart, so one answer must do for both.
+    pile = "猫,猫\ncard is lost\nCard is LOST\n"
+    page.locator("#pile-files").set_input_files(file("pile.txt", pile.encode()))
     expect(page.locator("#groups li")).to_contain_text(["card is lost", "猫,猫"])
     press(page, "Select these")
     press(page, "Confirm 1 guess")
     path = tmp_path / "sorted.zip"
     path.write_bytes(downloaded(page, "Download the pile").read_bytes())
     examples = tfb.data.load(path, spec=model.spec)
-    assert (list(examples.inputs), list(examples.labels)) == (["card is lost"], ["bank"])
+    assert list(examples.inputs) == ["card is lost", "Card is LOST"]
+    assert list(examples.labels) == ["bank", "bank"]
 
 
 def test_sound_is_recorded_and_each_word_is_heard_once(page, url, rewrite, tmp_path, devices):

@@ -61,6 +61,8 @@ export async function openEngine(url, name, report) {
 export class Engine {
   /** @type {{step: string, batch?: string}[]} The steps that this tab can undo. */
   #steps = [];
+  /** @type {Set<string>} The names that `prepare` has given. */
+  #prepared = new Set();
   #file;
   #kind;
   #memory;
@@ -218,6 +220,7 @@ export class Engine {
   async prepare(input) {
     this.#requireEmbeddings();
     const { name, copy } = await this.#identify({ input }, []);
+    this.#prepared.add(name);
     return { key: name, preview: await this.#kind.preview(copy) };
   }
 
@@ -284,7 +287,8 @@ export class Engine {
   }
 
   /**
-   * The copy to keep of an input, and its name: that of a lesson, if it is the same input.
+   * The copy to keep of an input, and its name: that of a lesson or a prepared input, if the
+   * model cannot tell the two apart.
    * @param {Given} given
    * @param {string[]} others The names of lessons that are not in the log yet.
    */
@@ -293,12 +297,14 @@ export class Engine {
     const { name: own, copy } = await keep(this.#kind, input);
     const name = key && embedded.has(key) ? key : own;
     await this.#replay.embed(name, copy);
-    const names = [...this.#journal.standing().lessons.map((each) => each.name), ...others];
-    const [{ sketch }, ...lessons] = [name, ...names].flatMap((each) => {
-      const found = embedded.get(each);
-      return found ? { name: each, sketch: found.sketch } : [];
-    });
-    return { name: twinsAmong(sketch, lessons)[0]?.name ?? name, copy };
+    const lessons = this.#journal.standing().lessons.map((each) => each.name);
+    const [{ sketch }, ...known] = [name, ...lessons, ...others, ...this.#prepared].flatMap(
+      (each) => {
+        const found = embedded.get(each);
+        return found ? { name: each, sketch: found.sketch } : [];
+      },
+    );
+    return { name: twinsAmong(sketch, known)[0]?.name ?? name, copy };
   }
 
   /**

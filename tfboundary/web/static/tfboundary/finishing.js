@@ -5,11 +5,12 @@
 
 import { crc32 } from "./crc32.js";
 import { FIELDS, Flatbuffer } from "./flatbuffer.js";
-import { bytesAt, numeral } from "./metadata.js";
+import { bytesAt, numeral, spelt } from "./metadata.js";
 import { zip, zipStart } from "./zip.js";
 
 const ALIGNMENT = 16;
 const INT64 = 4;
+const ROUNDING = 1e-5;
 
 /**
  * @typedef {import("./metadata.js").Metadata} Metadata
@@ -38,8 +39,7 @@ export async function finishedFile(file, rows, state) {
   const old = new Flatbuffer(head);
   const entry = (/** @type {string} */ name) => Number(old.entries().get(name));
   const { store, arrays } = newStore(file, rows, old.buffer(entry("arrays")), state);
-  const { centres } = store;
-  if (centres) wipeCentres(old, bytesAt(arrays[0], centres.means), centres.counts);
+  if (store.centres) wipeCentres(file, old, arrays[0], store.centres.counts);
   const buffers = new Map([
     [entry("store"), [new TextEncoder().encode(JSON.stringify(store))]],
     [entry("arrays"), arrays],
@@ -126,18 +126,31 @@ function newStore(file, rows, kept, state) {
 }
 
 /**
- * Wipes the means that no longer count, from the store and from any copy that the graph has.
- * @param {Flatbuffer} file
- * @param {Bytes} means
- * @param {number[]} counts
+ * Wipes the means that no longer count from the store, and the graph's shortened copies of them.
+ * @param {Metadata} file
+ * @param {Flatbuffer} graph
+ * @param {Bytes} arrays
+ * @param {number[]} counts The new ones.
  */
-function wipeCentres(file, means, counts) {
-  const copies = file
-    .tables(file.model, FIELDS.model.buffers)
-    .map((buffer) => file.bytes(buffer, FIELDS.buffer.data))
-    .filter((each) => each.length === means.length && each.every((x, at) => x === means[at]));
-  const size = means.length / counts.length;
-  for (const bytes of [...copies, means]) {
+function wipeCentres({ store: { centres }, array }, graph, arrays, counts) {
+  const { means, length } = centres;
+  const own = bytesAt(arrays, means);
+  // Quantised rows are shortened by their scales, so their codes are the same.
+  const points = Float32Array.from(array(means), (value, at) => {
+    const count = Math.max(1, centres.counts[Math.floor(at / means.shape[1])]);
+    return means.scales ? value : value * Number(spelt(length)) ** ((1 - 1 / count) ** 2);
+  });
+  const isCopy = (/** @type {Bytes} */ bytes) =>
+    bytes.length === own.length &&
+    array({ ...means, offset: 0 }, bytes).every((value, at) => {
+      return Math.abs(value - points[at]) <= ROUNDING * Math.abs(value);
+    });
+  const copies = graph
+    .tables(graph.model, FIELDS.model.buffers)
+    .map((buffer) => graph.bytes(buffer, FIELDS.buffer.data))
+    .filter(isCopy);
+  const size = own.length / counts.length;
+  for (const bytes of [...copies, own]) {
     counts.forEach((count, at) => count || bytes.fill(0, at * size, (at + 1) * size));
   }
 }
@@ -159,8 +172,14 @@ function newClasses({ store, classes }, rows) {
     (/** @type {unknown} */ each) => each !== null && typeof each !== "string",
   );
   const areIntegers = wereIntegers && numerals.every((each) => typeof each !== "string");
-  if (areIntegers) return { classes: numerals };
-  return { classes: names, input: { ...store.input, class_names: undefined } };
+  // A forgotten class's name gives way to its number.
+  const shown = store.input.class_names?.map(
+    (/** @type {string} */ name, /** @type {number} */ n) => {
+      return classes.includes(name) && !names.includes(name) ? String(n) : name;
+    },
+  );
+  const input = { ...store.input, class_names: areIntegers ? shown : undefined };
+  return { classes: areIntegers ? numerals : names, input };
 }
 
 /**

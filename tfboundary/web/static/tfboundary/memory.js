@@ -65,31 +65,27 @@ export class Memory {
    * @returns {Promise<boolean>} Whether an example was removed.
    */
   async reach(wanted, rowOf, onprogress) {
-    const missing = (/** @type {Snapshot["slots"]} */ slots) =>
-      wanted.filter(({ key }) => !slots.has(key));
     const cost = (/** @type {Snapshot["slots"]} */ slots) => {
-      const absent = missing(slots);
+      const { surplus, arrivals } = this.#difference(slots, wanted);
       // The file's own examples cannot be enrolled, as it may lack their inputs.
-      if (absent.some(({ original }) => original)) return Infinity;
-      return ENROLMENT_COST * absent.length + slots.size - (wanted.length - absent.length);
+      if (arrivals.some(({ original }) => original)) return Infinity;
+      return ENROLMENT_COST * arrivals.length + surplus.length;
     };
     if (!cost(this.slots)) return false;
     await this.#noteUntouched();
 
-    const keys = new Set(wanted.map(({ key }) => key));
-    const surplus = () => [...this.slots].filter(([key]) => !keys.has(key));
     const start = this.#checkpoints.reduce((a, b) => (cost(b.slots) < cost(a.slots) ? b : a));
-    const removes = surplus().length > 0;
+    const removes = this.#difference(this.slots, wanted).surplus.length > 0;
     if (removes && this.#checkpoints.push(await this.snapshot()) > CHECKPOINTS) {
       this.#checkpoints.splice(1, 1);
     }
     if (cost(start.slots) < cost(this.slots)) await this.restore(start);
 
-    for (const [key, { id }] of surplus()) {
+    const { surplus, arrivals } = this.#difference(this.slots, wanted);
+    for (const [key, { id }] of surplus) {
       await this.#graph.run("forget", { ids: Int32Array.of(id) });
       this.slots.delete(key);
     }
-    const arrivals = missing(this.slots);
     for (const [done, { key, label, name }] of arrivals.entries()) {
       onprogress(done / arrivals.length);
       // One that cannot be enrolled stays out, and must not hold up the rest.
@@ -159,6 +155,25 @@ export class Memory {
       }
     }
     return votes;
+  }
+
+  /**
+   * What must be forgotten and enrolled. The graph keeps a trained centre until its class is empty.
+   * So that order leaves no trace, a class is emptied as it loses the last of the file's examples.
+   * @param {Snapshot["slots"]} slots
+   * @param {Wanted[]} wanted
+   */
+  #difference(slots, wanted) {
+    const { examples, store } = this.#file;
+    const held = examples.filter((e) => slots.has(keyOf(e)) && store.centres?.counts[e.class]);
+    const ending = new Set(held.map(({ label }) => label));
+    for (const { original, label } of wanted) if (original) ending.delete(label);
+    const staying = wanted.filter(({ key, label }) => slots.has(key) && !ending.has(label));
+    const keys = new Set(staying.map(({ key }) => key));
+    return {
+      surplus: [...slots].filter(([key]) => !keys.has(key)),
+      arrivals: wanted.filter(({ key }) => !keys.has(key)),
+    };
   }
 
   /** @param {Arrays} outputs Of any signature that classifies, for one row. */

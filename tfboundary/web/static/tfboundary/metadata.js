@@ -55,8 +55,8 @@ export function readMetadata(bytes) {
     if (label === null) return null;
     return (/^\d+$/.test(spelt(label)) && class_names?.[spelt(label)]) || spelt(label);
   });
-  const array = (/** @type {Place} */ place) => {
-    return new TYPES[place.dtype](bytesAt(entry("arrays"), place).slice().buffer);
+  const array = (/** @type {Place} */ place, arrays = entry("arrays")) => {
+    return new TYPES[place.dtype](bytesAt(arrays, place).slice().buffer);
   };
   const rows = embeddingsAt(store.embeddings, array);
   /** @type {Original[]} */
@@ -131,7 +131,7 @@ function parseExactly(json) {
 export const numeral = Object(JSON).rawJSON;
 
 /** @param {any} value From `parseExactly`. */
-function spelt(value) {
+export function spelt(value) {
   return String(value.rawJSON ?? value);
 }
 
