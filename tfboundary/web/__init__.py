@@ -1,1 +1,1 @@
-"""A static site that runs and teaches a picture model in the browser."""
+"""A static site that runs and teaches a model of photos, sounds or text in the browser."""

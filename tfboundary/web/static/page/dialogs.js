@@ -1,12 +1,11 @@
 /** The dialogs: an example, a correction, the downloads and starting over. */
 
-import { still } from "./camera.js";
 import { count, fill, find, make, onClick, quoted, showBlob } from "./dom.js";
-import { downloadModel } from "./downloads.js";
-import { downloadExamples, forget, reset, teach } from "./edits.js";
+import { downloadExamples, downloadModel, forget, reset, teach } from "./edits.js";
 import { onName } from "./labels.js";
 import { classifier } from "./model.js";
 import { rivalOf } from "./review.js";
+import { still } from "./source.js";
 import { state, update, view } from "./state.js";
 import { keyOf, paint, storedPreview } from "./thumbnails.js";
 

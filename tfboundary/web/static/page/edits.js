@@ -1,10 +1,9 @@
 /** Each change that a user can make: do it, save it, and say so. */
 
 import { count, quoted, saveAs } from "./dom.js";
-import { classifier } from "./model.js";
+import { classifier, inputs, words } from "./model.js";
 import { tell, warn } from "./notice.js";
 import { state, update } from "./state.js";
-import { inputs, words } from "./words.js";
 
 // The second tap of a double tap comes within this time, and must not hit what has moved up.
 const SETTLE_MS = 600;
@@ -92,6 +91,14 @@ export async function undo() {
 
 export async function downloadExamples() {
   saveAs(await classifier.zip(), "taught.zip");
+}
+
+export async function downloadModel() {
+  tell("Writing the model…");
+  saveAs(await classifier.tflite(), "taught.tflite");
+  const { waiting } = classifier;
+  if (waiting) warn(`The model has no room for ${waiting} of your examples. The zip has them all.`);
+  else tell("Downloaded taught.tflite.");
 }
 
 /** Says what became of the edits of earlier visits. */

@@ -1,6 +1,6 @@
 /** From what is typed to a class, and from a class to what is shown. */
 
-import { isBlank } from "../tfboundary/labels.js";
+import { isBlank } from "../tfboundary/log.js";
 import { find, quoted } from "./dom.js";
 import { state } from "./state.js";
 

@@ -2,14 +2,12 @@
 
 import "./answer.js";
 import "./dialogs.js";
-import "./shelf.js";
-import "./where.js";
-import { openDownload } from "./downloads.js";
 import { resume, undo } from "./edits.js";
 import { droppedFiles, isDownload } from "./files.js";
 import { classifier, openModel } from "./model.js";
 import { warn } from "./notice.js";
 import { sortFiles } from "./pile.js";
+import { openDownload } from "./shelf.js";
 import { presentFile } from "./stage.js";
 import { state, update } from "./state.js";
 import { finishCopying, startCopying } from "./stored_copy.js";

@@ -3,10 +3,10 @@
 import { count, fill, fillList, find, folded, onClick, onFiles, set, showBlob } from "./dom.js";
 import { inputsIn } from "./files.js";
 import { onName } from "./labels.js";
+import { inputs } from "./model.js";
 import * as sorting from "./sorting.js";
 import { state, view } from "./state.js";
 import { show } from "./thumbnails.js";
-import { inputs } from "./words.js";
 
 const FIRST_SHOWN = 23;
 const MORE_SHOWN = 120;

@@ -1,9 +1,11 @@
-/** Every stored example, by class, with the means to forget one or a whole class. */
+/** Every stored example, by class, with the means to forget, undo and open a download. */
 
 import { count, fill, fillList, find, folded, onClick, onFiles, percent, quoted } from "./dom.js";
-import { openDownload } from "./downloads.js";
-import { forget, undo } from "./edits.js";
+import { forget, teachEach, undo } from "./edits.js";
+import { classifier } from "./model.js";
+import { warn } from "./notice.js";
 import { checkable, isOnRequest, review, rivalOf } from "./review.js";
+import { addToPile } from "./sorting.js";
 import { state, update, view } from "./state.js";
 import { keyOf, paint } from "./thumbnails.js";
 
@@ -17,6 +19,19 @@ const FOLDED_CLASSES = 60;
 
 const list = find("#classes");
 const title = find("#shelf-title");
+
+/** @param {File} file Its examples join those here, and its guesses go on the pile. */
+export async function openDownload(file) {
+  const entries = await classifier.unpack(file);
+  if (!entries.length) return warn(`“${file.name}” has no taught examples.`);
+  const lessons = entries.filter(({ isGuess }) => !isGuess);
+  const guessed = entries.filter(({ isGuess }) => isGuess).map(({ input }) => input);
+  await teachEach(
+    lessons.map((each) => ({ ...each, label: String(each.label) })),
+    { wait: true },
+  );
+  if (guessed.length) await addToPile({ inputs: guessed, faults: [] });
+}
 
 /**
  * @param {[string, Example[]]} members

@@ -2,11 +2,10 @@
 
 import { saveAs } from "./dom.js";
 import { teachEach } from "./edits.js";
-import { classifier } from "./model.js";
+import { classifier, inputs } from "./model.js";
 import { tell, warn } from "./notice.js";
 import { state, update, view } from "./state.js";
 import { free, previewOf } from "./thumbnails.js";
-import { inputs } from "./words.js";
 
 const MOST_ITEMS = 5000;
 // So many typical items are asked about first, to find the classes. The closest calls follow.

@@ -1,19 +1,19 @@
 /** The card that teaches a named class, and the progress of a long lesson. */
 
-import { still } from "./camera.js";
+import { record } from "../tfboundary/index.js";
 import { count, fill, find, make, onClick, onFiles } from "./dom.js";
 import { stopTeaching, teach } from "./edits.js";
 import { inputsIn } from "./files.js";
 import { faultOf, labelFor } from "./labels.js";
-import { recordTakes } from "./listening.js";
-import { classifier } from "./model.js";
+import { classifier, words } from "./model.js";
 import { warn } from "./notice.js";
+import { MICROPHONE, openDevice, still } from "./source.js";
 import { state, update, view } from "./state.js";
 import { paint } from "./thumbnails.js";
-import { words } from "./words.js";
 
 const ENOUGH_SHOTS = 3;
 const SHOTS_SHOWN = 5;
+const LONGEST_RECORDING_MS = 60_000;
 const FIXED = {
   "#teach-title": "This model cannot be taught",
   "#teach-hint":
@@ -21,6 +21,8 @@ const FIXED = {
 };
 
 const field = find("#name", HTMLInputElement);
+// It is set before `state.recording`, which waits until the microphone is really on.
+let isRecording = false;
 
 /** @param {File[]} files */
 export async function teachFiles(files) {
@@ -43,6 +45,29 @@ async function teachFromStage() {
   // The next text is typed over this one.
   if (classifier.kind === "text") find("#text", HTMLTextAreaElement).select();
   await teach([input], label);
+}
+
+/** @param {string} label Records until `state.recording` is called, and then teaches each take. */
+async function recordTakes(label) {
+  if (isRecording) return;
+  isRecording = true;
+  const { promise: ended, resolve } = Promise.withResolvers();
+  const end = () => resolve(null);
+  let stream;
+  try {
+    stream = await openDevice(MICROPHONE);
+    const stop = await record(stream);
+    update({ recording: end });
+    setTimeout(end, LONGEST_RECORDING_MS);
+    await ended;
+    const sound = stop();
+    if (sound.samples.every((sample) => sample === sound.samples[0])) return warn(words().missing);
+    teach(await classifier.split(sound), label);
+  } finally {
+    for (const track of stream?.getTracks() ?? []) track.stop();
+    update({ recording: null });
+    isRecording = false;
+  }
 }
 
 function hasName() {

@@ -1,6 +1,8 @@
 /** Calls to the engine in its worker, which take turns in the order made. */
 
 import { BoundaryError } from "./errors.js";
+import { decodeSound } from "./microphone.js";
+import { requireUsableSize } from "./pixels.js";
 
 /** @typedef {import("./engine.js").Engine & {open(url: string, name: string): object}} Engine */
 
@@ -64,4 +66,43 @@ export class Connection {
     for (const { reject } of this.#pending.values()) reject(this.#ended);
     this.#pending.clear();
   }
+}
+
+/**
+ * Puts an input in a form that can be sent to the worker. The caller's own is left usable.
+ * @type {Record<string, (input: any) => Promise<import("./kinds.js").Source>>}
+ */
+export const CAPTURES = {
+  async image(picture) {
+    if (picture instanceof Blob) return checkSize(picture);
+    try {
+      return await createImageBitmap(picture);
+    } catch {
+      throw new BoundaryError("picture", "That is not a picture, or it has not loaded yet.");
+    }
+  },
+
+  async sound(sound) {
+    if (sound instanceof Blob) return decodeSound(sound);
+    if (sound?.samples instanceof Float32Array && sound.rate > 0) return sound;
+    throw new BoundaryError("picture", "A sound is a file, or {samples, rate}.");
+  },
+
+  async text(text) {
+    if (typeof text === "string") return text;
+    throw new BoundaryError("picture", "This model takes strings.");
+  },
+};
+
+/**
+ * An image element tells a file's size without decoding it, which for a huge one takes long.
+ * @param {Blob} file
+ */
+async function checkSize(file) {
+  if (!globalThis.Image) return file;
+  const image = Object.assign(new Image(), { src: URL.createObjectURL(file) });
+  await new Promise((resolve) => (image.onload = image.onerror = resolve));
+  URL.revokeObjectURL(image.src);
+  requireUsableSize(image.naturalWidth, image.naturalHeight);
+  return file;
 }

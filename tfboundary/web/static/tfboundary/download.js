@@ -24,6 +24,12 @@ export async function download(url, onprogress) {
   }
 }
 
+/** @param {string} path Of a library that `tfboundary site` puts in this folder. */
+export function importLibrary(path) {
+  const url = new URL(path, import.meta.url);
+  return import(url.href).catch((error) => Promise.reject(didNotArrive(url, error)));
+}
+
 /**
  * @param {URL} url
  * @param {unknown} error

@@ -7,13 +7,11 @@ import { finishedFile } from "./finishing.js";
 import { openGraph } from "./graph.js";
 import { Journal } from "./journal.js";
 import { keep, kindOf } from "./kinds.js";
-import { labelAmong } from "./labels.js";
-import { medoids } from "./medoids.js";
+import { labelAmong } from "./log.js";
 import { Memory } from "./memory.js";
 import { readMetadata, refuse } from "./metadata.js";
 import { Replay } from "./replay.js";
-import { twinsAmong } from "./sketch.js";
-import { Sounds } from "./sounds.js";
+import { medoids, twinsAmong } from "./sketch.js";
 
 /**
  * @typedef {import("./log.js").Change} Change
@@ -203,7 +201,7 @@ export class Engine {
 
   /** @param {import("./waves.js").Wave} sound */
   async split(sound) {
-    if (this.#kind instanceof Sounds) return this.#kind.split(sound);
+    if (this.#kind.split) return this.#kind.split(sound);
     throw new BoundaryError("model", "This model does not take sounds.");
   }
 
@@ -221,7 +219,7 @@ export class Engine {
     this.#requireEmbeddings();
     const { name, copy } = await this.#identify({ input }, []);
     this.#prepared.add(name);
-    return { key: name, preview: await this.#kind.preview(copy) };
+    return { key: name, preview: (await this.#kind.preview?.(copy)) ?? copy };
   }
 
   /** @param {string[]} keys */

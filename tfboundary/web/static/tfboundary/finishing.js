@@ -3,10 +3,9 @@
  * it: only the constants that its variables start from, the store and the label file are replaced.
  */
 
-import { crc32 } from "./crc32.js";
 import { FIELDS, Flatbuffer } from "./flatbuffer.js";
 import { bytesAt, numeral, spelt } from "./metadata.js";
-import { zip, zipStart } from "./zip.js";
+import { crc32, zip, zipStart } from "./zip.js";
 
 const ALIGNMENT = 16;
 const INT64 = 4;

@@ -1,6 +1,6 @@
 /** A model file running in LiteRT.js, with plain arrays in and out. */
 
-import { didNotArrive, download } from "./download.js";
+import { didNotArrive, download, importLibrary } from "./download.js";
 import { BoundaryError } from "./errors.js";
 
 const FOLDER = new URL("litert/", import.meta.url);
@@ -21,11 +21,8 @@ const FOLDER = new URL("litert/", import.meta.url);
  * @returns {Promise<Graph>}
  */
 export async function openGraph(file, onprogress) {
-  const core = new URL("core.js", FOLDER);
   /** @type {typeof import("@litertjs/core")} */
-  const litert = await import(core.href).catch((error) => {
-    throw didNotArrive(core, error);
-  });
+  const litert = await importLibrary("litert/core.js");
   const isCompat = !(await litert.supportsFeature("relaxedSimd"));
   const build = `litert_wasm_${isCompat ? "compat_" : ""}internal`;
   const script = new URL(`${build}.js`, FOLDER);
@@ -58,8 +55,9 @@ export async function openGraph(file, onprogress) {
     let outputs = {};
     try {
       for (const { name, shape, dtype } of model.signatures[signature].getInputDetails()) {
-        const values = dtype === "float32" ? asFloats(arrays[name]) : arrays[name];
-        inputs[name] = new litert.Tensor(values, shape);
+        const values = arrays[name];
+        const needsFloats = dtype === "float32" && !(values instanceof Float32Array);
+        inputs[name] = new litert.Tensor(needsFloats ? new Float32Array(values) : values, shape);
       }
       outputs = await model.run(signature, inputs);
       const pairs = Object.entries(outputs).map(([name, tensor]) => [name, tensor.toTypedArray()]);
@@ -72,9 +70,4 @@ export async function openGraph(file, onprogress) {
     return [name, each.getInputDetails()[0].shape[0]];
   });
   return { run, signatures: Object.fromEntries(rows), build };
-}
-
-/** @param {Values} values */
-function asFloats(values) {
-  return values instanceof Float32Array ? values : new Float32Array(values);
 }

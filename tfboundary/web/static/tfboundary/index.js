@@ -8,8 +8,7 @@
  * const { label, unknown, classmates } = await classifier.explain(video);
  */
 
-import { CAPTURES } from "./capture.js";
-import { Connection } from "./connection.js";
+import { CAPTURES, Connection } from "./connection.js";
 import { BoundaryError } from "./errors.js";
 import { hear } from "./microphone.js";
 import { toWav } from "./waves.js";

@@ -4,6 +4,7 @@
  * after an undo and under a later model.
  */
 
+import { BoundaryError } from "./errors.js";
 import { twinsAmong } from "./sketch.js";
 
 /**
@@ -30,7 +31,7 @@ import { twinsAmong } from "./sketch.js";
  * @property {string[]} classes The file's classes to keep out, with any examples that they gain.
  *
  * @typedef {object} Wanted An example to store.
- * @property {string} key Tells it from any other.
+ * @property {number | string} key Tells it from any other: an original's is its id.
  * @property {string} label
  * @property {Original} [original] The file's own example, if it has this one.
  * @property {string} [name] Its lesson, if it was taught.
@@ -83,7 +84,7 @@ export function plan({ lessons, marks, classes }, file, sketchOf) {
     !file.capacity || names.has(each) || !(unwanted.has(each) || classes.includes(each.label));
   /** @type {Wanted[]} */
   const wanted = file.examples.filter(stays).map((original) => {
-    return { key: keyOf(original), label: original.label, original, name: names.get(original) };
+    return { key: original.id, label: original.label, original, name: names.get(original) };
   });
   /** @type {Lesson[]} */
   const waiting = [];
@@ -93,11 +94,6 @@ export function plan({ lessons, marks, classes }, file, sketchOf) {
     else waiting.push({ name, label });
   }
   return { wanted, waiting };
-}
-
-/** @param {Original} original */
-export function keyOf({ id }) {
-  return String(id);
 }
 
 /**
@@ -110,4 +106,21 @@ function copiesOf({ name, sketch, label, source, id }, { examples, isQuantised }
   const twins = [...named, ...(sketch ? twinsAmong(sketch, candidates, isQuantised) : [])];
   if (twins.length) return twins;
   return candidates.filter((each) => (each.source ?? each.id) === (source ?? id));
+}
+
+/** @param {string} label Whether it shows nothing. */
+export function isBlank(label) {
+  return !/[^\s\p{Cc}\p{M}\p{Default_Ignorable_Code_Point}\u2800]/u.test(label);
+}
+
+/**
+ * Labels that differ only in Unicode form or outer spaces are one class.
+ * @param {string} given
+ * @param {string[]} classes
+ */
+export function labelAmong(given, classes) {
+  if (classes.includes(given)) return given;
+  if (isBlank(given)) throw new BoundaryError("label", "Give the class a name.");
+  const tidy = (/** @type {string} */ label) => label.trim().normalize();
+  return classes.find((label) => tidy(label) === tidy(given)) ?? tidy(given);
 }

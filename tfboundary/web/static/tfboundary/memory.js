@@ -1,7 +1,6 @@
 /** The examples in the running graph, which is edited only through the file's own signatures. */
 
 import { BoundaryError } from "./errors.js";
-import { keyOf } from "./log.js";
 
 const STORED = 0;
 const CHECKPOINTS = 4;
@@ -16,7 +15,7 @@ const ENROLMENT_COST = 10;
  *   graph's probabilities.
  *
  * @typedef {object} Snapshot
- * @property {ReadonlyMap<string, Slot>} slots By the key of what each holds, oldest first.
+ * @property {ReadonlyMap<Wanted["key"], Slot>} slots By the key of what each holds, oldest first.
  * @property {Arrays} state The graph's tensors, of which nothing here knows the meaning.
  */
 
@@ -36,11 +35,9 @@ export class Memory {
     /** Whether a row may be `{embeddings}` in place of `{inputs}`, which spares the network. */
     this.takesEmbeddings = "classify_many" in graph.signatures;
     this.hasMap = "explain" in graph.signatures;
-    /** @type {Map<string, Slot>} */
+    /** @type {Map<Wanted["key"], Slot>} */
     this.slots = new Map(
-      file.examples.map((each) => {
-        return [keyOf(each), { id: each.id, label: each.label, column: each.class }];
-      }),
+      file.examples.map(({ id, label, class: column }) => [id, { id, label, column }]),
     );
   }
 
@@ -108,8 +105,9 @@ export class Memory {
    * @param {boolean} withMaps
    */
   async explain(inputs, withMaps) {
-    if (withMaps && !this.hasMap)
+    if (withMaps && !this.hasMap) {
       throw new BoundaryError("model", "This model has no map of where.");
+    }
     const outputs = await (this.takesEmbeddings && !withMaps
       ? this.#graph.run("classify_embedded", { embeddings: await this.embed(inputs) })
       : this.#graph.run(withMaps ? "explain" : "classify", inputs));
@@ -165,7 +163,7 @@ export class Memory {
    */
   #difference(slots, wanted) {
     const { examples, store } = this.#file;
-    const held = examples.filter((e) => slots.has(keyOf(e)) && store.centres?.counts[e.class]);
+    const held = examples.filter((e) => slots.has(e.id) && store.centres?.counts[e.class]);
     const ending = new Set(held.map(({ label }) => label));
     for (const { original, label } of wanted) if (original) ending.delete(label);
     const staying = wanted.filter(({ key, label }) => slots.has(key) && !ending.has(label));
@@ -208,7 +206,7 @@ export class Memory {
   }
 
   /**
-   * @param {string} key
+   * @param {Wanted["key"]} key
    * @param {string} label
    * @param {Arrays} row
    */

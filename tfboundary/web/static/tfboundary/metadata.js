@@ -1,9 +1,9 @@
 /** Reads and checks a model file's metadata, which docs/file-format.md describes. */
 
-import { crc32 } from "./crc32.js";
 import { BoundaryError } from "./errors.js";
 import { Flatbuffer } from "./flatbuffer.js";
 import { sketchOf } from "./sketch.js";
+import { crc32 } from "./zip.js";
 
 const FORMAT_VERSION = 3;
 const TYPES = { uint8: Uint8Array, int8: Int8Array, float32: Float32Array };

@@ -110,8 +110,7 @@ function resize(bitmap, [height, width, channels = 1]) {
   ];
   const [across, down] = isTransposed ? axes.reverse() : axes;
 
-  const rowSize = across.to * channels;
-  const narrowed = new Uint8Array(down.from * rowSize);
+  const narrowed = new Uint8ClampedArray(4 * across.to * down.from);
   const columns = filters(across);
   const stripRows = Math.ceil(STRIP_PIXELS / across.from);
   for (let top = 0; top < down.from; top += stripRows) {
@@ -121,15 +120,20 @@ function resize(bitmap, [height, width, channels = 1]) {
     context.drawImage(bitmap, 0, 0);
     const rgba = context.getImageData(0, 0, across.from, context.canvas.height).data;
     if (channels === 1) makeGrey(rgba);
-    narrow(rgba, across.from, columns, channels, narrowed.subarray(top * rowSize));
+    filterRows(rgba, across.from, columns, narrowed.subarray(4 * top), [4, 4 * down.from]);
   }
-  const resized = shorten(narrowed, rowSize, filters(down));
-  if (!isTransposed) return resized;
-  return resized.map((_, at) => {
-    const pixel = Math.floor(at / channels);
-    const transposed = (pixel % width) * height + Math.floor(pixel / width);
-    return resized[transposed * channels + (at % channels)];
-  });
+  // The first pass wrote its rows as columns, so the second is along rows too.
+  const resized = new Uint8Array(height * width * channels);
+  const steps = [channels, channels * width];
+  filterRows(
+    narrowed,
+    down.from,
+    filters(down),
+    resized,
+    isTransposed ? steps.reverse() : steps,
+    channels,
+  );
+  return resized;
 }
 
 /**
@@ -154,52 +158,34 @@ function filters({ from, to }) {
 }
 
 /**
+ * Resizes each row of a picture.
  * @param {Uint8ClampedArray} rgba
  * @param {number} width
  * @param {ReturnType<filters>} columns
- * @param {number} channels
- * @param {Uint8Array} out
+ * @param {Uint8Array | Uint8ClampedArray} out
+ * @param {number[]} steps How far apart the rows lie in `out`, and the pixels of a row.
  */
-function narrow(rgba, width, columns, channels, out) {
-  let to = 0;
-  for (let row = 0; row < rgba.length; row += 4 * width) {
+function filterRows(rgba, width, columns, out, [rowStep, pixelStep], channels = 3) {
+  for (let row = 0; 4 * width * row < rgba.length; row++) {
+    let to = row * rowStep;
     for (const { first, weights } of columns) {
       let red = HALF;
       let green = HALF;
       let blue = HALF;
-      for (let tap = 0, at = row + 4 * first; tap < weights.length; tap++, at += 4) {
+      for (let tap = 0, at = 4 * (row * width + first); tap < weights.length; tap++, at += 4) {
         const weight = weights[tap];
         red = (red + Math.imul(rgba[at], weight)) | 0;
         green = (green + Math.imul(rgba[at + 1], weight)) | 0;
         blue = (blue + Math.imul(rgba[at + 2], weight)) | 0;
       }
-      out[to++] = red >> PRECISION;
+      out[to] = red >> PRECISION;
       if (channels === 3) {
-        out[to++] = green >> PRECISION;
-        out[to++] = blue >> PRECISION;
+        out[to + 1] = green >> PRECISION;
+        out[to + 2] = blue >> PRECISION;
       }
+      to += pixelStep;
     }
   }
-}
-
-/**
- * @param {Uint8Array} pixels
- * @param {number} rowSize
- * @param {ReturnType<filters>} rows
- */
-function shorten(pixels, rowSize, rows) {
-  const out = new Uint8Array(rows.length * rowSize);
-  let to = 0;
-  for (const { first, weights } of rows) {
-    for (let column = 0; column < rowSize; column++) {
-      let sum = HALF;
-      for (let tap = 0, at = first * rowSize + column; tap < weights.length; tap++, at += rowSize) {
-        sum = (sum + Math.imul(pixels[at], weights[tap])) | 0;
-      }
-      out[to++] = sum >> PRECISION;
-    }
-  }
-  return out;
 }
 
 /**

@@ -1,12 +1,19 @@
 /** Zip archives without compression, since what they hold is mostly compressed already. */
 
-import { crc32 } from "./crc32.js";
 import { BoundaryError } from "./errors.js";
 
 const VERSION = 20;
 const UTF8_NAMES = 0x800;
 const FIRST_OF_1980 = 0x21;
 const END_BYTES = 22;
+const CRC_TABLE = Int32Array.from({ length: 256 }, (_, value) => {
+  for (let bit = 0; bit < 8; bit++) value = (value >>> 1) ^ (value & 1 ? 0xedb88320 : 0);
+  return value;
+});
+
+// WebAssembly's hosts are little-endian, as a zip is.
+const shorts = (/** @type {number[]} */ ...values) => Uint16Array.from(values);
+const longs = (/** @type {number[]} */ ...values) => Uint32Array.from(values);
 
 /**
  * @param {{path: string, content: Blob}[]} files
@@ -67,6 +74,14 @@ export function zipStart({ buffer, length }) {
   return view.getUint32(view.getUint32(length - END_BYTES + 16, true) + 42, true);
 }
 
-// WebAssembly's hosts are little-endian, as a zip is.
-const shorts = (/** @type {number[]} */ ...values) => Uint16Array.from(values);
-const longs = (/** @type {number[]} */ ...values) => Uint32Array.from(values);
+/**
+ * The CRC-32 of these parts joined, as zip files and model files use it.
+ * @param {Uint8Array[]} parts
+ */
+export function crc32(...parts) {
+  let crc = -1;
+  for (const part of parts) {
+    for (let at = 0; at < part.length; at++) crc = CRC_TABLE[(crc ^ part[at]) & 255] ^ (crc >>> 8);
+  }
+  return ~crc >>> 0;
+}
