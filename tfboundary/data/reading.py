@@ -129,8 +129,8 @@ def open_text(stream: IO[bytes], name: str) -> Iterator[io.TextIOWrapper]:
         yield io.TextIOWrapper(stream, encoding.replace("ascii", "utf-8"), newline="")
     except UnicodeError as error:
         raise DataError(
-            f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Unpack it, or save text and "
-            "tables in UTF-8, and arrays as .npz."
+            f"{name} is not text in UTF-8, UTF-16 or Windows-1252, or has many control characters. "
+            "Unpack it, or save text and tables in UTF-8, and arrays as .npz."
         ) from error
 
 
