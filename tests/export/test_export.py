@@ -126,14 +126,26 @@ def test_only_a_deep_frozen_network_is_quantised_unasked_and_only_if_it_agrees(p
     assert (report.quantization, report.agreement, report.threshold_state) == ("none", 1, "kept")
 
 
-def test_so_is_one_whose_inner_layers_were_thawed_by_loading(path):
-    inner = [layers.Flatten(), *(layers.Dense(128) for _ in range(8))]
-    block = keras.Sequential([keras.Input(HELD_OUT[0].shape[1:]), *inner])
-    block.trainable = False
-    for layer in inner:
-        layer.trainable = True
-    model = tfb.BoundaryModel(keras.Sequential([block, layers.Dense(16)]))
+class Block(keras.Layer):
+    """Like a transformer's, its layers are in no configuration."""
+
+    def build(self, shape):
+        self.inner = keras.Sequential(
+            [keras.Input(shape[1:]), layers.Flatten(), *(layers.Dense(128) for _ in range(8))]
+        )
+
+    def call(self, inputs):
+        return self.inner(inputs)
+
+
+def test_so_is_one_that_was_saved_and_loaded(path, tmp_path):
+    encoder = keras.Sequential([keras.Input(HELD_OUT[0].shape[1:]), Block(), layers.Dense(16)])
+    encoder.layers[0].trainable = False
+    model = tfb.BoundaryModel(encoder)
     model.select_examples(*HELD_OUT)
+    model.save(tmp_path / "model.keras")
+    model = tfb.load_model(tmp_path / "model.keras", {"Block": Block})
+    assert not any(weight.trainable for weight in model.encoder.layers[0].weights)
     assert tfb.export_tflite(model, path, data=HELD_OUT).quantization == "dynamic"
 
 

@@ -152,7 +152,7 @@ def test_the_race_takes_the_best_setting_and_stops_at_the_target(inputs):
 
 
 def test_our_runner_learns(inputs):
-    assert race._error(race._ours(inputs.train, 10, 3e-3, 1.0), inputs.test) < 7
+    assert race._error(race._ours({}, inputs.train, 10, 3e-3, 1.0), inputs.test) < 7
 
 
 @pytest.mark.parametrize("name", race_rivals.TEMPERATURES)

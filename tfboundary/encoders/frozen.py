@@ -90,11 +90,10 @@ class Frozen(Architecture):
         features, views = _features(encoder, feed, rows), 1 + len(feed.copies)
         weights = np.ones(len(rows), "f4") if feed.pool.weights is None else feed.pool.weights[rows]
         classes, weights = np.tile(classes, views), np.tile(weights / weights.mean(), views) / views
-        head = encoder.layers[-1]
-        fitted = Whitener.of(features, classes, weights, self.part_widths())
-        if not is_last:
-            # Whitening parts the rows that it was fitted to, which would leave nothing to learn.
-            fitted = fitted._replace(cuts=0 * fitted.cuts)
+        head, fitted = encoder.layers[-1], Whitener.scaling(features, self.part_widths())
+        # Whitening parts the rows that it was fitted to, which would leave steps nothing to learn.
+        if is_last:
+            fitted = fitted.with_axes(features, classes, weights)
         if isinstance(head, Whitening):
             fitted.assign(head, features)
         else:
@@ -110,13 +109,17 @@ class Whitener(NamedTuple):
     cuts: np.ndarray
 
     @classmethod
-    def of(
-        cls, features: np.ndarray, classes: np.ndarray, weights: np.ndarray, widths: list[int]
+    def scaling(cls, features: np.ndarray, widths: list[int]) -> "Whitener":
+        """One that only scales and centres."""
+        scale = part_scales(features, widths)
+        offset = np.float32(_CENTRING) * scale * features.mean(axis=0)
+        return cls(scale, offset, np.zeros((0, len(scale)), "f4"), np.zeros(0, "f4"))
+
+    def with_axes(
+        self, features: np.ndarray, classes: np.ndarray, weights: np.ndarray
     ) -> "Whitener":
         """Inverts the root of the scatter within classes, shrunk as it is for taught examples."""
-        scale, width = part_scales(features, widths), features.shape[1]
-        offset = np.float32(_CENTRING) * scale * features.mean(axis=0)
-        rows = _directions(features * scale - offset)
+        rows, width = _directions(features * self.scale - self.offset), features.shape[1]
         centres = Centres.of(rows, classes, classes.max() + 1, 0)
         rows -= centres.means[classes]
         rows *= np.sqrt(weights)[:, None]
@@ -126,7 +129,7 @@ class Whitener(NamedTuple):
         # The other directions are taken to share evenly what scatter is left.
         rest = max(total - variances.sum(), 0) / max(width - len(axes), 1)
         cuts = np.maximum(1 - np.sqrt((ridge + rest) / (ridge + variances)), 0)
-        return cls(scale, offset, axes.astype(np.float32), cuts.astype(np.float32))
+        return self._replace(axes=axes.astype(np.float32), cuts=cuts.astype(np.float32))
 
     def assign(self, layer: Whitening, features: np.ndarray) -> None:
         """`features` are those of usual inputs."""

@@ -28,7 +28,6 @@ from tfboundary.runtime.classifier import succeeding
 from tfboundary.store.pictures import compacted
 from tfboundary.store.store import Store
 from tfboundary.store.store_format import rounded
-from tfboundary.training import stages
 from tfboundary.training.live_store import LiveStore
 
 if TYPE_CHECKING:
@@ -146,10 +145,7 @@ def export_tflite(
 
 def _is_worth_quantising(model: "BoundaryModel", store: Store) -> bool:
     """Whether it has a deep network that was trained elsewhere, and the inputs to embed again."""
-    # Keras forgets on loading that the layers inside a frozen one are frozen too.
-    stem = (weight for layer in stages.stem(model.encoder) for weight in layer.weights)
-    frozen = {id(each): each for each in (*stem, *model.encoder.non_trainable_weights)}
-    kernels = [each for each in frozen.values() if len(each.shape) > 1]
+    kernels = [each for each in model.encoder.non_trainable_weights if len(each.shape) > 1]
     is_deep = len(kernels) >= _DEEP_LAYERS
     is_large = sum(math.prod(each.shape) for each in kernels) >= _LARGE_WEIGHTS
     has_inputs = all(each.input is not None for each in store.examples)

@@ -34,8 +34,7 @@ def appended(features: schema.ModelT, layer: Whitening, layout: Layout) -> schem
     else:
         matrix, sizes = graph.value(axes), np.ones_like(cuts)
     along = graph.mul(graph.project(x, matrix), cuts / sizes)
-    factors, options = [graph.div(along, sizes), matrix], schema.BatchMatMulOptionsT()
-    x = graph.sub(x, graph.op("BATCH_MATMUL", factors, x.shape, "float32", options))
+    x = graph.sub(x, graph.matmul(graph.div(along, sizes), matrix))
     look = graph.gather(along, np.arange(layer.look_columns, dtype=np.int32), 1)
     look_length = graph.each("SQRT", graph.add(graph.dot(look, look), np.float32(TINY)))
     look = graph.div(graph.mul(look, np.float32(LOOK_LENGTH)), look_length)

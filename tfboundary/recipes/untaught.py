@@ -7,7 +7,7 @@ import numpy as np
 
 from tfboundary.classifier.base import engine_of
 from tfboundary.data import Examples, InputSpec
-from tfboundary.encoders.frozen import Frozen, Whitener, part_scales
+from tfboundary.encoders.frozen import Frozen, Whitener
 from tfboundary.errors import BoundaryError
 from tfboundary.recipes import choices
 from tfboundary.recipes.settings import Settings
@@ -78,11 +78,12 @@ def untaught(kind: str, preset: str) -> BoundaryModel:
     if not (isinstance(architecture, Frozen) and (layer := stages.whitening(encoder))):
         raise BoundaryError(f"The preset {preset} has no pretrained network for {kind}. Drop it.")
     features = np.asarray(Traced(lambda x: stages.unwhitened(encoder, x))(probes))
-    scale = part_scales(features, architecture.part_widths())
-    Whitener(scale, 0 * scale, np.zeros((0, len(scale))), np.zeros(0)).assign(layer, features)
+    scaling = Whitener.scaling(features, architecture.part_widths())
+    # The probes' mean says nothing of what will be taught.
+    scaling._replace(offset=0 * scaling.offset).assign(layer, features)
 
     model = BoundaryModel(encoder, **settings.model_options())
-    width = len(scale) + layer.look_columns
+    width = layer.width + layer.look_columns
     centres = Centres(np.zeros((0, width), np.float32), np.zeros(0, np.int64), start.spread)
     rule = Rule(
         temperature=USUAL_TEMPERATURE, threshold=start.threshold, look_columns=layer.look_columns

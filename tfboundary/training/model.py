@@ -21,7 +21,7 @@ from tfboundary.data.examples import Rows
 from tfboundary.errors import BoundaryError, DataError, FileFormatError
 from tfboundary.paths import PathLike
 from tfboundary.store import store_format
-from tfboundary.training import keras_files, loop
+from tfboundary.training import keras_files, loop, stages
 from tfboundary.training.feeding.arrays import ArrayFeed
 from tfboundary.training.feeding.feed import Batch
 from tfboundary.training.feeding.reading import read
@@ -366,6 +366,10 @@ class BoundaryModel(ExampleClassifier, keras.Model):
                 "tfboundary."
             )
         encoder = keras.saving.deserialize_keras_object(config["encoder"], custom_objects)
+        # Keras loads a frozen layer's own layers as trainable, and passes on only a change.
+        for layer in stages.stem(encoder):
+            layer.trainable = True
+            layer.trainable = False
         return cls(**{**config, "encoder": encoder})
 
     def get_compile_config(self) -> Config:

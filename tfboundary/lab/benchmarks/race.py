@@ -22,7 +22,17 @@ from tfboundary.recipes.settings import Settings
 # Takes the rows, the epochs, the learning rate and a temperature.
 Trainer = Callable[[Examples, int, float, float], Answer]
 
-_RATES, _SIGMAS = (1e-3, 3e-3), (1.0, 2.0)
+_RATES, _SIGMAS = (1e-3, 3e-3), (0.5, 1.0)
+_OPTIONS: dict[str, dict] = {
+    "tfboundary": {},
+    # Like the rivals, this neither flags junk nor keeps look-alikes together.
+    "tfboundary, for error alone": {
+        "prototypes": 1,
+        "smoothing": 0.2,
+        "relevance": 0,
+        "decoys": False,
+    },
+}
 _TUNING_EPOCHS, _VALIDATION_SHARE = 4, 1 / 6
 _LADDER = (2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 30)
 
@@ -40,7 +50,9 @@ def time_to_error(inputs: Inputs, percent: float) -> Iterator[Row]:
         Examples(split.inputs[:], labels_of(split), split.spec)
         for split in (inputs.train, inputs.test)
     )
-    methods: dict[str, tuple[Trainer, tuple[float, ...]]] = {"tfboundary": (_ours, _SIGMAS)}
+    methods: dict[str, tuple[Trainer, tuple[float, ...]]] = {
+        name: (functools.partial(_ours, options), _SIGMAS) for name, options in _OPTIONS.items()
+    }
     for name, pair in race_rivals.TEMPERATURES.items():
         methods[name] = functools.partial(race_rivals.train, name), pair
     for name, (trainer, temperatures) in methods.items():
@@ -76,11 +88,11 @@ def race(
     }
 
 
-def _ours(examples: Examples, epochs: int, rate: float, sigma: float) -> Answer:
+def _ours(options: dict, examples: Examples, epochs: int, rate: float, sigma: float) -> Answer:
     settings = Settings(
         encoder="mlp", dropout=0, epochs=epochs, learning_rate=rate, sigma=sigma, validation_split=0
     )
-    model = recipe.train(examples, settings).model
+    model = recipe.train(examples, settings.but(**options)).model
     return lambda x: model.classes[model.predict(x, verbose=0).argmax(axis=1)]
 
 
