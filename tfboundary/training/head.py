@@ -102,18 +102,8 @@ def _tables(store: Store) -> dict[str, np.ndarray]:
     for name in ("examples", "roots", "members", "starts", "widest", "neighborhoods"):
         tables[name] = np.asarray(getattr(store.links, name, 0 if name == "widest" else [0]))
     if store.measure:
-        names = (
-            "centres",
-            "axes",
-            "shadows",
-            "norms",
-            "counts",
-            "factors",
-            "spreads",
-            "looks",
-            "rounding",
-        )
-        tables |= {name: np.asarray(getattr(store.measure, name)) for name in names}
+        # Its examples and classes are the store's, and the links have an `examples` of their own.
+        tables = {name: np.asarray(each) for name, each in store.measure._asdict().items()} | tables
     # TensorFlow keeps int32 variables on the host, out of reach of XLA on a GPU.
     return {name: t.astype(np.int64) if t.dtype.kind == "i" else t for name, t in tables.items()}
 
