@@ -6,7 +6,6 @@ Suites:
   accuracy        Test error beside a softmax network; calibration; the exported file's agreement
   ablation        Validation error of the default recipe, and without each of its parts
   few_examples    Error with one, two and five stored examples a class, beside NCA and ProxyAnchor
-  small_encoder   The same for an encoder with one hidden layer of 32
   relevance       Error, and how often the nearest example is of the query's kind, beside plain DBS
   open_set        Flagging two unseen classes and junk pictures, then enrolling the classes
   nca_share       The same on validation rows, as NCA takes the boundary loss's place
@@ -50,8 +49,7 @@ from tfboundary.recipes.settings import Settings
 
 _SUITES = [line.split()[0] for line in __doc__.splitlines() if line.startswith("  ")]
 _PAPER_ENCODER_ONLY = ("race", "costs", "streaming")
-_LOSS_SUITES = ("training_speed", "many_classes", "few_examples", "small_encoder")
-_PLAIN_STEPS_ONLY = (*_PAPER_ENCODER_ONLY, *_LOSS_SUITES)
+_PLAIN_STEPS_ONLY = (*_PAPER_ENCODER_ONLY, "training_speed", "many_classes", "few_examples")
 _SUITE = flags.DEFINE_enum("suite", None, _SUITES, "What to measure.", required=True)
 _DATA = flags.DEFINE_string("data", None, "A source with training and test splits.", required=True)
 _TEST_DATA = flags.DEFINE_string("test_data", None, "Test rows, if --data has no test split.")

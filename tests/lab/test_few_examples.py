@@ -23,7 +23,6 @@ def test_proxy_anchor_is_the_published_formula_also_where_a_class_is_absent():
 
 def test_the_losses_learn_what_one_untrained_example_a_class_cannot_tell(monkeypatch):
     monkeypatch.setattr(few_examples, "_LOSSES", [("Boundary set", 0.1), ("ProxyAnchor", 8)])
-    monkeypatch.setattr(few_examples, "_EXAMPLES_A_CLASS", [1])
     points = np.random.default_rng(0).normal(size=(600, 20)).astype("f4")
     rows = examples_of(points, np.where(points[:, 0] > 0, "high", "low"))
     settings = Settings(encoder="table", epochs=10)

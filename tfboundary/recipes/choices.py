@@ -74,13 +74,12 @@ def choose(
 
 def variation(architecture: Architecture, settings: Settings) -> Variation | None:
     if _invents_classes(architecture.examples, settings):
-        if settings.prototypes:
-            raise BoundaryError("This preset invents classes, which have no prototypes. Drop one.")
         return invented_classes.invent_classes(architecture.examples.spec)
     if not settings.augment:
         return None
-    is_beyond_batch = settings.method == VNET or settings.prototypes
-    return architecture.variation() if is_beyond_batch else architecture.inventive_variation()
+    return (
+        architecture.variation() if settings.method == VNET else architecture.inventive_variation()
+    )
 
 
 def _invents_classes(examples: Examples, settings: Settings) -> bool:

@@ -84,12 +84,6 @@ class Options(Declared):
         "The weight of label smoothing. 0.1 often makes errors fewer, but can make unseen classes "
         "harder to flag.",
     )
-    prototypes: float = option(
-        0.0,
-        WEIGHT,
-        "The weight of the vote of as many real rows as will be stored, which join every batch. 3 "
-        "often makes a small encoder's errors fewer.",
-    )
     relevance: float = option(
         0.3,
         WEIGHT,

@@ -4,26 +4,24 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import keras
-import numpy as np
 import tensorflow as tf
 
+from tfboundary.data import Examples
 from tfboundary.layers.batch_vote import BatchVote
-from tfboundary.training.feeding.feed import Part
 from tfboundary.training.options import Options
 
 
 class Setup(NamedTuple):
-    """What is known before training. Outside `fit` there are no rows.
+    """What is known before training. Outside `fit` there are no examples.
 
-    A batch's labels are places in `classes`, and `largest_class` is as in `Batches`.
+    `largest_class` is as in `Batches`.
     """
 
     options: Options
     encoder: keras.Layer
     optimizer: keras.Optimizer
     batch_size: int
-    pool: Part | None = None
-    classes: np.ndarray = np.zeros(0, int)
+    examples: Examples | None
     largest_class: int | None = None
 
 

@@ -120,8 +120,7 @@ class Trainer:
             encoder,
             model.optimizer,
             batches.size,
-            feed.pool,
-            classes,
+            feed.pool.examples,
             batches.largest_class,
         )
         xla = self._uses_xla(batches, epochs.stop)
@@ -155,7 +154,7 @@ class Trainer:
         parts = model.trainable_variables, *keras.utils.unpack_x_y_sample_weight(batch)
         if fit is None:
             # Outside `fit` the classes are not known, so only the loss can be scored.
-            setup = Setup(self.options, model.encoder, model.optimizer, _BATCH_OUTSIDE_FIT)
+            setup = Setup(self.options, model.encoder, model.optimizer, _BATCH_OUTSIDE_FIT, None)
             loss, embedded = objective.Objective(setup).step(*parts)
             return self._scores.add_loss(loss, embedded.labels)
         with fit.decay.applied(model.optimizer) if fit.decay else contextlib.nullcontext():

@@ -26,12 +26,7 @@ _RATES, _SIGMAS = (1e-3, 3e-3), (0.5, 1.0)
 _OPTIONS: dict[str, dict] = {
     "tfboundary": {},
     # Like the rivals, this neither flags junk nor keeps look-alikes together.
-    "tfboundary, for error alone": {
-        "prototypes": 1,
-        "smoothing": 0.2,
-        "relevance": 0,
-        "decoys": False,
-    },
+    "tfboundary, for error alone": {"smoothing": 0.2, "relevance": 0, "decoys": False},
 }
 _TUNING_EPOCHS, _VALIDATION_SHARE = 4, 1 / 6
 _LADDER = (2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 30)

@@ -48,8 +48,6 @@ def run_suite(
             return accuracy.ablation(inputs)
         case "few_examples":
             return few_examples.against_metric_losses(inputs)
-        case "small_encoder":
-            return few_examples.against_metric_losses(inputs, hidden=32)
         case "relevance":
             return accuracy.relevance(inputs, groups)
         case "open_set":

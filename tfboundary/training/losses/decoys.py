@@ -22,9 +22,9 @@ _WEIGHT = 0.1
 
 def term(setup: Setup) -> Term | None:
     """Hands each step a few rows from a bank."""
-    if not (setup.options.decoys and setup.pool):
+    examples = setup.examples
+    if not (setup.options.decoys and examples):
         return None
-    examples = setup.pool.examples
     sample = examples.inputs[np.arange(0, len(examples), max(1, len(examples) // 64))]
     size = int(np.clip(_BANK_BYTES // sample[:1].nbytes, 32, _BANK_ROWS))
     bank = kind_of(examples.spec).decoys(sample, size, np.random.default_rng(setup.options.seed))

@@ -22,10 +22,9 @@ _POOLED_SIDE = 28
 def term(setup: Setup) -> Term | None:
     if not (weight := setup.options.relevance):
         return None
-    has_stem, likeness = bool(stages.stem(setup.encoder)), Likeness()
+    has_stem, examples, likeness = bool(stages.stem(setup.encoder)), setup.examples, Likeness()
     # A stem's vectors are short and made for comparing, so they are used whole.
-    if setup.pool and not has_stem:
-        examples = setup.pool.examples
+    if examples and not has_stem:
         size = np.clip(
             _SAMPLE_VALUES // np.prod(examples.spec.shape), 2 * _DIRECTIONS, _SAMPLE_ROWS
         )

@@ -22,7 +22,7 @@ def term(setup: Setup) -> Term | None:
     if not (setup.options.sparsity and dense):
         return None
     # The noise in an input's gradient falls with the root of the rows, and so can the penalty.
-    weight = setup.options.sparsity / math.sqrt(len(setup.pool or ()) or setup.batch_size)
+    weight = setup.options.sparsity / math.sqrt(len(setup.examples or ()) or setup.batch_size)
 
     def loss(batch: Embedded) -> tf.Tensor:
         first, *later = (tf.square(tf.cast(layer.kernel, tf.float32)) for layer in dense)
