@@ -1,11 +1,14 @@
 """Every runtime follows the centre rule, and teaching by it is as good as training."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
 import tfboundary as tfb
 from tests.helpers import small_encoder
 from tests.teaching.vectors import TRAINED, answers, examples, oracle, vectors
+from tfboundary.classifier.base import engine_of
 from tfboundary.runtime import Classifier
 
 ELMS = ["elm/red", "elm/white", "elm/wych"]
@@ -234,3 +237,16 @@ def test_a_correction_holds_on_an_input_that_only_embeds_as_a_taught_one_does(mo
     ids = model.enroll(alike := np.nextafter(row, np.inf), TRAINED[1])
     assert model.explain(alike)[0].label == TRAINED[1]
     assert [each.id for each in model.examples if each.enrolled] == ids
+
+
+@pytest.mark.parametrize(("shots", "power"), [(1, 0), (2, 1), (5, 4 / 3)])
+def test_centres_are_evened_only_as_far_as_rows_repeat_a_scene(shots, power):
+    rows = examples(120, [*ELMS, "ash", "birch", "cedar"])
+    scenes = np.arange(120) // (6 * shots) * 6 + np.arange(120) % 6
+    model = tfb.train(dataclasses.replace(rows, groups=scenes), verbose=False).model
+    means = np.array([model.embed(rows.inputs[rows.labels == c]).mean(0) for c in model.classes])
+    offsets = means - means.mean(axis=0)
+    lengths = np.linalg.norm(offsets, axis=1, keepdims=True)
+    assert 1.1 < lengths.max() / lengths.min() < 1.5
+    expected = means.mean(axis=0) + offsets * (np.median(lengths) / lengths) ** (power * 16 / 20)
+    assert engine_of(model).store.centres.means == pytest.approx(expected, abs=1e-5)

@@ -61,12 +61,12 @@ def oracle(model, x):
         left_out[c] += [square(z - centres[c]) * sizes[c] / (sizes[c] + 1)] if sizes[c] else []
     centres, sizes, square = fitted(taught)
     gaps = np.array([lengths[c] * e.embedding - centres[c] for e, c in stored if not e.enrolled])
-    spread *= (square(gaps) + spread) / (np.square(gaps).sum() + spread)
+    spread *= ((square(gaps) + spread) / (np.square(gaps).sum() + spread)) ** (4 / 3)
     pooled = np.mean([spread, *(each for own in left_out for each in own)])
     spreads = [
         max(
             spread * (0.75 + 0.4 / max(sizes[c], 1)),
-            np.mean([*[spread] * trained.counts[c], *left_out[c], pooled]),
+            np.mean([*([spread] * trained.counts[c] or [pooled] * 8), *left_out[c]]),
         )
         for c in range(count)
     ]

@@ -17,7 +17,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from tfboundary.litert import centre_rule
 from tfboundary.litert.graph import Graph, Operand, Value
-from tfboundary.store.centres import LEEWAY, LOOK_GAIN, TIGHTEST, Centres
+from tfboundary.store.centres import LEEWAY, LOOK_GAIN, POOLED_ROWS, SHRINKING, TIGHTEST, Centres
 from tfboundary.store.store import Store
 
 State = dict[str, Value]
@@ -75,7 +75,9 @@ class Scatter:
             graph.add(graph.dot(gaps, is_selected), usual)
             for gaps in (after, self._about_centres(graph, shares, state["gram"])[2])
         )
-        spread = graph.mul(graph.div(after, before), usual)
+        spread = graph.mul(
+            graph.each("POW", graph.div(after, before), np.float32(SHRINKING)), usual
+        )
 
         is_judged = graph.mul(graph.mul(weights, self._is_slot), _above(graph, counts, 1))
         diagonal = graph.add(self._diagonal(graph, state["inverse"]), graph.sub(_ONE, is_judged))
@@ -89,11 +91,11 @@ class Scatter:
         )
         totals = graph.times(graph.add(left_out, graph.mul(trained, spread)), same)
         rows = graph.times(graph.add(is_judged, trained), same)
-        spreads = graph.div(graph.add(totals, pooled), graph.add(rows, _ONE))
+        is_trained = _above(graph, graph.times(trained, same), 0)
+        extra = graph.mul(graph.sub(_ONE, is_trained), np.float32(POOLED_ROWS))
+        spreads = graph.div(graph.add(totals, graph.mul(pooled, extra)), graph.add(rows, extra))
         leeway = graph.div(np.float32(LEEWAY), _at_least_one(graph, counts))
         least = graph.mul(graph.add(leeway, np.float32(TIGHTEST)), spread)
-
-        is_trained = _above(graph, graph.times(trained, same), 0)
         favours, units = (
             graph.add(graph.mul(is_trained, np.float32(self._centres.favour**power - 1)), _ONE)
             for power in (1, 0.75)

@@ -17,6 +17,11 @@ _SHORTEST, _EVENING, _OVERSHOOT, _NOISY_ROWS = 0.3, 1.5, 4 / 3, 4
 UNSURE_ROWS = 8
 # A class of n rows has at least TIGHTEST + LEEWAY / n times the spread of the trained rows.
 TIGHTEST, LEEWAY = 0.75, 0.4
+# A new class's own spread is averaged with that of all taught rows, as if this many more had that.
+POOLED_ROWS = 8
+# The metric shrinks new rows as much as the selected examples to this power, since whitening has
+# taken the main directions out of those already.
+SHRINKING = 4 / 3
 # How much counts of an example's distance beyond its centre's: enough to rank classmates. In full,
 # it would favour the class with the most examples.
 BEYOND = 1 / 32
@@ -90,10 +95,12 @@ class Centres:
         """Where new rows of each trained class lie on average."""
         return self.means * self.lengths
 
-    def evened(self) -> "Centres":
-        """Each about as far from the middle of them all as the others are.
+    def evened(self, repeats: float) -> "Centres":
+        """Each more nearly as far from the middle of them all as the others are.
 
         An input from another day shows its class more faintly, and would fall to a central one.
+        That grows with `repeats`, the share of the rows that show a scene again. Where none does,
+        a central class is a broad one, and keeps its ground.
         """
         # The centre of a few rows is far out by noise, for which Ward's factor allows already.
         shares = (1 - _NOISY_ROWS / self.counts.clip(_NOISY_ROWS))[:, None]
@@ -102,7 +109,7 @@ class Centres:
         middle = self.means[is_sure].mean(axis=0)
         lengths = np.linalg.norm(self.means - middle, axis=1, keepdims=True).clip(1e-6)
         factors = np.clip(np.median(lengths[is_sure]) / lengths, 1 / _EVENING, _EVENING)
-        factors = factors ** (_OVERSHOOT * shares)
+        factors = factors ** (min(2 * repeats, _OVERSHOOT) * shares)
         means = (middle + factors * (self.means - middle)).astype(np.float32)
         return dataclasses.replace(self, means=means).only(self.counts > 0)
 
@@ -200,10 +207,12 @@ class Measure(NamedTuple):
         # The selected examples show how much the metric has shrunk the trained rows' spread.
         gaps = (examples - centres[classes])[~is_taught].astype(np.float64)
         before, after = np.square(gaps).sum(), _shortened(gaps, gaps @ axes.T).sum()
-        usual = trained.spread * (after + trained.spread) / (before + trained.spread)
+        usual = trained.spread * ((after + trained.spread) / (before + trained.spread)) ** SHRINKING
         pooled = (left_out.sum() + trained.firmness * usual) / (len(left_out) + trained.firmness)
-        totals = trained.counts * usual + np.bincount(own[judged], left_out, size) + pooled
-        spreads = totals / (trained.counts + np.bincount(own[judged], minlength=size) + 1)
+        totals = trained.counts * usual + np.bincount(own[judged], left_out, size)
+        witnesses = trained.counts + np.bincount(own[judged], minlength=size)
+        extra = POOLED_ROWS * (trained.counts == 0)
+        spreads = (totals + extra * pooled) / (witnesses + extra)
         # Shots of one scene vouch for each other, so a taught class may only seem tight.
         spreads = np.maximum(spreads, usual * (TIGHTEST + LEEWAY / counts.clip(1)))
 

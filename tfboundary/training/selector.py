@@ -168,7 +168,9 @@ class Selector:
         """Those of the data's classes, and the old ones of the classes that it lacks."""
         count = len(self.classes)
         centres = Centres.of(embeddings, classes, count, USUAL_SPREAD)
-        centres = centres.evened() if stages.whitening(self._live.encoder) else centres
+        groups = self._pool.examples.groups
+        if groups is not None and stages.whitening(self._live.encoder):
+            centres = centres.evened(1 - len(np.unique(groups)) / len(groups))
         if old := kept.centres:
             old = old.only((centres.counts == 0) & np.isin(np.arange(count), kept.class_indices))
             means, counts = centres.means + old.means, centres.counts + old.counts
