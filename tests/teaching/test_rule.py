@@ -250,3 +250,14 @@ def test_centres_are_evened_only_as_far_as_rows_repeat_a_scene(shots, power):
     assert 1.1 < lengths.max() / lengths.min() < 1.5
     expected = means.mean(axis=0) + offsets * (np.median(lengths) / lengths) ** (power * 16 / 20)
     assert engine_of(model).store.centres.means == pytest.approx(expected, abs=1e-5)
+
+
+def test_quantising_moves_all_centres_alike(folder):
+    model = tfb.load_model(folder / "model.keras")
+    file = Classifier(tfb.export_tflite(model, folder / "small.tflite", quantize="dynamic").path)
+    shifts = [a.embedding - b.embedding for a, b in zip(file.examples, model.examples, strict=True)]
+    expected = engine_of(model).store.centres.means + np.mean(shifts, axis=0)
+    with engine_of(file).using_store() as store:
+        # They are then rounded to eight bits.
+        steps = np.abs(expected).max(axis=1, keepdims=True) / 127
+        assert (np.abs(store.centres.means - expected) <= 0.501 * steps).all()

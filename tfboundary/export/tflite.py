@@ -181,13 +181,7 @@ def _build(
             verify.embed(session, inputs)
             return load(store.replace(fingerprint=fingerprint)), 1.0
         if raw is not None:
-            moved = store.reembedded(verify.embed(session, raw), _fingerprint(encoder))
-            if centres := moved.centres:
-                codes, scales = rounded(centres.means)
-                moved = moved.replace(
-                    centres=dataclasses.replace(centres, means=codes * scales[:, None])
-                )
-            store = calibration.carried_over(store, moved)
+            store = _for_rounded_encoder(store, verify.embed(session, raw), _fingerprint(encoder))
             session = load(store)
         elif quantize != "none":
             session = load(store := store.replace(fingerprint=_fingerprint(encoder)))
@@ -207,6 +201,17 @@ def _build(
         if layout.target == "mediapipe":
             verify.check_mediapipe(session, inputs)
     return session, float(np.mean(found.winners == expected.winners))
+
+
+def _for_rounded_encoder(store: Store, embeddings: np.ndarray, fingerprint: str) -> Store:
+    """With the examples' new embeddings, and the centres and the threshold to match."""
+    moved = store.reembedded(embeddings, fingerprint)
+    if centres := store.centres:
+        # Only the shift that all the examples share: that of a class's own few is mostly noise.
+        shift = np.mean(embeddings - [example.embedding for example in store.examples], axis=0)
+        codes, scales = rounded(centres.means + shift * (centres.counts > 0)[:, None])
+        moved = moved.replace(centres=dataclasses.replace(centres, means=codes * scales[:, None]))
+    return calibration.carried_over(store, moved)
 
 
 def _warn_of_loss(quantize: str, model_right: np.ndarray, file_right: np.ndarray) -> None:
