@@ -120,7 +120,10 @@ def test_fine_tuning_changes_the_last_blocks_alone(tmp_path, monkeypatch):
     estimator.model_.save(tmp_path / "model.keras")
     (tmp_path / "tokenizer.json").unlink()
     path = tmp_path / "model.tflite"
-    tfb.export_tflite(tfb.load_model(tmp_path / "model.keras"), path, quantize="dynamic")
+    loaded = tfb.load_model(tmp_path / "model.keras")
+    layers = loaded.encoder.layers[0].backbone.layers
+    assert [layer.name for layer in layers if layer.trainable_weights] == changed
+    tfb.export_tflite(loaded, path, quantize="dynamic")
     file = Classifier(path)
     answers = file.explain(list(stored))
     assert [answer.label for answer in answers] == list(stored.values())

@@ -136,12 +136,17 @@ class SentenceEmbedding(keras.layers.Layer):
             "tokenizer": self.tokenizer.definition,
             "pooling": self.pooling,
             "length": self.length,
+            # A backbone's own configuration does not say which of its layers train.
+            "frozen": [n for n, each in enumerate(self.backbone.layers) if not each.trainable],
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "SentenceEmbedding":
-        backbone = keras.saving.deserialize_keras_object(config["backbone"])
-        return cls(**{**config, "backbone": backbone})
+        config = dict(config)
+        backbone = keras.saving.deserialize_keras_object(config.pop("backbone"))
+        for place in config.pop("frozen", ()):
+            backbone.layers[place].trainable = False
+        return cls(backbone, **config)
 
 
 def tokenizer_in(encoder: keras.Layer) -> Tokenizer | None:
